@@ -1,0 +1,3 @@
+//! Deterministic simulation and fuzzing for the context management of LLM agents.
+
+mod script;
