@@ -8,6 +8,9 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::{Ref, Text};
 
+/// Starts the id of every message that the kernel adds.
+pub(crate) const KERNEL_ID_PREFIX: &str = "overbrim:";
+
 /// One message of a conversation. Cloning is one reference count.
 ///
 /// As JSON it is `{"id", "role", "kind", "text"}`, with `tool_name`, `tool_call_id`, `signature`,
@@ -168,6 +171,16 @@ impl Message {
     pub fn with_images(mut self, images: Vec<Image>) -> Self {
         Arc::make_mut(&mut self.0).images = images;
         self
+    }
+
+    pub(crate) fn shared_id(&self) -> Arc<str> {
+        self.0.id.clone()
+    }
+
+    /// A message of the kernel's own. It speaks as the user, since few providers take system text
+    /// in mid-conversation, and a model's summary should not gain that authority.
+    pub(crate) fn added(name: impl std::fmt::Display, text: impl Into<Text>) -> Self {
+        Self::new(format!("{KERNEL_ID_PREFIX}{name}"), Kind::User, text)
     }
 
     pub(crate) fn with_tag(mut self, tag: Option<Ref>) -> Self {

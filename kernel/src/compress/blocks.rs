@@ -1,0 +1,182 @@
+//! Checks a summary, and commits it as a block.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Prompting, ranges};
+use crate::draft::Draft;
+use crate::state::{BlockKind, Fold, Source, View};
+use crate::{BlockId, Conversation, Kernel, Message, Meter, Ref, SUMMARY_HEADER, State, Tokens};
+
+const MAX_TIER: u8 = 3;
+const MAX_TOPIC_CHARS: usize = 120;
+
+/// The arguments of the model's compress call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The ref or block id at one end of the range.
+    pub start: String,
+    /// The ref or block id at the other end.
+    pub end: String,
+    /// What is to stand in for the range.
+    pub text: String,
+    /// A few words for the block's header.
+    #[serde(default)]
+    pub topic: Option<String>,
+}
+
+impl Summary {
+    /// A summary of the range from `start` to `end`, both included.
+    pub fn new(start: impl Into<String>, end: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { start: start.into(), end: end.into(), text: text.into(), topic: None }
+    }
+}
+
+/// A summary that was committed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compressed {
+    /// The new block.
+    pub block: BlockId,
+    /// Its tier, from 1 to 3.
+    pub tier: u8,
+    /// The id of the message that now stands in the request.
+    pub id: String,
+    /// The ids of the messages and summaries that it replaces.
+    pub covered: Vec<String>,
+    /// How much smaller the request is.
+    pub saved: Tokens,
+}
+
+/// Why a summary changed nothing. The text is written for the model.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CompressError {
+    /// An end of the range names nothing in the conversation.
+    #[error("{0:?} is not a ref or block id of this conversation")]
+    UnknownRef(String),
+    /// The summary is empty, too short or too long.
+    #[error("the summary must have from {0} to {1} characters")]
+    BadLength(usize, usize),
+    /// The range is protected, already compressed or too short, and another would do.
+    #[error("that range holds too little that may be compressed; use one of those offered")]
+    TooLittle,
+    /// The request would not get smaller.
+    #[error("the summary is no shorter than what it replaces")]
+    NoSaving,
+    /// No range would do, or too many calls were rejected. Further calls this turn are pointless.
+    #[error("nothing more can be compressed in this turn; carry on without calling compress")]
+    Final,
+}
+
+impl<M: Meter> Kernel<M> {
+    /// Answers the model's compress call. On an error the request stays as it was.
+    ///
+    /// Keep compress calls and their results out of the history: the summary takes their place.
+    pub fn compress(
+        &self,
+        state: &mut State,
+        conversation: &Conversation,
+        summary: &Summary,
+    ) -> Result<Compressed, CompressError> {
+        let draft = self.draft(state, conversation);
+        let turn = draft.current_ref();
+        let tries_left =
+            self.policy.max_rejected_calls.saturating_sub(draft.ledger.prompting.rejected_in(turn));
+        let checked = select(&draft, summary).and_then(|(tier, covered)| {
+            let topic = summary.topic.as_deref().map(|topic| {
+                let line = topic.chars().take(MAX_TOPIC_CHARS).filter(|c| !c.is_control());
+                format!(" — {}", line.collect::<String>())
+            });
+            check(&draft, tier, &covered, &topic.unwrap_or_default(), &summary.text)
+        });
+        let error = match checked {
+            Ok(block) if tries_left > 0 => return Ok(commit(state, block)),
+            Err(error) if tries_left > 1 && has_viable_range(&draft) => error,
+            _ => CompressError::Final,
+        };
+        state.ledger.prompting.reject(turn);
+        Err(error)
+    }
+}
+
+fn has_viable_range(draft: &Draft) -> bool {
+    !ranges::of_messages(draft).is_empty()
+        || (1..MAX_TIER).any(|tier| !ranges::of_summaries(draft, tier).is_empty())
+}
+
+/// The new block's tier, and the items that it replaces.
+fn select(draft: &Draft, summary: &Summary) -> Result<(u8, Vec<usize>), CompressError> {
+    let (start, end) = (locate(draft, &summary.start)?, locate(draft, &summary.end)?);
+    let (mut first, mut last) = (start.0.min(end.0), start.0.max(end.0));
+    for unit in draft.units() {
+        first = if unit.contains(&first) { unit.start } else { first };
+        last = if unit.contains(&last) { unit.end - 1 } else { last };
+    }
+    let tier_at = |index: usize| ranges::tier_of(draft, &draft.items[index]);
+    let of_blocks = start.1 || end.1;
+    let absorbed = if of_blocks { (first..=last).filter_map(tier_at).min() } else { Some(1) };
+    let free = draft.compressible();
+    let covered: Vec<usize> = (first..=last)
+        .filter(|&index| free[index] || (absorbed.is_some() && tier_at(index) == absorbed))
+        .collect();
+    let messages =
+        || covered.iter().filter(|&&index| free[index]).map(|&index| &draft.items[index]);
+    let least = draft.policy.min_range_chars.max(1);
+    match absorbed {
+        Some(tier) if of_blocks => Ok((tier.saturating_add(1).min(MAX_TIER), covered)),
+        _ if ranges::chars_up_to(messages(), least) == least => Ok((1, covered)),
+        _ => Err(CompressError::TooLittle),
+    }
+}
+
+/// The item that shows `name`, and whether `name` is a block's. What is already compressed is
+/// shown by its outermost block.
+fn locate(draft: &Draft, name: &str) -> Result<(usize, bool), CompressError> {
+    let ledger = draft.ledger;
+    let message = name.parse::<Ref>().ok().filter(|r| r.index() < ledger.entries.len());
+    let block = name.parse::<BlockId>().ok().filter(|id| id.index() < ledger.blocks.len());
+    let named = message.map(Source::Message).or(block.map(Source::Block));
+    let shown =
+        std::iter::successors(named, |&source| ledger.cover(source).map(Source::Block)).last();
+    (draft.items.iter().position(|item| Some(item.source) == shown))
+        .map(|index| (index, block.is_some()))
+        .ok_or_else(|| CompressError::UnknownRef(name.chars().take(40).collect()))
+}
+
+/// A block is made only if its summary is of a sound length and the request shrinks.
+pub(super) fn check(
+    draft: &Draft,
+    tier: u8,
+    covered: &[usize],
+    remark: &str,
+    summary: &str,
+) -> Result<(Fold, Compressed), CompressError> {
+    let (least, most) = (draft.policy.min_summary_chars, draft.policy.max_summary_chars);
+    let summary = summary.trim();
+    if !(least..=most).contains(&summary.chars().count()) {
+        return Err(CompressError::BadLength(least, most));
+    }
+    let block = BlockId::at(draft.ledger.blocks.len());
+    let message = Message::added(block, format!("{SUMMARY_HEADER} {block}{remark}\n{summary}"));
+    let view = View::of(message, draft.meter);
+    let items = || covered.iter().map(|&index| &draft.items[index]);
+    let saved =
+        items().map(|item| item.size).sum::<Tokens>().saturating_sub(draft.weigh(None, &view));
+    if saved == 0 || view.metered >= items().map(|item| item.view.metered).sum() {
+        return Err(CompressError::NoSaving);
+    }
+    let fold = Fold {
+        kind: BlockKind::Summary { tier },
+        text: view.message.text().clone(),
+        covers: items().map(|item| item.source).collect(),
+    };
+    let covered = items().map(|item| item.view.message.id().to_owned()).collect();
+    Ok((fold, Compressed { block, tier, id: view.message.id().to_owned(), covered, saved }))
+}
+
+pub(super) fn commit(state: &mut State, (fold, compressed): (Fold, Compressed)) -> Compressed {
+    state.ledger.fold(fold);
+    state.ledger.prompting = Prompting::default();
+    compressed
+}

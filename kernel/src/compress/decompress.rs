@@ -1,0 +1,70 @@
+//! Gives back what a block stands in for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::state::{BlockKind, Source};
+use crate::{BlockId, Conversation, Export, Kernel, Meter, State};
+
+/// How far [`Kernel::decompress`] opens a block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Depth {
+    /// The blocks inside it stay summaries.
+    OneLevel,
+    /// Down to the original messages.
+    Full,
+}
+
+impl<M: Meter> Kernel<M> {
+    /// What `block` stands in for, to be returned as the result of the model's decompress call.
+    /// The block stays. `None` if there is no such block.
+    pub fn decompress(
+        &self,
+        state: &mut State,
+        conversation: &Conversation,
+        block: BlockId,
+        depth: Depth,
+    ) -> Option<String> {
+        let draft = self.draft(state, conversation);
+        let ledger = draft.ledger;
+        ledger.blocks.get(block.index()).filter(|found| found.kind != BlockKind::Dissolved)?;
+        let mut content = Export::new(&format!("Block {block}"));
+        let mut shown = vec![false; ledger.blocks.len()];
+        for placed in draft.history {
+            let Some(source) = placed.source else { continue };
+            let mut path =
+                std::iter::successors(Some(source), |&s| ledger.cover(s).map(Source::Block));
+            match (path.find(|&step| ledger.cover(step) == Some(block)), depth) {
+                (None, _) => {}
+                (Some(child @ Source::Block(id)), Depth::OneLevel) => {
+                    if !std::mem::replace(&mut shown[id.index()], true) {
+                        content.push_block(child, ledger);
+                    }
+                }
+                (Some(_), _) => content.push_message(source, &placed.message),
+            }
+        }
+        Some(content.markdown().to_owned())
+    }
+}
+
+impl State {
+    /// Undoes a block for good: later requests show what it replaced. False if `block` is not one
+    /// that requests show.
+    pub fn unfold(&mut self, block: BlockId) -> bool {
+        self.settle();
+        let ledger = &mut self.ledger;
+        match ledger.blocks.get_mut(block.index()) {
+            Some(found) if found.parent.is_none() && found.kind != BlockKind::Dissolved => {
+                found.kind = BlockKind::Dissolved;
+            }
+            _ => return false,
+        }
+        let messages = ledger.entries.iter_mut().map(|entry| &mut entry.block);
+        for cover in messages.chain(ledger.blocks.iter_mut().map(|child| &mut child.parent)) {
+            cover.take_if(|&mut id| id == block);
+        }
+        true
+    }
+}

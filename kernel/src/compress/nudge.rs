@@ -1,0 +1,94 @@
+//! When to ask the model to compress.
+
+use serde::{Deserialize, Serialize};
+
+use super::ranges::{self, Range};
+use crate::budget::share;
+use crate::draft::Draft;
+use crate::{Message, Ref, Tokens};
+
+const MAX_RANGES_LISTED: usize = 8;
+
+/// A request to the model to compress. It is advice: the model may ignore it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Nudge {
+    /// The tier of the blocks that it asks for, from 1 to 3.
+    pub tier: u8,
+    /// What to compress, in order.
+    pub ranges: Vec<Range>,
+}
+
+/// How the model has been answering nudges.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Prompting {
+    /// Requests on which a nudge was due since the last compression.
+    due: u32,
+    /// The size from which growth is measured.
+    baseline: Option<Tokens>,
+    /// Compress calls rejected during the turn of this user message.
+    rejected: Option<(Ref, u32)>,
+}
+
+impl Prompting {
+    pub(super) fn rejected_in(&self, turn: Option<Ref>) -> u32 {
+        self.rejected.filter(|&(of, _)| Some(of) == turn).map_or(0, |(_, count)| count)
+    }
+
+    pub(super) fn reject(&mut self, turn: Option<Ref>) {
+        self.rejected = turn.map(|of| (of, self.rejected_in(turn).saturating_add(1)));
+    }
+}
+
+impl Nudge {
+    pub(crate) fn message(&self) -> Message {
+        let ranges: Vec<_> = self.ranges.iter().map(|r| format!("{}-{}", r.start, r.end)).collect();
+        let ranges = ranges.join(", ");
+        Message::added(
+            "nudge",
+            format!(
+                "[Context is filling up. Call the compress tool with a summary of each range that \
+                 you are done with, keeping decisions, facts and paths: {ranges}]"
+            ),
+        )
+    }
+}
+
+/// The nudge for this request, and what to remember if it is accepted.
+pub(crate) fn nudge(draft: &Draft) -> (Option<Nudge>, Prompting) {
+    let policy = draft.policy;
+    let mut prompting = draft.ledger.prompting.clone();
+    let fell = |&baseline: &Tokens| draft.size.saturating_add(policy.nudge_pending) < baseline;
+    let baseline = prompting.baseline.filter(|baseline| !fell(baseline)).unwrap_or(draft.size);
+    prompting.baseline = Some(baseline);
+
+    let pressed = draft.size >= share(draft.budget(), policy.nudge_from);
+    let grown = draft.size.saturating_sub(baseline) >= policy.nudge_growth;
+    let gave_up = prompting.rejected_in(draft.current_ref()) >= policy.max_rejected_calls;
+    if !(pressed || grown) || gave_up || policy.nudge_repeats == 0 {
+        return (None, prompting);
+    }
+    // Once it is being ignored, the gaps double, so n requests carry about log n nudges.
+    let due = prompting.due.saturating_add(1);
+    if pressed && due > policy.nudge_repeats && !due.is_power_of_two() {
+        return (None, Prompting { due, ..prompting });
+    }
+    let tiers = [
+        (3, ranges::of_summaries(draft, 2)),
+        (2, ranges::of_summaries(draft, 1)),
+        (1, ranges::of_messages(draft)),
+    ];
+    let pending = |ranges: &[Range]| ranges.iter().map(|range| range.tokens).sum::<Tokens>();
+    let enough = |(tier, ranges): &(u8, Vec<Range>)| {
+        let least =
+            if *tier == 1 { policy.nudge_pending } else { share(policy.nudge_pending, 1.5) };
+        !ranges.is_empty() && (pressed || pending(ranges) >= least)
+    };
+    let Some((tier, mut ranges)) = tiers.into_iter().filter(enough).max_by_key(|(_, r)| pending(r))
+    else {
+        return (None, prompting);
+    };
+    ranges.truncate(MAX_RANGES_LISTED);
+    let due = if pressed { due } else { prompting.due };
+    (Some(Nudge { tier, ranges }), Prompting { due, baseline: Some(draft.size), ..prompting })
+}

@@ -1,0 +1,61 @@
+//! What the host hands the kernel.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Kind, Message, Model, Text};
+
+/// Everything that a request is made from.
+#[derive(Debug, Clone, Copy)]
+pub struct Conversation<'a> {
+    pub(crate) messages: &'a [Message],
+    pub(crate) model: &'a Model,
+    pub(crate) schemas: Option<&'a Text>,
+    pub(crate) tags: Tags,
+    pub(crate) export_failure: Option<&'a str>,
+}
+
+/// Which outgoing messages carry a ref tag, by which the model can name a range to compress.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Tags {
+    /// None of them.
+    #[default]
+    None,
+    /// User and assistant text.
+    Text,
+    /// Calls and results too. System text and reasoning are never tagged.
+    All,
+}
+
+impl Tags {
+    pub(crate) fn cover(self, kind: &Kind) -> bool {
+        match kind {
+            Kind::System | Kind::Reasoning(_) => false,
+            Kind::User | Kind::Assistant => self != Self::None,
+            Kind::ToolCall(_) | Kind::ToolResult(_) => self == Self::All,
+        }
+    }
+}
+
+impl<'a> Conversation<'a> {
+    /// The whole history, uncut and with its system text, to be sent to `model`.
+    pub fn new(messages: &'a [Message], model: &'a Model) -> Self {
+        Self { messages, model, schemas: None, tags: Tags::None, export_failure: None }
+    }
+
+    /// Counts tool schemas, and anything else that travels beside the messages.
+    pub fn with_schemas(self, schemas: &'a Text) -> Self {
+        Self { schemas: Some(schemas), ..self }
+    }
+
+    /// Tags outgoing messages, and counts the tags.
+    pub fn with_tags(self, tags: Tags) -> Self {
+        Self { tags, ..self }
+    }
+
+    /// Says why the export that the kernel just asked for could not be written.
+    pub fn with_export_failure(self, reason: &'a str) -> Self {
+        Self { export_failure: Some(reason), ..self }
+    }
+}

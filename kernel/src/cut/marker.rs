@@ -1,0 +1,50 @@
+//! The texts that show the model where something was taken out.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Tokens;
+
+/// Opens the cap's marker: `[acp: tool-result truncated, original ~N tokens]`.
+pub const CAP_MARKER: &str = "[acp: tool-result truncated, original ~";
+
+/// The tool-result rung's marker. ` original ~N tokens` follows it.
+pub const TOOL_RESULT_MARKER: &str = "[truncated for context space]";
+
+/// Opens the marker of the last resort and the deep cut:
+/// `[cut for context space, original ~N tokens, full text in PATH]`.
+pub const LAST_RESORT_MARKER: &str = "[cut for context space, original ~";
+
+/// Opens every summary.
+pub const SUMMARY_HEADER: &str = "[Compressed conversation section]";
+
+/// A tighter cut keeps the greater marker, so that it never stops naming an export.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Marker {
+    Cap,
+    ToolResult,
+    Unsaved,
+    Exported(u32),
+}
+
+impl Marker {
+    pub fn render(self, original: Tokens, exports: &[Arc<str>]) -> String {
+        match self {
+            Self::Cap => format!("{CAP_MARKER}{original} tokens]"),
+            Self::ToolResult => format!("{TOOL_RESULT_MARKER} original ~{original} tokens"),
+            Self::Unsaved => format!("{LAST_RESORT_MARKER}{original} tokens, not saved]"),
+            Self::Exported(index) => {
+                let path = export_path(exports, index);
+                format!("{LAST_RESORT_MARKER}{original} tokens, full text in {path}]")
+            }
+        }
+    }
+}
+
+/// A plan may name the export that it is about to ask for. Such a plan is never sent.
+pub(crate) fn export_path(exports: &[Arc<str>], index: u32) -> &str {
+    let known = exports.get(index as usize).or(exports.last());
+    known.map_or("conversation-20260101T000000Z-overflow.md", |path| path)
+}

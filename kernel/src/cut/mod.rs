@@ -1,0 +1,62 @@
+//! A cut is stored as a recipe, so that it gives the same bytes on every later turn.
+
+mod arguments;
+pub(crate) mod marker;
+pub(crate) mod search;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use marker::Marker;
+
+use crate::state::Digest;
+use crate::{Kind, Message, Tokens};
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Shortening {
+    /// Characters kept at each end.
+    pub keep: u32,
+    pub marker: Marker,
+    /// The size that the marker states.
+    pub original: Tokens,
+    /// For a call: shorten its arguments as one string, as its own strings are too small.
+    pub wrapped: bool,
+    /// Of the result, to know it again if the host hands it back.
+    pub shown: Digest,
+}
+
+impl Shortening {
+    pub fn apply(&self, original: &Message, exports: &[Arc<str>]) -> Message {
+        let marker = self.marker.render(self.original, exports);
+        let (text, keep) = (original.text().as_str(), self.keep as usize);
+        let short = match original.kind() {
+            // A signature covers every byte, so none of the reasoning stays.
+            Kind::Reasoning(_) => {
+                return Message::new(original.shared_id(), Kind::Assistant, marker);
+            }
+            Kind::ToolCall(_) if self.wrapped => arguments::wrap(text, keep, &marker),
+            Kind::ToolCall(_) => arguments::shorten_strings(text, keep, &marker),
+            _ => ends(text, keep, &marker),
+        };
+        let message = original.clone().with_text(short);
+        if self.marker == Marker::Cap { message } else { message.with_images(Vec::new()) }
+    }
+}
+
+/// The first and last `keep` characters of `text` around `marker`. The two never overlap.
+fn ends(text: &str, keep: usize, marker: &str) -> String {
+    let (head, rest) = text.split_at(offset_of_char(text, keep));
+    let tail_start = rest.char_indices().rev().take(keep).last().map_or(rest.len(), |(at, _)| at);
+    let parts = [head, marker, &rest[tail_start..]];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Where the character after the first `count` starts.
+pub(crate) fn offset_of_char(text: &str, count: usize) -> usize {
+    let mut rest = text.chars();
+    if let Some(last) = count.checked_sub(1) {
+        rest.nth(last);
+    }
+    text.len() - rest.as_str().len()
+}

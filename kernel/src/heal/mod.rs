@@ -1,0 +1,108 @@
+//! Learns from the provider's replies.
+
+mod calibrate;
+mod classify;
+mod room;
+mod window;
+
+use serde::{Deserialize, Serialize};
+
+pub use calibrate::Usage;
+pub(crate) use calibrate::{Calibration, Gauge};
+pub use classify::{Diagnosis, ErrorKind, classify};
+pub(crate) use room::Room;
+pub(crate) use window::{Learned, Size};
+
+use crate::state::{Ledger, Pending};
+use crate::{Kernel, Meter, State, Tokens};
+
+/// What to do about a rejected request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Remedy {
+    /// Ask the kernel again now. The next request will differ, or be refused with a reason.
+    Retry,
+    /// Ask again after a delay. The next request will be the same.
+    Wait,
+    /// Nothing that the kernel can change would help. Show the error to the user.
+    Stop,
+}
+
+/// What an accepted request's usage shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Receipt {
+    /// Nothing amiss.
+    Whole,
+    /// The provider seems to have dropped input. Discard the reply, and ask the kernel again.
+    Truncated,
+    /// It seems so, but nothing could be left out. Keep the reply, and tell the user.
+    Suspect,
+}
+
+impl<M: Meter> Kernel<M> {
+    /// Reports that the provider answered the last request, with its usage if it gave any.
+    pub fn accepted(&self, state: &mut State, usage: Option<Usage>) -> Receipt {
+        let Some(pending) = state.ledger.pending.take() else { return Receipt::Whole };
+        let ledger = &mut state.ledger;
+        let mut reported = usage.and_then(Usage::input).filter(|_| self.policy.calibrate);
+        let mut receipt = Receipt::Whole;
+        if let Some(tokens) =
+            reported.filter(|&t| ledger.looks_truncated(&pending, t, self.meter.accuracy()))
+        {
+            if pending.bare.is_none() {
+                let meter_was_wrong =
+                    ledger.learned_mut(&pending.model).truncated(&pending, tokens);
+                ledger.calibration.over_reads |= meter_was_wrong;
+                return Receipt::Truncated;
+            }
+            (receipt, reported) = (Receipt::Suspect, None);
+        }
+        if let Some(tokens) = reported {
+            ledger.calibrate(&pending, tokens, self.meter.accuracy());
+        }
+        ledger.calibration.remember(&pending, reported);
+        if receipt == Receipt::Whole {
+            ledger.learned_mut(&pending.model).accepted(&pending, reported);
+        }
+        ledger.pending = Some(pending);
+        state.settle();
+        receipt
+    }
+
+    /// Reports that the provider rejected the last request. Its cuts are undone, and what the
+    /// reply teaches shapes the next one. For an error inside a stream, `status` is 200.
+    pub fn rejected(&self, state: &mut State, status: u16, body: &str) -> Remedy {
+        let Some(pending) = state.ledger.pending.take() else { return Remedy::Stop };
+        let diagnosis = classify(status, body);
+        let accuracy = self.meter.accuracy();
+        if diagnosis.kind == ErrorKind::Overflow {
+            self.overflowed(&mut state.ledger, &pending, &diagnosis);
+            return Remedy::Retry;
+        }
+        let learned = state.ledger.learned_mut(&pending.model);
+        match diagnosis.kind {
+            ErrorKind::RateLimit => Remedy::Wait,
+            ErrorKind::OutputLimit => learned.output_refused(&pending, diagnosis.limit),
+            ErrorKind::TooLargeBytes => learned.too_many_bytes(&pending, diagnosis.limit),
+            ErrorKind::InvalidRequest if diagnosis.stale_reasoning => learned.reasoning_is_bound(),
+            ErrorKind::Other if diagnosis.unexplained => learned.unexplained(&pending, accuracy),
+            ErrorKind::Other if status >= 500 || status == 200 => Remedy::Wait,
+            _ => Remedy::Stop,
+        }
+    }
+
+    fn overflowed(&self, ledger: &mut Ledger, pending: &Pending, diagnosis: &Diagnosis) {
+        let known: Option<Tokens> =
+            ledger.learned_mut(&pending.model).read_overflow(pending, diagnosis);
+        let mut tokens = pending.size.tokens;
+        if let Some(known) = known.filter(|_| self.policy.calibrate) {
+            ledger.calibrate(pending, known, self.meter.accuracy());
+            tokens = known;
+        }
+        ledger.calibration.forget_last();
+        ledger.learned_mut(&pending.model).overflowed(pending, tokens);
+    }
+}

@@ -1,0 +1,88 @@
+//! Cuts whatever is not protected, largest first, when the request would not fit otherwise.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use crate::draft::{Draft, Proposal};
+use crate::{Kind, Rung, Tokens};
+
+/// About what a marker takes with its path and framing. Smaller messages cannot get shorter.
+const STUB_TOKENS: Tokens = 40;
+
+pub(super) fn candidates(draft: &Draft) -> Vec<usize> {
+    let eligible = |&index: &usize| {
+        let item = &draft.items[index];
+        // Providers require the reasoning of the turn in progress.
+        let in_use = matches!(item.kind(), Kind::Reasoning(_)) && Some(index) > draft.current;
+        let is_stub = |cut: crate::cut::Shortening| {
+            cut.keep == 0 && (cut.wrapped || !matches!(item.kind(), Kind::ToolCall(_)))
+        };
+        item.size > STUB_TOKENS
+            && item.original.is_some()
+            && !(in_use || draft.is_core(index) || draft.is_protected_tool(index))
+            && !(draft.cut_of(item).is_some_and(is_stub) && item.view.message.images().is_empty())
+    };
+    (0..draft.items.len()).filter(eligible).collect()
+}
+
+pub(super) fn run(draft: &mut Draft) -> bool {
+    let mut open = candidates(draft);
+    let mut acted = false;
+    // A plan can fall short, as where a marker is longer than supposed. Then the rest give more.
+    while draft.excess() > 0 && !open.is_empty() {
+        let mut spent = vec![false; draft.items.len()];
+        for (index, allowance) in plan(draft, &open) {
+            if draft.excess() == 0 {
+                break;
+            }
+            let made = shorten(draft, index, allowance)
+                .is_some_and(|proposal| draft.make(index, Rung::DeepCut, proposal));
+            spent[index] = !made || draft.items[index].size > allowance;
+            acted |= made;
+        }
+        open.retain(|&index| !spent[index] && draft.items[index].size > STUB_TOKENS);
+    }
+    acted
+}
+
+/// Halves the largest item again and again, on paper, so that each is rendered only once.
+/// Gives each item's allowance, largest item first.
+fn plan(draft: &Draft, open: &[usize]) -> Vec<(usize, Tokens)> {
+    let mut sizes: BinaryHeap<_> =
+        open.iter().map(|&index| (draft.items[index].size, Reverse(index))).collect();
+    let mut allowances = BTreeMap::new();
+    let mut excess = draft.excess();
+    while excess > 0
+        && let Some((size, Reverse(index))) = sizes.pop()
+    {
+        let allowance = match draft.items[index].kind() {
+            Kind::Reasoning(_) => STUB_TOKENS,
+            // A cut must save more than its own marker adds.
+            _ => size.saturating_sub(excess.max(STUB_TOKENS)).max(size / 2).max(STUB_TOKENS),
+        };
+        excess = excess.saturating_sub(size - allowance);
+        allowances.insert(index, allowance);
+        if allowance > STUB_TOKENS {
+            sizes.push((allowance, Reverse(index)));
+        }
+    }
+    let mut plan: Vec<_> = allowances.into_iter().collect();
+    plan.sort_by_key(|&(index, _)| Reverse(draft.items[index].size));
+    plan
+}
+
+fn shorten(draft: &Draft, index: usize, allowance: Tokens) -> Option<Proposal> {
+    let item = &draft.items[index];
+    let marker = draft.saving_marker(item)?;
+    let within =
+        |wrapped| draft.propose_within(index, (marker, wrapped), allowance, |_, size| size);
+    let proposal = match item.kind() {
+        Kind::Reasoning(_) => draft.propose(index, marker, 0, false),
+        Kind::ToolCall(_) if draft.cut_of(item).is_some_and(|cut| cut.wrapped) => within(true),
+        Kind::ToolCall(_) => within(false)
+            .filter(|cut| cut.size <= allowance + STUB_TOKENS / 2)
+            .or_else(|| within(true)),
+        _ => draft.under_cap(index, within(false)?),
+    };
+    proposal.filter(|proposal| draft.size_with(index, proposal) >= draft.floor())
+}

@@ -1,0 +1,74 @@
+//! The ladder: each rung acts only where the gentler ones were not enough.
+
+pub(crate) mod cap;
+mod deep_cut;
+mod handoff;
+pub(crate) mod last_resort;
+pub(crate) mod tool_results;
+
+use std::cmp::Reverse;
+
+use crate::draft::{Draft, Saving};
+use crate::{Event, Idle, IdleReason, Rung};
+
+/// Runs the emergency rungs.
+pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
+    if !draft.is_emergency() {
+        return;
+    }
+    let policy = draft.policy;
+    let uncut = (draft.items.clone(), draft.size, draft.events.len());
+    step(draft, Rung::ToolResults, true, tool_results::run);
+    if draft.is_emergency() {
+        step(draft, Rung::LastResort, policy.last_resort, last_resort::run);
+    }
+    let mandatory = if may_hand_off { 0 } else { draft.appended };
+    if draft.size + mandatory <= draft.budget() {
+        return;
+    }
+    step(draft, Rung::DeepCut, policy.deep_cut, deep_cut::run);
+    if may_hand_off && handoff::is_due(draft) {
+        step(draft, Rung::Handoff, policy.handoff, |draft| handoff::run(draft, uncut));
+    }
+}
+
+/// Runs one rung, and says why if it did nothing.
+fn step<'a>(
+    draft: &mut Draft<'a>,
+    rung: Rung,
+    enabled: bool,
+    run: impl FnOnce(&mut Draft<'a>) -> bool,
+) {
+    if enabled && run(draft) {
+        return;
+    }
+    let count = |rung| match rung {
+        Rung::LastResort => last_resort::candidates(draft).len(),
+        Rung::DeepCut => deep_cut::candidates(draft).len(),
+        _ => handoff::candidates(draft).len(),
+    };
+    let blocked = draft.saving == Saving::Blocked && rung != Rung::ToolResults && count(rung) > 0;
+    let reason = match (enabled, blocked) {
+        (false, _) => IdleReason::Off,
+        (true, true) => IdleReason::ExportFailed,
+        (true, false) => IdleReason::NoCandidates,
+    };
+    let next_candidates = match rung {
+        Rung::ToolResults => count(Rung::LastResort),
+        Rung::LastResort => count(Rung::DeepCut),
+        Rung::DeepCut => count(Rung::Handoff),
+        _ => 0,
+    };
+    draft.events.push(Event::Idle(Idle { rung, reason, next_candidates }));
+}
+
+/// Items before `end` that are large enough for a cut to both ends, largest first.
+fn large_items(draft: &Draft, end: usize, eligible: impl Fn(usize) -> bool) -> Vec<usize> {
+    let large = |&index: &usize| {
+        let item = &draft.items[index];
+        item.size >= draft.policy.min_cut_tokens && item.original.is_some() && eligible(index)
+    };
+    let mut found: Vec<usize> = (0..end).filter(large).collect();
+    found.sort_by_key(|&index| Reverse(draft.items[index].size));
+    found
+}
