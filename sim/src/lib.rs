@@ -1,3 +1,5 @@
 //! Deterministic simulation and fuzzing for the context management of LLM agents.
 
 mod script;
+mod text;
+mod tokenizer;

@@ -1,0 +1,156 @@
+//! Seeded text of an exact size that tokenises like the real thing.
+//!
+//! A text is a line of random words, then random passages from its kind's pool, then more words up
+//! to the size. The words make each text's two ends its own. All of these meet at seams of the
+//! tokenizer, so their sizes add up and the text itself is never tokenised.
+
+mod dense;
+mod language;
+mod pool;
+mod technical;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use crate::tokenizer::Tokenizer;
+use pool::{Piece, Pool, Unit};
+
+/// What a generated text looks like.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TextKind {
+    /// English sentences.
+    Prose,
+    /// TypeScript and Python.
+    Code,
+    /// JSON records, compact and indented. The whole is not one JSON value.
+    Json,
+    /// A service's log.
+    Log,
+    /// Digests and hex dumps.
+    Hex,
+    /// Base64 in lines of 76 characters.
+    Base64,
+    /// Rows of numbers.
+    Digits,
+    /// Chinese sentences.
+    Cjk,
+    /// Han characters that take several tokens each.
+    RareCjk,
+    /// Emoji, with skin tones, flags and joined sequences.
+    Emoji,
+    /// Runs of blanks and blank lines between a few words.
+    Whitespace,
+    /// Prose and logs that quote the kernel's markers.
+    Markers,
+}
+
+impl TextKind {
+    /// Every kind.
+    pub const ALL: [Self; 12] = [
+        Self::Prose,
+        Self::Code,
+        Self::Json,
+        Self::Log,
+        Self::Hex,
+        Self::Base64,
+        Self::Digits,
+        Self::Cjk,
+        Self::RareCjk,
+        Self::Emoji,
+        Self::Whitespace,
+        Self::Markers,
+    ];
+}
+
+/// The exact size of a text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Size {
+    /// True tokens.
+    Tokens(u64),
+    /// Unicode scalar values.
+    Chars(u64),
+}
+
+/// A text of exactly `size`, never all blanks. The same arguments give the same text anywhere.
+pub fn generate(kind: TextKind, size: Size, seed: u64, tokenizer: Tokenizer) -> String {
+    let (unit, left) = match size {
+        Size::Tokens(tokens) => (Unit::Tokens(tokenizer), tokens),
+        Size::Chars(chars) => (Unit::Chars, chars),
+    };
+    let pool = Pool::get(kind, unit);
+    let text = String::with_capacity(pool.likely_bytes(left));
+    Writer { pool, unit, rng: ChaCha8Rng::seed_from_u64(seed), text, left }.write()
+}
+
+struct Writer {
+    pool: &'static Pool,
+    unit: Unit,
+    rng: ChaCha8Rng,
+    text: String,
+    left: u64,
+}
+
+impl Writer {
+    fn write(mut self) -> String {
+        let pool = self.pool;
+        // Enough words to tell one seed from another.
+        let signature = match self.unit {
+            Unit::Tokens(_) => 10,
+            Unit::Chars => 24,
+        };
+        if let Some(header) = &pool.header {
+            self.push_if_room(header, signature / 3);
+        }
+        if self.left > 2 * signature {
+            self.opening_line(signature);
+            for line in &pool.first_lines {
+                self.push_if_room(line, 0);
+            }
+            while let Some(passage) =
+                pool.passages.pick(&mut self.rng, self.left.saturating_sub(signature))
+            {
+                self.push(passage);
+            }
+        }
+        self.words(self.left);
+        self.text
+    }
+
+    fn opening_line(&mut self, size: u64) {
+        let (start, left) = (self.text.len(), self.left);
+        self.words(size);
+        // The line break may merge with the last word, so the line is measured whole.
+        self.text.push('\n');
+        self.left = left - self.unit.measure(&self.text[start..]);
+    }
+
+    /// Starts a line and fills it to exactly `size`.
+    fn words(&mut self, size: u64) {
+        let (pool, end) = (self.pool, self.left - size);
+        let mut shelf = &pool.first_words;
+        while let Some(word) = shelf.pick(&mut self.rng, self.left - end) {
+            self.push(word);
+            shelf = &pool.next_words;
+        }
+        while self.left > end {
+            let filler = pool.fillers.pick(&mut self.rng, 1).expect("a filler has size 1");
+            self.push(filler);
+        }
+    }
+
+    fn push_if_room(&mut self, piece: &Piece, spare: u64) {
+        if piece.size + spare <= self.left {
+            self.push(piece);
+        }
+    }
+
+    fn push(&mut self, piece: &Piece) {
+        self.text.push_str(&piece.text);
+        self.left -= piece.size;
+    }
+}
