@@ -8,11 +8,11 @@ use super::vocabulary::{JOINED_EMOJI, any, several};
 
 pub(super) fn hex(rng: &mut ChaCha8Rng) -> String {
     match rng.random_range(0..8) {
-        0 | 1 => {
+        0..4 => {
             let groups = several(rng, 8..=8, " ", |rng| hex_digits(rng, 4));
             format!("000{}0: {groups}", hex_digits(rng, 4))
         }
-        2 => hex_digits(rng, 40),
+        4 => hex_digits(rng, 40),
         _ => hex_digits(rng, 64),
     }
 }

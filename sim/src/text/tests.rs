@@ -54,6 +54,38 @@ fn seeds_give_different_texts_with_different_ends() {
 }
 
 #[test]
+fn a_seed_always_gives_the_same_text() {
+    assert_eq!(
+        tokens(TextKind::Prose, 12, 2),
+        "invoice scan track build state short to map find under at open"
+    );
+    for kind in TextKind::ALL {
+        let on_a_fresh_thread = std::thread::spawn(move || tokens(kind, 3_000, 7));
+        assert_eq!(tokens(kind, 3_000, 7), on_a_fresh_thread.join().unwrap(), "{kind:?}");
+    }
+}
+
+#[test]
+fn each_kind_is_as_dense_as_the_real_thing() {
+    for kind in TextKind::ALL {
+        let realistic = match kind {
+            TextKind::Prose => 4.0..5.0,
+            TextKind::Code | TextKind::Markers => 3.5..4.5,
+            TextKind::Json | TextKind::Log => 2.3..3.3,
+            TextKind::Hex => 1.6..1.8,
+            TextKind::Base64 => 1.4..1.6,
+            TextKind::Digits => 1.8..2.2,
+            TextKind::Cjk => 1.2..1.7,
+            TextKind::RareCjk => 0.45..0.6,
+            TextKind::Emoji => 0.4..0.7,
+            TextKind::Whitespace => 10.0..30.0,
+        };
+        let chars_a_token = tokens(kind, 20_000, 1).chars().count() as f64 / 20_000.0;
+        assert!(realistic.contains(&chars_a_token), "{kind:?} has {chars_a_token}");
+    }
+}
+
+#[test]
 fn markers_are_quoted_from_the_start() {
     let text = tokens(TextKind::Markers, 2_000, 1);
     let lines: Vec<_> = text.lines().collect();

@@ -76,3 +76,10 @@ fn a_million_blanks_are_counted() {
         assert_eq!(tokenizer.count(&format!("a{blanks} b")), 8_002);
     }
 }
+
+#[test]
+fn other_endless_pretokens_are_counted() {
+    for part in ["word", "-=", "文件", " \n"] {
+        assert_counts_agree(&part.repeat(50_000 / part.len()));
+    }
+}
