@@ -3,3 +3,5 @@
 mod script;
 mod text;
 mod tokenizer;
+mod transcript;
+mod wire;

@@ -1,0 +1,93 @@
+//! A file's JSON: one document, or one record a line.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::TranscriptError;
+use super::repairs::{Repair, Repairs};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+const ESCAPE_LEN: usize = r"\u0000".len();
+
+pub(super) struct Record {
+    pub line: usize,
+    pub value: Value,
+}
+
+pub(super) fn split(source: &str, repairs: &mut Repairs) -> Result<Vec<Record>, TranscriptError> {
+    let source = source.trim_start_matches(BYTE_ORDER_MARK).trim_end();
+    if source.is_empty() {
+        let message = "the file is empty. Give a recorded conversation, as JSON or JSON lines";
+        return Err(TranscriptError { line: None, message: message.into() });
+    }
+    let source = replace_lone_surrogates(source, repairs);
+    match serde_json::from_str(&source) {
+        Ok(value) => Ok(vec![Record { line: 1, value }]),
+        Err(_) if is_json_lines(&source) => lines(&source).map(record).collect(),
+        Err(cause) if cause.is_eof() => {
+            Err(error(cause.line(), &cause, "Copy the whole file again"))
+        }
+        Err(cause) => Err(error(cause.line(), &cause, "Mend the JSON there")),
+    }
+}
+
+/// The lines that are not blank, with their numbers. Joined files leave marks at line starts.
+fn lines(source: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = source.lines().map(|line| line.trim_start_matches(BYTE_ORDER_MARK));
+    (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty())
+}
+
+/// The second line counts too, in case the first is the broken one.
+fn is_json_lines(source: &str) -> bool {
+    let is_whole = |line: &str| serde_json::from_str::<IgnoredAny>(line).is_ok();
+    let mut lines = lines(source).map(|(_, line)| line.trim());
+    let first = lines.next().unwrap_or_default();
+    let opens_document = first.ends_with(['[', '{']);
+    is_whole(first)
+        || !opens_document
+            && lines.next().is_some_and(|line| line.starts_with('{') && is_whole(line))
+}
+
+fn record((line, text): (usize, &str)) -> Result<Record, TranscriptError> {
+    let value = serde_json::from_str(text)
+        .map_err(|cause| error(line, &cause, "Mend that line or delete it"))?;
+    Ok(Record { line, value })
+}
+
+fn error(line: usize, cause: &serde_json::Error, remedy: &str) -> TranscriptError {
+    let message = if cause.is_eof() {
+        format!("the JSON is cut off. {remedy}")
+    } else {
+        let described = cause.to_string();
+        let problem = described.split(" at line ").next().unwrap_or_default();
+        format!("this is not JSON: {problem} at column {}. {remedy}", cause.column())
+    };
+    TranscriptError { line: Some(line), message }
+}
+
+/// JavaScript writes half a surrogate pair when it cuts an emoji in two. No Rust string holds one.
+fn replace_lone_surrogates<'a>(source: &'a str, repairs: &mut Repairs) -> Cow<'a, str> {
+    let unit = |at: usize| {
+        let digits = source.get(at..at + ESCAPE_LEN)?.strip_prefix(r"\u")?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let (mut mended, mut copied, mut resume) = (String::new(), 0, 0);
+    for at in memchr::memchr_iter(b'\\', source.as_bytes()) {
+        if at < resume {
+            continue;
+        }
+        resume = match (unit(at), unit(at + ESCAPE_LEN)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => at + 2 * ESCAPE_LEN,
+            (Some(0xD800..=0xDFFF), _) => {
+                repairs.note(Repair::LoneSurrogate);
+                mended.extend([&source[copied..at], r"\ufffd"]);
+                copied = at + ESCAPE_LEN;
+                copied
+            }
+            _ => at + 2,
+        };
+    }
+    if copied == 0 { source.into() } else { (mended + &source[copied..]).into() }
+}

@@ -1,0 +1,100 @@
+//! OpenAI Chat Completions.
+
+use overbrim_kernel::Kind;
+
+use super::fault::{Fault, Shape};
+use super::node::Node;
+use super::reader::Reader;
+
+const ROLES: &[&str] = &["system", "developer", "user", "assistant", "tool", "function"];
+const USER_PARTS: &[&str] = &["text", "image_url", "input_audio", "file"];
+const ASSISTANT_PARTS: &[&str] = &["text", "refusal"];
+const TEXT_PARTS: &[&str] = &["text"];
+
+pub(super) fn read(reader: &mut Reader, body: &Node) {
+    reader.max_output(&body.first_of(&["max_completion_tokens", "max_tokens"]));
+    let options = body.get("stream_options");
+    reader.optional(&options, Shape::Object);
+    reader.reading.request.include_usage = reader.flag(&options.get("include_usage"));
+    if !options.is_absent() && !reader.reading.request.stream {
+        let rule = "The 'stream_options' parameter is only allowed when 'stream' is enabled.";
+        reader.fault(&options, Fault::Rule(rule));
+    }
+    reader.tools(&body.get("tools"), |tool| {
+        (tool.word("type") != "custom").then(|| tool.get("function"))
+    });
+    reader.tools(&body.get("functions"), Some);
+
+    let messages = body.get("messages");
+    reader.require_items(&messages);
+    // A call in the older `function_call` form has no id, so it is named after its place.
+    let mut function_call_id = String::new();
+    for message in messages.items() {
+        reader.require(&message, Shape::Object);
+        let role = reader.keyword(&message.get("role"), ROLES);
+        let content = message.get("content");
+        match &*role {
+            "assistant" | "ai" | "model" => {
+                function_call_id = message.path.clone();
+                assistant(reader, &message);
+            }
+            "function" => reader.output(&message, function_call_id.clone(), &content, TEXT_PARTS),
+            "tool" => {
+                reader.require(&message.get("tool_call_id"), Shape::String);
+                reader.present(&content);
+                reader.message(&message, &role, TEXT_PARTS);
+            }
+            _ => {
+                reader.close_batch();
+                reader.present(&content);
+                let parts = if role == "user" { USER_PARTS } else { TEXT_PARTS };
+                reader.message(&message, &role, parts);
+            }
+        }
+    }
+}
+
+fn assistant(reader: &mut Reader, message: &Node) {
+    reader.close_batch();
+    // Not OpenAI's own fields, but most compatible servers take one of them.
+    reader.reasoning(message.first_of(&["reasoning_content", "reasoning"]).text(), "");
+
+    let (calls, function_call) = (message.get("tool_calls"), message.get("function_call"));
+    let makes_calls = calls.items().next().is_some() || !function_call.is_absent();
+    let content = message.first_of(&["content", "refusal", "text", "parts"]);
+    if !makes_calls {
+        reader.present(&content);
+    }
+    let is_blank = |part: Node| part.value.as_str().is_some_and(|text| text.trim().is_empty());
+    if !makes_calls || !content.items().all(is_blank) {
+        reader.content(Kind::Assistant, &content, ASSISTANT_PARTS);
+    }
+
+    if !calls.is_absent() {
+        reader.require_items(&calls);
+    }
+    for call in calls.items() {
+        reader.require(&call, Shape::Object);
+        if !call.value.is_object() {
+            reader.unknown_entry(&call);
+            continue;
+        }
+        let id = reader.string(&call.get("id"));
+        if reader.keyword(&call.get("type"), &["function", "custom"]) == "custom" {
+            reader.custom_call(&call.get("custom"), id);
+        } else {
+            let nested = call.get("function");
+            reader.require(&nested, Shape::Object);
+            function(reader, if nested.is_absent() { &call } else { &nested }, id);
+        }
+    }
+    if !function_call.is_absent() {
+        function(reader, &function_call, message.path.clone());
+    }
+}
+
+fn function(reader: &mut Reader, function: &Node, id: String) {
+    let name = reader.string(&function.get("name"));
+    let arguments = reader.string(&function.first_of(&["arguments", "args"]));
+    reader.call(name, id, arguments);
+}

@@ -1,0 +1,56 @@
+//! A place in a JSON body.
+
+use serde_json::Value;
+
+/// A value, and the path by which an error names it. An absent value is null.
+#[derive(Debug, Clone)]
+pub(super) struct Node<'a> {
+    pub value: &'a Value,
+    /// As OpenAI writes it: `messages[0].content`.
+    pub path: String,
+}
+
+impl<'a> Node<'a> {
+    pub fn root(value: &'a Value) -> Self {
+        Self { value, path: String::new() }
+    }
+
+    pub fn get(&self, key: &str) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        Self { value: &self.value[key], path: format!("{}{dot}{key}", self.path) }
+    }
+
+    /// The first of `keys` that is present, or else the first.
+    pub fn first_of(&self, keys: &[&str]) -> Self {
+        self.get(keys.iter().find(|key| !self.value[key].is_null()).unwrap_or(&keys[0]))
+    }
+
+    /// The elements of an array. Any other value stands for an array of one.
+    pub fn items(&self) -> impl Iterator<Item = Self> {
+        let values = match self.value {
+            Value::Null => &[][..],
+            Value::Array(values) => values,
+            value => std::slice::from_ref(value),
+        };
+        let at = |(index, value)| Self { value, path: format!("{}[{index}]", self.path) };
+        values.iter().enumerate().map(at)
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.value.is_null()
+    }
+
+    /// The string at `key`, or the empty string.
+    pub fn word(&self, key: &str) -> &'a str {
+        self.value[key].as_str().unwrap_or_default()
+    }
+
+    /// A string as it is, nothing for null, and anything else as JSON.
+    pub fn text(&self) -> String {
+        match self.value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        }
+    }
+}
