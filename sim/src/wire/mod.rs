@@ -2,9 +2,11 @@
 
 mod error;
 mod read;
+mod write;
 
 pub(crate) use error::ApiError;
-pub(crate) use read::{Reading, Request, ToolSpec};
+pub(crate) use read::{Request, ToolSpec};
+pub(crate) use write::{Event, Reply, ToolCall, Usage};
 
 /// A provider's wire format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,8 @@ use super::fault::{Fault, Shape};
 use super::node::Node;
 use super::reader::Reader;
 
-const USER_BLOCKS: &[&str] = &["text", "image", "document", "search_result", "tool_result"];
+const USER_BLOCKS: &[&str] =
+    &["text", "image", "document", "search_result", "tool_result", "container_upload"];
 const ASSISTANT_BLOCKS: &[&str] = &[
     "text",
     "thinking",
@@ -15,14 +16,19 @@ const ASSISTANT_BLOCKS: &[&str] = &[
     "server_tool_use",
     "web_search_tool_result",
     "web_fetch_tool_result",
+    "code_execution_tool_result",
+    "bash_code_execution_tool_result",
+    "text_editor_code_execution_tool_result",
+    "tool_search_tool_result",
 ];
 pub(super) const RESULT_BLOCKS: &[&str] =
-    &["text", "image", "document", "search_result", "tool_reference"];
+    &["text", "image", "document", "search_result", "tool_reference", "browser_state"];
 
 pub(super) fn read(reader: &mut Reader, body: &Node) {
     let max_tokens = body.get("max_tokens");
     reader.present(&max_tokens);
-    reader.max_output(&max_tokens);
+    // Asking for no output is how a client warms the prompt cache.
+    reader.max_output(&max_tokens, 0);
     // The tools that Anthropic defines itself have a type of their own, and no schema.
     reader.tools(&body.get("tools"), |tool| {
         matches!(tool.word("type"), "" | "custom").then_some(tool)
@@ -39,7 +45,7 @@ pub(super) fn read(reader: &mut Reader, body: &Node) {
     let mut in_reply = false;
     for (index, message) in messages.items().enumerate() {
         reader.require(&message, Shape::Object);
-        let role = reader.keyword(&message.get("role"), &["user", "assistant"]);
+        let role = reader.keyword(&message.get("role"), &["user", "assistant", "system"]);
         let content = message.get("content");
         reader.present(&content);
 
@@ -58,7 +64,12 @@ pub(super) fn read(reader: &mut Reader, body: &Node) {
                         assistant message";
             reader.fault(&message, Fault::Rule(rule));
         }
-        reader.message(&message, &role, if is_reply { ASSISTANT_BLOCKS } else { USER_BLOCKS });
+        let blocks = match &*role {
+            "assistant" => ASSISTANT_BLOCKS,
+            "system" => &["text"],
+            _ => USER_BLOCKS,
+        };
+        reader.message(&message, &role, blocks);
     }
 }
 

@@ -12,7 +12,7 @@ const ASSISTANT_PARTS: &[&str] = &["text", "refusal"];
 const TEXT_PARTS: &[&str] = &["text"];
 
 pub(super) fn read(reader: &mut Reader, body: &Node) {
-    reader.max_output(&body.first_of(&["max_completion_tokens", "max_tokens"]));
+    reader.max_output(&body.first_of(&["max_completion_tokens", "max_tokens"]), 1);
     let options = body.get("stream_options");
     reader.optional(&options, Shape::Object);
     reader.reading.request.include_usage = reader.flag(&options.get("include_usage"));

@@ -46,7 +46,7 @@ pub(super) enum Fault<'a> {
     Not(Shape),
     NotOneOf(&'a [&'a str]),
     EmptyArray,
-    BelowOne,
+    Below(i64),
     /// A rule of one format, already in its provider's words.
     Rule(&'a str),
 }
@@ -81,9 +81,11 @@ impl Fault<'_> {
                 "empty_array",
                 format!("Invalid '{path}': empty array. Expected an array with minimum length 1."),
             ),
-            Self::BelowOne => (
+            Self::Below(least) => (
                 "integer_below_min_value",
-                format!("Invalid '{path}': integer below minimum value. Expected a value >= 1."),
+                format!(
+                    "Invalid '{path}': integer below minimum value. Expected a value >= {least}."
+                ),
             ),
             Self::Rule(message) => return ApiError::new(400, message),
         };
@@ -96,7 +98,7 @@ impl Fault<'_> {
             Self::Not(shape) => format!("Input should be a valid {}", shape.names().1),
             Self::NotOneOf(allowed) => format!("Input should be one of {}", quoted(allowed)),
             Self::EmptyArray => "List should have at least 1 item".into(),
-            Self::BelowOne => "Input should be greater than or equal to 1".into(),
+            Self::Below(least) => format!("Input should be greater than or equal to {least}"),
             Self::Rule(message) => message.to_owned(),
         };
         let path = node.path.replace('[', ".").replace(']', "");

@@ -101,11 +101,11 @@ impl Reader {
         self.reading.request.stream = self.flag(&body.get("stream"));
     }
 
-    pub fn max_output(&mut self, node: &Node) {
+    pub fn max_output(&mut self, node: &Node, least: i64) {
         self.optional(node, Shape::Integer);
         self.reading.request.max_output = node.value.as_u64();
-        if node.value.as_i64().is_some_and(|tokens| tokens < 1) {
-            self.fault(node, Fault::BelowOne);
+        if node.value.as_i64().is_some_and(|tokens| tokens < least) {
+            self.fault(node, Fault::Below(least));
         }
     }
 

@@ -15,7 +15,7 @@ const OUTPUT_PARTS: &[&str] = &["output_text", "refusal"];
 const ITEMS: &[&str] = &["message", "reasoning", "function_call", "function_call_output"];
 
 pub(super) fn read(reader: &mut Reader, body: &Node) {
-    reader.max_output(&body.get("max_output_tokens"));
+    reader.max_output(&body.get("max_output_tokens"), 1);
     tools(reader, body);
 
     // Nothing is stored between requests, so the client has to send the whole history.
@@ -60,7 +60,9 @@ fn tools(reader: &mut Reader, holder: &Node) {
 
 fn is_from_model(item: &Node) -> bool {
     let kind = item.word("type");
-    item.word("role") == "assistant" || kind == "reasoning" || kind.ends_with("_call")
+    item.word("role") == "assistant"
+        || matches!(kind, "reasoning" | "program")
+        || kind.ends_with("_call")
 }
 
 fn item(reader: &mut Reader, item: &Node) {
@@ -101,6 +103,15 @@ fn item(reader: &mut Reader, item: &Node) {
             reader.reading.skipped += 1;
         }
         "compaction" => reader.reasoning(String::new(), item.word("encrypted_content")),
+        "configuration_update"
+        | "reasoning_deadline"
+        | "current_time_reminder"
+        | "compaction_trigger"
+        | "mcp_list_tools"
+        | "mcp_approval_request"
+        | "mcp_approval_response" => {
+            reader.reading.skipped += 1;
+        }
         kind => built_in_tool(reader, kind, item),
     }
 }
@@ -108,7 +119,7 @@ fn item(reader: &mut Reader, item: &Node) {
 /// Shell, patch, search and the like, whose items differ only in what they name their fields.
 fn built_in_tool(reader: &mut Reader, kind: &str, item: &Node) {
     let id = item.first_of(&["call_id", "id"]).text();
-    if let Some(name) = kind.strip_suffix("_call") {
+    if let Some(name) = kind.strip_suffix("_call").or((kind == "program").then_some(kind)) {
         let action = item.first_of(&["action", "operation", "arguments", "queries", "code"]);
         if item.get("call_id").is_absent() {
             // The provider ran it, so no result will follow.
@@ -120,7 +131,7 @@ fn built_in_tool(reader: &mut Reader, kind: &str, item: &Node) {
             reader.call(name.into(), id, json!({ "input": action.value }).to_string());
         }
     } else if kind.ends_with("_output") {
-        let output = item.first_of(&["output", "tools"]);
+        let output = item.first_of(&["output", "tools", "result"]);
         match output.value["image_url"].as_str() {
             Some(url) => reader.result(item, id, String::new(), vec![super::image::measure(url)]),
             None => reader.result(item, id, output.text(), Vec::new()),
