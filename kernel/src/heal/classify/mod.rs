@@ -1,0 +1,98 @@
+//! Reads a provider's error reply.
+//!
+//! [`envelope`] takes the words out of their wrapping, [`passage`] turns them into the terms of
+//! [`vocabulary`], [`figures`] says what each number stands for, and [`kind`] weighs it all.
+
+mod envelope;
+mod figures;
+mod kind;
+mod passage;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Tokens;
+use envelope::Envelope;
+use figures::Figures;
+use kind::Evidence;
+use passage::Passage;
+
+/// What a provider's error reply means.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// What went wrong.
+    pub kind: ErrorKind,
+    /// The window that an overflow reply states.
+    pub window: Option<Tokens>,
+    /// The input size that an overflow reply states.
+    pub prompt_tokens: Option<Tokens>,
+    /// The reply shows that requested output counts against the window.
+    pub output_shared: bool,
+    /// The stated output or byte limit.
+    pub limit: Option<u64>,
+    /// Reasoning was refused because something before it changed.
+    #[serde(skip)]
+    pub(crate) stale_reasoning: bool,
+    /// The reply gives no reason, so it may hide an overflow.
+    #[serde(skip)]
+    pub(crate) unexplained: bool,
+}
+
+/// The kinds of error that each have their own remedy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request does not fit the window.
+    Overflow,
+    /// A throttle.
+    RateLimit,
+    /// More output was asked for than the model gives.
+    OutputLimit,
+    /// The request has too many bytes.
+    TooLargeBytes,
+    /// The request is malformed.
+    InvalidRequest,
+    /// Anything else.
+    Other,
+}
+
+/// Reads an error reply. For an error inside a stream, `status` is 200.
+///
+/// ```
+/// use overbrim_kernel::{ErrorKind, classify};
+///
+/// let diagnosis = classify(400, r#"{"detail": "9,100 input tokens exceed the 8k context"}"#);
+/// assert_eq!(diagnosis.kind, ErrorKind::Overflow);
+/// assert_eq!((diagnosis.window, diagnosis.prompt_tokens), (Some(8_000), Some(9_100)));
+/// ```
+pub fn classify(status: u16, body: &str) -> Diagnosis {
+    let envelope = Envelope::open(body);
+    let message = Passage::read(envelope.message());
+    let figures = Figures::read(&message, &Passage::read(&envelope.fields));
+    let evidence = Evidence {
+        // A stream or a relay has a status of its own, and quotes the provider's.
+        status: envelope.status.filter(|_| matches!(status, 200 | 500 | 502)).unwrap_or(status),
+        message: &message,
+        labels: &Passage::read(&envelope.labels),
+        figures: &figures,
+    };
+    let kind = evidence.kind();
+    let overflow = kind == ErrorKind::Overflow;
+    Diagnosis {
+        kind,
+        window: figures.window().filter(|_| overflow),
+        prompt_tokens: figures.prompt().filter(|_| overflow),
+        output_shared: overflow && evidence.sums_output(),
+        limit: match kind {
+            ErrorKind::OutputLimit => figures.output_limit(),
+            ErrorKind::TooLargeBytes => figures.byte_limit(),
+            _ => None,
+        },
+        stale_reasoning: kind == ErrorKind::InvalidRequest && evidence.stale_reasoning(),
+        unexplained: kind == ErrorKind::Other && evidence.unexplained(),
+    }
+}
