@@ -1,7 +1,32 @@
 //! Deterministic simulation and fuzzing for the context management of LLM agents.
 
+mod cli;
+mod facts;
+mod harness;
+mod input;
+mod invariants;
+mod plan;
+mod report;
+mod run;
+mod scenario;
 mod script;
+mod subject;
 mod text;
 mod tokenizer;
+mod trace;
 mod transcript;
+mod verdict;
 mod wire;
+mod world;
+
+/// For this project's own binary, tests, benchmarks and fuzz targets. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+    pub use crate::harness::{Files, Harness};
+    pub use crate::plan::Plan;
+    pub use crate::report::snapshot;
+    pub use crate::scenario::{Scenario, catalogue};
+    pub use crate::subject::Reference;
+    pub use crate::verdict::{Judged, Verdict};
+}

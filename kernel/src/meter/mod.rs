@@ -48,16 +48,22 @@ impl Meter for CharsOverFour {
     }
 }
 
-impl<M: Meter + ?Sized> Meter for Box<M> {
-    fn count(&self, text: &str) -> Tokens {
-        (**self).count(text)
-    }
+macro_rules! meter_behind {
+    ($($pointer:ty),*) => {$(
+        impl<M: Meter + ?Sized> Meter for $pointer {
+            fn count(&self, text: &str) -> Tokens {
+                (**self).count(text)
+            }
 
-    fn name(&self) -> &str {
-        (**self).name()
-    }
+            fn name(&self) -> &str {
+                (**self).name()
+            }
 
-    fn accuracy(&self) -> Accuracy {
-        (**self).accuracy()
-    }
+            fn accuracy(&self) -> Accuracy {
+                (**self).accuracy()
+            }
+        }
+    )*};
 }
+
+meter_behind!(&M, Box<M>);

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use seams::stands_alone_after_newline;
 
 /// A BPE encoding. Each is loaded on first use, once a process.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Tokenizer {
     /// `o200k_base`, used from GPT-4o on.

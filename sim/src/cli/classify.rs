@@ -1,0 +1,62 @@
+use std::io::{self, BufRead, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::Context;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Status;
+use crate::input::{self, InputError, MAX_FILE_BYTES};
+
+/// Read providers' error replies: JSON lines {"status", "body"} in, {"kind", "window"} out
+#[derive(clap::Args)]
+#[command(after_help = r#"Example:
+  echo '{"status": 400, "body": "prompt is too long: 210000 tokens > 200000 maximum"}' | overbrim classify"#)]
+pub struct Args {
+    /// Read this file instead of stdin
+    file: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    status: u16,
+    /// The body as text, or as the JSON that it holds.
+    #[serde(default)]
+    body: Value,
+}
+
+impl Args {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let name = self.file.clone().unwrap_or_else(|| "stdin".into());
+        let mut source: Box<dyn BufRead> = match &self.file {
+            Some(file) => Box::new(io::Cursor::new(input::read(file)?)),
+            None => Box::new(io::stdin().lock()),
+        };
+        // A line at a time, so that it can serve as a filter.
+        for number in 1.. {
+            let fault =
+                |message: String| InputError::new(message).at_line(Some(number)).in_file(&name);
+            let mut line = Vec::new();
+            if source.by_ref().take(MAX_FILE_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
+            let line = input::read_from(&line[..]).map_err(|error| fault(error.message))?;
+            if line.trim().is_empty() {
+                continue;
+            }
+            let Reply { status, body } = serde_json::from_str(&line).map_err(|error| {
+                fault(format!(
+                    r#"{error}; write each reply as one line of {{"status": 400, "body": "..."}}"#
+                ))
+            })?;
+            let body = match body {
+                Value::Null => String::new(),
+                Value::String(text) => text,
+                json => json.to_string(),
+            };
+            let diagnosis = serde_json::to_string(&overbrim_kernel::classify(status, &body))?;
+            writeln!(io::stdout(), "{diagnosis}").context("the output could not be written")?;
+        }
+        Ok(Status::Sound)
+    }
+}

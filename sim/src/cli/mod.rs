@@ -1,0 +1,75 @@
+//! The `overbrim` command.
+
+mod classify;
+mod count;
+mod output;
+mod replay;
+mod run;
+mod shared;
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::report::words::plain;
+
+/// Finds the conversations that overflow an LLM agent's context window, offline and in seconds.
+#[derive(Parser)]
+#[command(name = "overbrim", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  overbrim run                                 the built-in catalogue
+  overbrim run outage --policy legacy          two outages, as they happened
+  overbrim replay chat.json --window 32768     your own conversation
+
+Exit status: 0 nothing broken, 1 an invariant or expectation broken, 2 bad usage or input.";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Replay(replay::Args),
+    Count(count::Args),
+    Classify(classify::Args),
+}
+
+/// How a command ended, if not in an error.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Sound,
+    Broken,
+}
+
+impl Status {
+    fn of(is_broken: bool) -> Self {
+        if is_broken { Self::Broken } else { Self::Sound }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let ended = match Cli::parse().command {
+        Command::Run(args) => args.run(),
+        Command::Replay(args) => args.run(),
+        Command::Count(args) => args.run(),
+        Command::Classify(args) => args.run(),
+    };
+    match ended {
+        Ok(Status::Sound) => ExitCode::SUCCESS,
+        Ok(Status::Broken) => ExitCode::from(1),
+        Err(error) => {
+            // Whoever closed the pipe has read enough.
+            let is_closed = error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe);
+            if !is_closed {
+                let _ = writeln!(io::stderr(), "error: {}", plain(&format!("{error:#}")));
+            }
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Results go to stdout, and progress to stderr.
+
+use std::io::{self, BufWriter, Write};
+
+use anstream::AutoStream;
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+/// Lets `write` fill stdout. Colour is dropped for a pipe or under `NO_COLOR`.
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = BufWriter::new(AutoStream::auto(io::stdout().lock()));
+    write(&mut out).and_then(|()| out.flush()).context("the output could not be written")
+}
+
+pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    let written = serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from);
+    written
+        .and_then(|()| writeln!(out))
+        .and_then(|()| out.flush())
+        .context("the output could not be written")
+}
+
+/// A line for the user, beside the results.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", crate::report::words::plain(text));
+}
+
+/// The columns to fill: `COLUMNS`, the terminal's, or plenty for a pipe.
+pub fn width() -> usize {
+    let set = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    set.or(terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()))
+        .unwrap_or(140)
+}
+
+/// Drawn only on a terminal, and cleared when it is dropped.
+pub fn progress(length: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{wide_bar} {percent}% {msg}").expect("the template is valid");
+    ProgressBar::new(length).with_style(style)
+}

@@ -1,0 +1,96 @@
+use std::path::{Path, PathBuf};
+
+use clap::value_parser;
+
+use super::shared::{Reporting, Testing};
+use super::{Status, output};
+use crate::input::{self, InputError};
+use crate::plan::Plan;
+use crate::report::json;
+use crate::scenario::{MAX_WINDOW, MIN_WINDOW, MeterKind, Scenario, catalogue};
+use crate::tokenizer::Tokenizer;
+use crate::transcript;
+use crate::world::{Overflow, Style};
+
+/// Play a recorded conversation in a window of any size
+///
+/// Reads OpenAI chat messages, Responses items, Anthropic Messages bodies, and the JSONL logs of
+/// pi and Codex.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  overbrim replay session.jsonl --window 131072
+  overbrim replay chat.json --window 8192 --believed-window 32768 --meter chars/4")]
+pub struct Args {
+    /// The recorded conversation
+    file: PathBuf,
+    /// The provider's true window, in tokens
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
+    window: u64,
+    #[command(flatten)]
+    world: World,
+    #[command(flatten)]
+    testing: Testing,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+/// The world that a recorded conversation is played in.
+#[derive(clap::Args)]
+pub struct World {
+    /// The window that the host is configured with [default: the true one]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
+    believed_window: Option<u64>,
+    /// The output that the host requests [default: an eighth of its window, up to 4096]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=MAX_WINDOW))]
+    max_output: Option<u64>,
+    /// How the host counts tokens
+    #[arg(long, default_value = "estimate", ignore_case = true)]
+    meter: MeterKind,
+    /// How the provider counts tokens
+    #[arg(long, default_value = "o200k", ignore_case = true)]
+    tokenizer: Tokenizer,
+    /// How the provider words an overflow
+    #[arg(
+        long,
+        value_name = "STYLE",
+        default_value = "openai",
+        ignore_case = true,
+        hide_possible_values = true
+    )]
+    overflow: Style,
+}
+
+impl World {
+    /// The conversation in `file`, and what was repaired in it.
+    pub fn plan(&self, file: &Path, window: u64) -> Result<(Plan, Vec<String>), InputError> {
+        let parsed = transcript::parse(&input::read(file)?);
+        let mut transcript = parsed
+            .map_err(|error| InputError::new(error.message).at_line(error.line).in_file(file))?;
+        let mut scenario = Scenario::new(window);
+        (scenario.provider.tokenizer, scenario.provider.overflow) =
+            (self.tokenizer, Overflow::Named(self.overflow));
+        (scenario.host.window, scenario.host.max_output) = (self.believed_window, self.max_output);
+        scenario.host.meter = self.meter;
+        output::note(&format!("{}: read as {}", file.display(), transcript.format));
+        let repairs = std::mem::take(&mut transcript.repairs);
+        repairs.iter().for_each(|repair| output::note(&format!("  repaired: {repair}")));
+        let name = catalogue::name_of(Path::new(file.file_name().unwrap_or_default()));
+        Ok((
+            Plan::recorded(name, scenario, transcript).map_err(|error| error.in_file(file))?,
+            repairs,
+        ))
+    }
+}
+
+impl Args {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let harness = self.testing.harness(self.reporting.files())?;
+        let (plan, repairs) = self.world.plan(&self.file, self.window)?;
+        let runs = self.testing.play_all(&harness, vec![plan], |plan| plan)?;
+        self.reporting.finish_with(&runs, |runs| {
+            let mut report = json::report(runs);
+            report["repairs"] = repairs.into();
+            report
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! The flags that several commands take.
+
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use super::{Status, output};
+use crate::harness::{Files, Harness, load_policy};
+use crate::input::InputError;
+use crate::invariants::Invariant;
+use crate::plan::Plan;
+use crate::report::{json, table};
+use crate::subject::{Manager, Reference};
+use crate::verdict::{Judged, Verdict};
+
+/// What is tested, and against what.
+#[derive(clap::Args)]
+pub struct Testing {
+    /// A built-in policy (default, ladder, legacy) or a policy file
+    #[arg(long, value_name = "NAME|FILE")]
+    pub policy: Option<PathBuf>,
+    /// Do not judge these invariants
+    #[arg(long, value_name = "ID", value_delimiter = ',', ignore_case = true)]
+    pub waive: Vec<Invariant>,
+    /// Count every request afresh with tiktoken-rs, and fail on any difference
+    #[arg(long)]
+    pub recount: bool,
+}
+
+/// How runs are reported.
+#[derive(clap::Args)]
+pub struct Reporting {
+    /// Print JSON instead of text
+    #[arg(long)]
+    pub json: bool,
+    /// Write each run's requests and exports into a folder under this one
+    #[arg(long, value_name = "DIR")]
+    pub dump: Option<PathBuf>,
+}
+
+impl Testing {
+    pub fn harness(&self, files: Files) -> Result<Harness, InputError> {
+        let policy = self.policy.as_deref().map(load_policy).transpose()?;
+        Ok(Harness { policy, waived: self.waive.clone(), recount: self.recount, files })
+    }
+
+    /// A subject for one thread.
+    pub fn subject(&self) -> Result<Box<dyn Manager>, InputError> {
+        Ok(Box::new(Reference::default()))
+    }
+
+    /// Plays each item on its hosts, on all cores. The runs come back in order.
+    pub fn play_all<T: Send>(
+        &self,
+        harness: &Harness,
+        items: Vec<T>,
+        plan: impl Fn(T) -> Plan + Sync,
+    ) -> Result<Vec<Judged>, InputError> {
+        let bar = output::progress(items.len() as u64);
+        let played = items.into_par_iter().map_init(
+            || self.subject(),
+            |subject, item| {
+                let runs = harness
+                    .play(&plan(item), subject.as_mut().map_err(|error| error.clone())?.as_mut());
+                bar.inc(1);
+                runs
+            },
+        );
+        Ok(played.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    }
+}
+
+impl Reporting {
+    pub fn files(&self) -> Files {
+        self.dump.clone().map_or(Files::Temporary, Files::Dump)
+    }
+
+    pub fn finish(&self, runs: &[Judged]) -> anyhow::Result<Status> {
+        self.finish_with(runs, json::report)
+    }
+
+    /// As `finish`, for a command that adds to the JSON.
+    pub fn finish_with(
+        &self,
+        runs: &[Judged],
+        json: impl FnOnce(&[Judged]) -> serde_json::Value,
+    ) -> anyhow::Result<Status> {
+        if self.json {
+            output::json(&json(runs))?;
+        } else {
+            output::to_stdout(|out| table::write(out, runs, output::width()))?;
+        }
+        Ok(Status::of(runs.iter().any(|run| run.verdict == Verdict::Fail)))
+    }
+}

@@ -1,0 +1,77 @@
+//! Reads users' files, and says what is wrong with them.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// A larger file is refused before it is read.
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// Something that the user must mend, with its place and its remedy.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InputError {
+    pub file: Option<PathBuf>,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl InputError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { file: None, line: None, message: message.into() }
+    }
+
+    pub fn at_line(self, line: Option<usize>) -> Self {
+        Self { line, ..self }
+    }
+
+    pub fn in_file(self, file: &Path) -> Self {
+        Self { file: self.file.or_else(|| Some(file.to_owned())), ..self }
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "{}:{line}: ", file.display())?,
+            (Some(file), None) => write!(f, "{}: ", file.display())?,
+            (None, Some(line)) => write!(f, "line {line}: ")?,
+            (None, None) => {}
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for InputError {}
+
+/// The line of a byte offset, counting from 1.
+pub fn line_at(source: impl AsRef<[u8]>, offset: usize) -> usize {
+    source.as_ref().iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1
+}
+
+/// A UTF-8 file, without its byte-order mark.
+pub fn read(path: &Path) -> Result<String, InputError> {
+    let unreadable = |error| InputError::new(format!("cannot be read: {error}; check the path"));
+    let text = File::open(path).map_err(unreadable).and_then(|file| {
+        let size = file.metadata().map_err(unreadable)?.len();
+        if size > MAX_FILE_BYTES { Err(too_large()) } else { read_from(file) }
+    });
+    text.map_err(|error| error.in_file(path))
+}
+
+pub fn read_from(source: impl Read) -> Result<String, InputError> {
+    let mut bytes = Vec::new();
+    let read = source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    match read.map_err(|error| InputError::new(format!("cannot be read: {error}; name a file")))? {
+        size if size as u64 > MAX_FILE_BYTES => Err(too_large()),
+        _ => match String::from_utf8(bytes) {
+            Ok(text) => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),
+            Err(error) => Err(InputError::new("is not UTF-8 text; save it as UTF-8")
+                .at_line(Some(line_at(error.as_bytes(), error.utf8_error().valid_up_to())))),
+        },
+    }
+}
+
+fn too_large() -> InputError {
+    InputError::new(format!("is over the limit of {} MiB; split it", MAX_FILE_BYTES >> 20))
+}

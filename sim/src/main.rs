@@ -1,0 +1,5 @@
+//! The `overbrim` command.
+
+fn main() -> std::process::ExitCode {
+    overbrim::internal::main()
+}

@@ -1,0 +1,148 @@
+//! A scenario or a transcript with all its text made: what the runner plays.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use overbrim_kernel::{Image, Text};
+use serde_json::json;
+
+use crate::facts;
+use crate::input::InputError;
+use crate::scenario::{ImageSpec, MAX_MESSAGES, MAX_TURNS, Scenario, Step, TextSpec, ToolSpec};
+use crate::script::{Call, Exchange, Reasoning, Round};
+use crate::text::{self, Size, TextKind};
+use crate::tokenizer::Tokenizer;
+use crate::transcript::Transcript;
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub name: String,
+    pub scenario: Scenario,
+    pub system: Option<Text>,
+    pub schemas: Option<Text>,
+    /// Each with the index of the step that stages it.
+    pub turns: Vec<(usize, Exchange)>,
+}
+
+impl Plan {
+    pub fn new(name: impl Into<String>, scenario: Scenario) -> Self {
+        let mut writer = Writer {
+            seed: scenario.seed,
+            window: scenario.provider.window,
+            tokenizer: scenario.provider.tokenizer,
+            written: HashMap::new(),
+            calls: 0,
+        };
+        let system = scenario.host.system.as_ref().map(|spec| writer.words(spec).into());
+        let schemas = scenario.host.schemas.as_ref().map(|spec| writer.words(spec).into());
+        let steps = scenario.steps.iter().enumerate();
+        let repeated = steps.flat_map(|step| std::iter::repeat_n(step, step.1.repeat as usize));
+        let turns = repeated.map(|(index, step)| (index, writer.exchange(step))).collect();
+        Self { name: name.into(), scenario, system, schemas, turns }
+    }
+
+    /// A recorded conversation, in the world of `scenario`.
+    pub fn recorded(
+        name: impl Into<String>,
+        mut scenario: Scenario,
+        transcript: Transcript,
+    ) -> Result<Self, InputError> {
+        let rounds = transcript.exchanges.iter().flat_map(|exchange| &exchange.rounds);
+        let messages = transcript.exchanges.len()
+            + rounds.map(|round| 1 + 2 * round.calls.len()).sum::<usize>();
+        if transcript.exchanges.len() as u64 > MAX_TURNS || messages as u64 > MAX_MESSAGES {
+            let message = format!(
+                "has over {MAX_TURNS} turns or {MAX_MESSAGES} messages; replay a part of it"
+            );
+            return Err(InputError::new(message));
+        }
+        scenario.steps = vec![Step::default()];
+        let Transcript { system, schemas, exchanges, .. } = transcript;
+        let turns = exchanges.into_iter().map(|exchange| (0, exchange)).collect();
+        Ok(Self { name: name.into(), scenario, system, schemas, turns })
+    }
+}
+
+struct Writer {
+    seed: u64,
+    window: u64,
+    tokenizer: Tokenizer,
+    written: HashMap<u64, u64>,
+    calls: u64,
+}
+
+impl Writer {
+    fn exchange(&mut self, step: &Step) -> Exchange {
+        let user = match step.user {
+            TextSpec::Generated(kind, amount) => {
+                let size = amount.size(self.window);
+                not_blank(facts::plant(kind, size, self.next_seed(kind, size), self.tokenizer))
+            }
+            ref spec => self.words(spec),
+        };
+        let tools =
+            step.tools.iter().flat_map(|tool| std::iter::repeat_n(tool, tool.count as usize));
+        let calls: Vec<Call> = tools.map(|tool| self.call(tool)).collect();
+        let batch = if step.sequential { 1 } else { calls.len().max(1) };
+        let mut rounds: Vec<Round> = calls
+            .chunks(batch)
+            .map(|calls| Round { calls: calls.to_vec(), ..Round::default() })
+            .collect();
+        rounds.push(Round { say: Some(self.words(&step.reply).into()), ..Round::default() });
+        for round in &mut rounds {
+            round.reasoning = step.reasoning.as_ref().map(|spec| {
+                let text = Text::from(self.words(spec));
+                Reasoning {
+                    signature: Some(format!("sig-{:016x}", text.fingerprint()).into()),
+                    text,
+                }
+            });
+        }
+        Exchange { user: user.into(), images: images(&step.images), rounds }
+    }
+
+    fn call(&mut self, tool: &ToolSpec) -> Call {
+        self.calls += 1;
+        let width = tool.id_chars as usize;
+        let result = Some(self.text(&tool.result)).filter(|result| !result.trim().is_empty());
+        Call {
+            name: Arc::from(tool.name.as_str()),
+            id: format!("{:/<width$}", format!("call_{}", self.calls)).into(),
+            args: json!({ "input": self.text(&tool.args) }).to_string().into(),
+            result: result.map_or_else(|| "(no output)".into(), Text::from),
+            images: images(&tool.images),
+        }
+    }
+
+    fn words(&mut self, spec: &TextSpec) -> String {
+        not_blank(self.text(spec))
+    }
+
+    fn text(&mut self, spec: &TextSpec) -> String {
+        match *spec {
+            TextSpec::Literal(ref text) | TextSpec::File(ref text) => text.clone(),
+            TextSpec::Generated(kind, amount) => {
+                let size = amount.size(self.window);
+                text::generate(kind, size, self.next_seed(kind, size), self.tokenizer)
+            }
+        }
+    }
+
+    /// Depends only on earlier texts of the same kind and size, so that dropping a step while
+    /// shrinking leaves the others as they were.
+    fn next_seed(&mut self, kind: TextKind, size: Size) -> u64 {
+        let (Size::Tokens(amount) | Size::Chars(amount)) = size;
+        let key = amount << 4 | kind as u64;
+        let nth = self.written.entry(key).and_modify(|nth| *nth += 1).or_default();
+        xxhash_rust::xxh3::xxh3_64_with_seed(&(key << 20 ^ *nth).to_le_bytes(), self.seed)
+    }
+}
+
+/// The shortest generated texts can be one blank, which no host would send.
+fn not_blank(text: String) -> String {
+    if text.trim().is_empty() { format!("?{}", text.get(1..).unwrap_or_default()) } else { text }
+}
+
+fn images(specs: &[ImageSpec]) -> Vec<Image> {
+    specs.iter().map(|image| Image::new(image.width, image.height, image.bytes)).collect()
+}

@@ -1,0 +1,81 @@
+//! `--dump`: a folder for each run, with its exports and every request.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use overbrim_kernel::Message;
+use serde::Serialize;
+
+use crate::input::InputError;
+use crate::trace::{Moment, Purpose, Trace};
+
+const MAX_NAME_CHARS: usize = 60;
+
+#[derive(Serialize)]
+struct Line<'a> {
+    turn: usize,
+    purpose: Purpose,
+    accepted: bool,
+    tokens: u64,
+    max_output: u64,
+    cached: u64,
+    messages: Vec<&'a Message>,
+}
+
+/// A name that is safe as one part of a path.
+pub fn file_name(name: &str) -> String {
+    let safe = |c: char| if c.is_alphanumeric() || c == '_' { c } else { '-' };
+    name.chars().take(MAX_NAME_CHARS).map(safe).collect()
+}
+
+pub fn unwritable(path: &Path, error: &io::Error) -> InputError {
+    InputError::new(format!("cannot be written: {error}; choose another place")).in_file(path)
+}
+
+/// A new folder under `root`. An earlier run's is left alone, and this one gets a number.
+pub fn create(root: &Path, scenario: &str, host: &str) -> Result<PathBuf, InputError> {
+    fs::create_dir_all(root).map_err(|error| unwritable(root, &error))?;
+    let name = format!("{}-{}", file_name(scenario), file_name(host));
+    let mut folder = root.join(&name);
+    for number in 2.. {
+        match fs::create_dir(&folder) {
+            Ok(()) => break,
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                folder = root.join(format!("{name}-{number}"))
+            }
+            Err(error) => return Err(unwritable(&folder, &error)),
+        }
+    }
+    Ok(folder)
+}
+
+pub fn write_requests(folder: &Path, trace: &Trace) -> Result<(), InputError> {
+    let path = folder.join("requests.jsonl");
+    let write = || {
+        let mut file = BufWriter::new(File::create_new(&path)?);
+        let mut written = Ok(());
+        trace.walk(&mut |moment: &Moment| {
+            if written.is_ok() {
+                written = write_line(&mut file, moment);
+            }
+        });
+        written.and_then(|()| file.flush())
+    };
+    write().map_err(|error| unwritable(&path, &error))
+}
+
+fn write_line(file: &mut impl Write, moment: &Moment) -> io::Result<()> {
+    let request = moment.request;
+    let line = Line {
+        turn: moment.number,
+        purpose: request.purpose,
+        accepted: request.reply.cause().is_none(),
+        tokens: request.tokens,
+        max_output: request.max_output,
+        cached: request.cached,
+        messages: moment.messages().map(|sent| &sent.message).collect(),
+    };
+    serde_json::to_writer(&mut *file, &line)?;
+    writeln!(file)
+}

@@ -1,0 +1,36 @@
+//! The `--json` form of `run`, `replay` and `agent`. Keys may be added, and none taken away.
+
+use serde_json::{Map, Value, json};
+use strum::VariantArray;
+
+use crate::invariants::Invariant;
+use crate::verdict::Judged;
+
+pub fn report(runs: &[Judged]) -> Value {
+    json!({ "version": 1, "runs": runs.iter().map(run).collect::<Vec<_>>() })
+}
+
+fn run(run: &Judged) -> Value {
+    let trace = &run.trace;
+    let turns = trace.turns.iter().map(|turn| {
+        let mut value =
+            json!({ "outcome": turn.ending.outcome(), "rejections": turn.rejections() });
+        if let Some(reason) = turn.ending.reason() {
+            value["reason"] = reason.into();
+        }
+        value
+    });
+    let standings = Invariant::VARIANTS
+        .iter()
+        .map(|&invariant| (invariant.id().to_owned(), json!(run.standing(invariant))));
+    json!({
+        "scenario": trace.setting.scenario,
+        "host": trace.setting.host,
+        "subject": trace.setting.subject,
+        "verdict": run.verdict,
+        "violations": run.violations,
+        "invariants": standings.collect::<Map<_, _>>(),
+        "reached": trace.marks(),
+        "turns": turns.collect::<Vec<_>>(),
+    })
+}

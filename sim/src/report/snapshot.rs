@@ -1,0 +1,79 @@
+//! A run in a few lines, to be kept and reviewed as a diff: only what fired, on what, and sizes.
+
+use std::collections::BTreeMap;
+
+use super::words::{self, count, size};
+use crate::trace::{Entry, Reply, Trace, Turn};
+use crate::verdict::Judged;
+
+/// A long run shows its first and last eventful turns. The totals cover the rest.
+const FIRST_LINES: usize = 16;
+const LAST_LINES: usize = 6;
+
+/// The runs of one scenario.
+pub fn render(description: &str, runs: &[Judged]) -> String {
+    let runs = runs.iter().map(|run| {
+        let trace = &run.trace;
+        let head = format!(
+            "{}: {}, {}",
+            trace.setting.host,
+            run.verdict,
+            count(trace.turns.len(), "turn")
+        );
+        let violations = run
+            .violations
+            .iter()
+            .map(|v| format!("turn {} breaks {}: {}", v.turn, v.invariant, v.message));
+        let lines: Vec<String> =
+            violations.chain(abridge(lines(trace))).chain([totals(trace)]).collect();
+        format!("{head}\n  {}\n", lines.join("\n  "))
+    });
+    format!("{description}\n\n{}", runs.collect::<Vec<_>>().join("\n"))
+}
+
+fn lines(trace: &Trace) -> Vec<String> {
+    let turns = trace.turns.iter().zip(1..);
+    turns
+        .flat_map(|(turn, number)| {
+            happenings(trace, turn).into_iter().map(move |line| format!("turn {number}: {line}"))
+        })
+        .collect()
+}
+
+/// One line for each thing worth telling in a turn. A line that repeats is given once, with a count.
+pub fn happenings(trace: &Trace, turn: &Turn) -> Vec<String> {
+    let told = turn.log.iter().filter_map(|entry| match entry {
+        Entry::Request(request) => {
+            let mut parts = words::fired(trace, request);
+            let is_quiet = parts.is_empty() && request.reply == Reply::Accepted;
+            let reply = words::reply(request.reply).map(|reply| format!(": {reply}"));
+            parts.push(format!("sent {}{}", size(request.tokens), reply.unwrap_or_default()));
+            (!is_quiet).then(|| parts.join(", "))
+        }
+        other => words::entry(other),
+    });
+    let told: Vec<String> = told.chain(words::ending(&turn.ending)).collect();
+    let once = |same: &[String]| {
+        if same.len() == 1 { same[0].clone() } else { format!("{} (x{})", same[0], same.len()) }
+    };
+    told.chunk_by(PartialEq::eq).map(once).collect()
+}
+
+fn abridge(mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > FIRST_LINES + LAST_LINES + 1 {
+        lines.splice(FIRST_LINES..lines.len() - LAST_LINES, ["...".to_owned()]);
+    }
+    lines
+}
+
+fn totals(trace: &Trace) -> String {
+    let marks: BTreeMap<_, _> = trace.marks();
+    let counts = marks.iter().filter(|(mark, _)| **mark != crate::trace::Mark::CacheHit);
+    let counts: Vec<String> = counts.map(|(mark, count)| format!("{mark} {count}")).collect();
+    let peak = trace
+        .requests()
+        .filter(|request| request.reply.stands())
+        .map(|request| request.tokens)
+        .max();
+    format!("total: {}; peak {}", counts.join(", "), size(peak.unwrap_or(0)))
+}

@@ -1,0 +1,141 @@
+//! Short words for what happened, shared by the reports.
+
+use std::borrow::Cow;
+
+use overbrim_kernel::{Event, Rung};
+
+use crate::scenario::Restart;
+use crate::trace::{Ending, Entry, Purpose, Reply, Request, Trace};
+
+/// A cut of more messages than this is given as a count.
+const MAX_NAMED: usize = 2;
+
+/// Such as `950`, `12.4k` or `1.05M`.
+pub fn size(tokens: u64) -> String {
+    match tokens {
+        ..1_000 => tokens.to_string(),
+        1_000..99_950 => format!("{:.1}k", tokens as f64 / 1e3),
+        99_950..999_500 => format!("{:.0}k", tokens as f64 / 1e3),
+        _ => format!("{:.2}M", tokens as f64 / 1e6),
+    }
+}
+
+/// Such as `1 turn` or `2 turns`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Text from a user or a subject, with nothing that a terminal would act on.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| {
+        (c.is_control() && c != '\n')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// What fired, on what, and with what sizes.
+pub fn fired(trace: &Trace, request: &Request) -> Vec<String> {
+    let rung_of = |event: &Event| match event {
+        Event::Cut(cut) => Some(cut.rung),
+        _ => None,
+    };
+    let groups =
+        request.claims.events.chunk_by(|a, b| rung_of(a).is_some() && rung_of(a) == rung_of(b));
+    let events = groups.filter_map(|group| match &group[0] {
+        Event::Cut(cut) => Some(cuts(trace, cut.rung, group)),
+        Event::Handoff(handoff) => Some(format!(
+            "handoff of {} {} > {}",
+            count(handoff.messages, "message"),
+            size(handoff.before),
+            size(handoff.after)
+        )),
+        Event::Idle(idle) => Some(format!("{}: {}", idle.rung, idle.reason)),
+        _ => None,
+    });
+    let purpose = (request.purpose == Purpose::Summary).then(|| "summary request".to_owned());
+    purpose
+        .into_iter()
+        .chain(events)
+        .chain(request.claims.nudge.map(|tier| format!("nudge tier {tier}")))
+        .collect()
+}
+
+fn cuts(trace: &Trace, rung: Rung, events: &[Event]) -> String {
+    let cuts = events
+        .iter()
+        .filter_map(|event| if let Event::Cut(cut) = event { Some(cut) } else { None });
+    let (before, after) =
+        cuts.clone().fold((0, 0), |(before, after), cut| (before + cut.before, after + cut.after));
+    let names = cuts.map(|cut| {
+        trace
+            .origin_of(&cut.id)
+            .map_or_else(|| cut.reference.to_string(), |origin| trace.describe(origin))
+    });
+    let what = if events.len() <= MAX_NAMED {
+        names.collect::<Vec<_>>().join(" and ")
+    } else {
+        count(events.len(), "message")
+    };
+    format!("{rung} {what} {} > {}", size(before), size(after))
+}
+
+/// `None` for a plain answer.
+pub fn reply(reply: Reply) -> Option<String> {
+    match reply {
+        Reply::Accepted => None,
+        Reply::Truncated { noticed: true } => Some("truncated, noticed".into()),
+        Reply::Truncated { noticed: false } => Some("truncated".into()),
+        Reply::Doubted => Some("taken for truncated".into()),
+        Reply::Rejected { cause, status } => Some(format!("{status} {}", cause.label())),
+    }
+}
+
+/// `None` for requests, and for what is not worth a line.
+pub fn entry(entry: &Entry) -> Option<String> {
+    Some(match entry {
+        Entry::Restart(Restart::KeepState) => "restart".into(),
+        Entry::Restart(Restart::LoseState) => "restart, state lost".into(),
+        Entry::Switch => "switch of model".into(),
+        Entry::Export(_) => "export".into(),
+        Entry::ExportFailed => "export failed".into(),
+        Entry::Summary(summary) => {
+            let kind = if summary.is_full {
+                "full compression".into()
+            } else {
+                format!("tier-{} summary", summary.tier)
+            };
+            format!("{kind} of {}", count(summary.covered.len(), "message"))
+        }
+        Entry::SummaryRejected { reason, .. } => format!("no summary: {reason}"),
+        Entry::Decompressed => "decompress".into(),
+        Entry::Paged => "page read".into(),
+        Entry::Request(_) | Entry::Probe(_) => return None,
+    })
+}
+
+/// `None` for an answered turn.
+pub fn ending(ending: &Ending) -> Option<String> {
+    ending.reason().map(|reason| format!("{}: {reason}", ending.outcome()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_keep_three_digits() {
+        assert_eq!(
+            [999, 1_000, 99_949, 99_950, 999_500].map(size),
+            ["999", "1.0k", "99.9k", "100k", "1.00M"]
+        );
+    }
+
+    #[test]
+    fn terminal_codes_become_text() {
+        assert_eq!(plain("a\x1b[2J\r\u{202e}é\n"), "a\\u{1b}[2J\\r\\u{202e}é\n");
+    }
+}

@@ -1,0 +1,85 @@
+//! The self-heal that a host gives a subject that has none: a lower budget after each overflow.
+
+use overbrim_kernel::{ErrorKind, Remedy, Usage, classify};
+
+use crate::world::{Limits, Rejection};
+
+/// By then the budget is under 4% of what it was.
+const MAX_STRIKES: u32 = 7;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Healing {
+    window: Option<u64>,
+    shared: bool,
+    max_output: Option<u64>,
+    /// Rejections that the stated window does not explain. Each lowers the budget, for good if
+    /// that helps, so that a subject that counts low is not rejected again on every turn.
+    strikes: u32,
+    /// Those of them since the last accepted request.
+    fresh_strikes: u32,
+    is_recovering: bool,
+    pub last_input_tokens: Option<u64>,
+}
+
+impl Healing {
+    pub fn budget(&self, limits: &Limits) -> u64 {
+        let firm = limits.budget_of(self.window(limits), self.shared || limits.believed_shared);
+        (0..self.strikes).fold(firm, |budget, strike| budget * if strike == 0 { 8 } else { 6 } / 10)
+    }
+
+    pub fn output(&self, limits: &Limits) -> u64 {
+        let output =
+            limits.output.min(self.window(limits) / 2).min(self.max_output.unwrap_or(u64::MAX));
+        // Where no window is stated, the output may be what does not fit.
+        output.min(self.budget(limits)).max(1)
+    }
+
+    pub fn is_recovering(&self) -> bool {
+        self.is_recovering
+    }
+
+    pub fn accepted(&mut self, usage: Option<Usage>) {
+        (self.fresh_strikes, self.is_recovering) = (0, false);
+        self.last_input_tokens = usage.and_then(Usage::input);
+    }
+
+    /// The turn is over, and what was tried in it did not help.
+    pub fn give_up(&mut self) {
+        self.strikes -= std::mem::take(&mut self.fresh_strikes);
+    }
+
+    /// `tries` counts the rejections of this request, with this one.
+    pub fn rejected(&mut self, rejection: &Rejection, limits: &Limits, tries: u32) -> Remedy {
+        let before = self.budget(limits);
+        let diagnosis = classify(rejection.status, &rejection.body);
+        match diagnosis.kind {
+            ErrorKind::RateLimit => return Remedy::Wait,
+            ErrorKind::OutputLimit => {
+                self.max_output = diagnosis.limit.or(Some(self.output(limits) / 2));
+                return Remedy::Retry;
+            }
+            ErrorKind::Overflow => {
+                self.window = diagnosis.window.or(self.window);
+                self.shared |= diagnosis.output_shared;
+            }
+            ErrorKind::TooLargeBytes => {}
+            ErrorKind::Other if matches!(rejection.status, 401..=403) => return Remedy::Stop,
+            ErrorKind::Other if tries <= 3 || rejection.status > 502 => return Remedy::Wait,
+            ErrorKind::Other => {}
+            _ => return Remedy::Stop,
+        }
+        self.is_recovering = true;
+        if self.budget(limits) < before {
+            return Remedy::Retry;
+        }
+        if self.fresh_strikes == MAX_STRIKES {
+            return Remedy::Stop;
+        }
+        (self.strikes, self.fresh_strikes) = (self.strikes + 1, self.fresh_strikes + 1);
+        Remedy::Retry
+    }
+
+    fn window(&self, limits: &Limits) -> u64 {
+        limits.believed_window.min(self.window.unwrap_or(u64::MAX))
+    }
+}

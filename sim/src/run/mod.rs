@@ -1,0 +1,203 @@
+//! The one runner: plays a plan through a subject, on one host, and records a trace.
+
+mod healing;
+mod history;
+mod model;
+mod probe;
+mod send;
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use overbrim_kernel::{Event, Kind, Model, Policy, Rung, Tags};
+
+use self::healing::Healing;
+use self::history::History;
+use self::model::Habits;
+use crate::plan::Plan;
+use crate::scenario::{FullCompression, HostKind, Provider, Restart, Step};
+use crate::script::Exchange;
+use crate::subject::{Ask, Crash, Features, Manager, Setup};
+use crate::trace::{Ending, Entry, Purpose, Recorder, Setting, Trace};
+use crate::world::{Fault, Folder, Limits};
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub policy: Policy,
+    pub folder: Folder,
+    /// Count every request afresh with the reference tokenizer, as well.
+    pub recount: bool,
+}
+
+/// What the host knows when it asks its subject.
+struct Host<'a> {
+    plan: &'a Plan,
+    kind: HostKind,
+    history: History,
+    limits: Limits,
+    model: Model,
+    healing: Healing,
+    /// The tool schemas as the host's meter reads them.
+    schema_tokens: u64,
+}
+
+struct Run<'a> {
+    host: Host<'a>,
+    subject: &'a mut dyn Manager,
+    features: Features,
+    setup: Setup,
+    options: &'a Options,
+    provider: Provider,
+    habits: Habits,
+    recorder: Recorder,
+    /// Virtual seconds since the start.
+    clock: u64,
+    faults: VecDeque<Fault>,
+    export_fails: bool,
+    /// A restart is due, and will be compared with carrying on.
+    restart_is_due: bool,
+}
+
+/// Ends a turn early.
+type Turning<T> = Result<T, Ending>;
+
+impl From<Crash> for Ending {
+    fn from(Crash(reason): Crash) -> Self {
+        Self::Crashed(reason)
+    }
+}
+
+pub fn run(plan: &Plan, kind: HostKind, subject: &mut dyn Manager, options: &Options) -> Trace {
+    let scenario = &plan.scenario;
+    let (provider, meter, features) =
+        (scenario.provider.clone(), scenario.host.meter, subject.features());
+    let setting = Setting {
+        scenario: plan.name.clone(),
+        host: <&str>::from(kind).to_owned(),
+        subject: subject.name(),
+        features,
+        policy: options.policy.clone(),
+        provider: provider.clone(),
+        meter,
+    };
+    let recorder = Recorder::new(setting, plan.schemas.as_ref());
+    let limits = Limits::new(scenario, provider.window, scenario.host.window);
+    let host = Host {
+        plan,
+        kind,
+        history: History::new(kind),
+        limits,
+        model: limits.model(scenario),
+        healing: Healing::default(),
+        schema_tokens: recorder.trace().overhead.metered,
+    };
+    let mut run = Run {
+        host,
+        subject,
+        features,
+        setup: Setup { policy: options.policy.clone(), meter, tokenizer: provider.tokenizer },
+        options,
+        provider,
+        habits: Habits::default(),
+        recorder,
+        clock: 0,
+        faults: VecDeque::new(),
+        export_fails: false,
+        restart_is_due: false,
+    };
+    if let Some(system) = &plan.system {
+        run.say(Kind::System, system.clone(), &[]);
+    }
+    for (step, exchange) in &plan.turns {
+        let played = catch_unwind(AssertUnwindSafe(|| run.turn(&scenario.steps[*step], exchange)));
+        let ending =
+            played.unwrap_or_else(|panic| Err(Ending::Crashed(panic_message(&*panic)))).err();
+        let has_crashed = matches!(ending, Some(Ending::Crashed(_)));
+        run.recorder.end_turn(ending.unwrap_or(Ending::Answered));
+        if has_crashed {
+            break;
+        }
+    }
+    run.recorder.finish()
+}
+
+fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    format!("panicked: {}", text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message"))
+}
+
+impl Host<'_> {
+    fn ask(&self, purpose: Purpose) -> Ask<'_> {
+        Ask {
+            purpose,
+            messages: self.history.messages(),
+            schemas: self.plan.schemas.as_ref(),
+            model: &self.model,
+            tags: if self.kind == HostKind::Proxy { Tags::Text } else { Tags::All },
+            export_failure: None,
+            budget: self.healing.budget(&self.limits).saturating_sub(self.schema_tokens).max(1),
+            last_input_tokens: self.healing.last_input_tokens,
+            overflowed: self.healing.is_recovering(),
+        }
+    }
+}
+
+impl Run<'_> {
+    fn turn(&mut self, step: &Step, exchange: &Exchange) -> Turning<()> {
+        let operated = self.stage(step);
+        // The user speaks whatever became of the operator's step.
+        self.say(Kind::User, exchange.user.clone(), &exchange.images);
+        operated?;
+        self.prelude(step)?;
+        for round in &exchange.rounds {
+            self.answer()?;
+            self.reply(round);
+        }
+        if exchange.rounds.last().is_none_or(|round| !round.calls.is_empty()) {
+            self.answer()?;
+            self.say(Kind::Assistant, "Done.".into(), &[]);
+        }
+        if self.host.plan.scenario.host.compress_after_cut && self.has_cut_text() {
+            self.compress_all(FullCompression::CutFirst)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the turn, and plays what precedes the user's message.
+    fn stage(&mut self, step: &Step) -> Turning<()> {
+        let scenario = &self.host.plan.scenario;
+        if let Some(switch) = step.switch {
+            self.provider.window = switch.window;
+            self.host.limits = Limits::new(scenario, switch.window, switch.belief);
+            self.host.model = self.host.limits.model(scenario);
+            self.host.healing = Healing::default();
+        }
+        self.recorder.begin_turn(self.host.limits);
+        self.clock += 60;
+        (self.faults, self.export_fails) =
+            (step.faults.iter().copied().collect(), step.export_fails);
+        if step.switch.is_some() {
+            self.recorder.log(Entry::Switch);
+        }
+        let is_first = self.recorder.trace().turns.len() == 1;
+        if is_first || step.restart == Some(Restart::LoseState) {
+            self.host.healing = Healing::default();
+            self.habits.forget_blocks();
+            self.subject.begin(&self.setup)?;
+        }
+        if let Some(restart) = step.restart {
+            self.restart_is_due = restart == Restart::KeepState && self.features.restart;
+            self.recorder.log(Entry::Restart(restart));
+        }
+        step.full_compression.filter(|_| !is_first).map_or(Ok(()), |order| self.compress_all(order))
+    }
+
+    fn has_cut_text(&self) -> bool {
+        let turn = self.recorder.trace().turns.last();
+        let mut events = turn
+            .into_iter()
+            .flat_map(|turn| turn.requests())
+            .flat_map(|request| &request.claims.events);
+        events.any(|event| matches!(event, Event::Cut(cut) if cut.rung >= Rung::LastResort))
+    }
+}

@@ -1,0 +1,86 @@
+//! Finds scenarios: the built-in ones, or those in files and folders.
+
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+use walkdir::WalkDir;
+
+use super::Scenario;
+use crate::input::InputError;
+
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+
+#[derive(Debug, Clone)]
+pub struct Named {
+    pub name: String,
+    pub scenario: Scenario,
+}
+
+/// Sorted by name, such as `paste/old`.
+pub fn built_in() -> Vec<Named> {
+    let mut folders = vec![&BUILT_IN];
+    let mut found = Vec::new();
+    while let Some(folder) = folders.pop() {
+        folders.extend(folder.dirs());
+        for file in folder.files().filter(|file| is_scenario(file.path())) {
+            let parsed = Scenario::parse(file.contents_utf8().unwrap_or_default(), None);
+            let scenario = parsed.unwrap_or_else(|error| panic!("{}", error.in_file(file.path())));
+            found.push(Named { name: name_of(file.path()), scenario });
+        }
+    }
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    found
+}
+
+/// The scenarios at `paths`, or with none the built-in ones. A path that does not exist may name
+/// a built-in scenario or folder.
+pub fn find(paths: &[PathBuf]) -> Result<Vec<Named>, InputError> {
+    if paths.is_empty() {
+        return Ok(built_in());
+    }
+    paths.iter().try_fold(Vec::new(), |mut found, path| {
+        found.extend(find_at(path)?);
+        Ok(found)
+    })
+}
+
+fn find_at(path: &Path) -> Result<Vec<Named>, InputError> {
+    if path.is_dir() {
+        return find_in_folder(path);
+    }
+    if !path.exists() {
+        let wanted = |named: &Named| Path::new(&named.name).starts_with(path);
+        let found: Vec<Named> = built_in().into_iter().filter(wanted).collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+    }
+    let name = name_of(Path::new(path.file_name().unwrap_or_default()));
+    Ok(vec![Named { name, scenario: Scenario::load(path)? }])
+}
+
+fn find_in_folder(folder: &Path) -> Result<Vec<Named>, InputError> {
+    let mut found = Vec::new();
+    for entry in WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry.map_err(|error| InputError::new(error.to_string()).in_file(folder))?;
+        if is_scenario(entry.path()) && !entry.file_type().is_dir() {
+            let name = name_of(entry.path().strip_prefix(folder).unwrap_or(entry.path()));
+            found.push(Named { name, scenario: Scenario::load(entry.path())? });
+        }
+    }
+    if found.is_empty() {
+        return Err(
+            InputError::new("holds no .toml file; name a folder of scenarios").in_file(folder)
+        );
+    }
+    Ok(found)
+}
+
+pub fn is_scenario(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+pub fn name_of(path: &Path) -> String {
+    let path = path.with_extension("");
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,192 @@
+//! What a scenario may ask for. Anything more is refused before any text is made.
+
+use std::ops::RangeInclusive;
+
+use super::{ImageSpec, Scenario, TextSpec};
+use crate::text::Size;
+
+pub const MIN_WINDOW: u64 = 256;
+pub const MAX_WINDOW: u64 = 16_000_000;
+const MAX_TEXT: u64 = 16_000_000;
+const MAX_TOTAL: u64 = 32_000_000;
+pub const MAX_TURNS: u64 = 20_000;
+pub const MAX_MESSAGES: u64 = 100_000;
+
+/// A fault, at a path of keys such as `step.2.user`.
+#[derive(Debug)]
+pub struct Problem {
+    pub path: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(path: &str, message: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), message: message.into() }
+    }
+}
+
+fn within(
+    path: &str,
+    value: impl Into<Option<u64>>,
+    range: RangeInclusive<u64>,
+) -> Result<(), Problem> {
+    match value.into().filter(|value| !range.contains(value)) {
+        None => Ok(()),
+        Some(value) => {
+            let (key, least, most) =
+                (path.rsplit('.').next().unwrap_or(path), range.start(), range.end());
+            Err(Problem::new(
+                path,
+                format!("`{key}` is {value}; write a number from {least} to {most}"),
+            ))
+        }
+    }
+}
+
+impl Scenario {
+    pub fn check(&mut self) -> Result<(), Problem> {
+        self.check_settings()?;
+        self.check_steps()?;
+        self.check_texts()?;
+        self.policy(None).map(drop).map_err(|error| {
+            Problem::new(
+                &format!("policy.{}", error.key.as_deref().unwrap_or_default()),
+                error.to_string(),
+            )
+        })
+    }
+
+    fn check_settings(&self) -> Result<(), Problem> {
+        let Self { provider, host, .. } = self;
+        if self.hosts.is_empty()
+            || self.hosts.iter().skip(1).any(|host| *host == self.hosts[0])
+            || self.hosts.len() > 2
+        {
+            return Err(Problem::new("hosts", "write \"proxy\", \"extension\" or both, once each"));
+        }
+        within("provider.window", provider.window, MIN_WINDOW..=MAX_WINDOW)?;
+        within("provider.framing", provider.framing, 0..=64)?;
+        within("provider.max_bytes", provider.max_bytes, 1_024..=1 << 32)?;
+        within("provider.max_output", provider.max_output, 1..=MAX_WINDOW)?;
+        within(
+            "provider.summary_tokens_per_second",
+            provider.summary_tokens_per_second,
+            1..=1 << 32,
+        )?;
+        within("host.window", host.window, MIN_WINDOW..=MAX_WINDOW)?;
+        within("host.max_output", host.max_output, 1..=MAX_WINDOW)?;
+        within("host.retries", u64::from(host.retries), 0..=100)?;
+        within("host.deadline", host.deadline, 1..=86_400)
+    }
+
+    fn check_steps(&self) -> Result<(), Problem> {
+        if self.steps.is_empty() {
+            return Err(Problem::new(
+                "step",
+                "there is no step; add [[step]] with user = \"Hello.\"",
+            ));
+        }
+        let (mut turns, mut messages) = (0, 0);
+        for (index, step) in self.steps.iter().enumerate() {
+            let at = |key: &str| format!("step.{index}.{key}");
+            within(&at("repeat"), u64::from(step.repeat), 1..=MAX_TURNS)?;
+            within(&at("decompress"), u64::from(step.decompress), 0..=100)?;
+            if let Some(switch) = step.switch {
+                within(&at("switch.window"), switch.window, MIN_WINDOW..=MAX_WINDOW)?;
+                within(&at("switch.belief"), switch.belief, MIN_WINDOW..=MAX_WINDOW)?;
+            }
+            check_images(&at("images"), &step.images)?;
+            let mut calls = u64::from(step.decompress);
+            for (index, tool) in step.tools.iter().enumerate() {
+                let at = |key: &str| at(&format!("tools.{index}.{key}"));
+                within(&at("count"), u64::from(tool.count), 1..=MAX_MESSAGES / 2)?;
+                within(&at("id_chars"), u64::from(tool.id_chars), 0..=2_048)?;
+                check_images(&at("images"), &tool.images)?;
+                if tool.name.trim().is_empty() || tool.name.len() > 256 {
+                    return Err(Problem::new(&at("name"), "write a tool name of 1 to 256 bytes"));
+                }
+                calls += u64::from(tool.count);
+            }
+            turns += u64::from(step.repeat);
+            messages += u64::from(step.repeat) * (2 + 2 * calls);
+            if turns > MAX_TURNS || messages > MAX_MESSAGES {
+                let message = format!(
+                    "a scenario has at most {MAX_TURNS} turns and {MAX_MESSAGES} messages; lower `repeat` or `count`"
+                );
+                return Err(Problem::new(&at("repeat"), message));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_texts(&mut self) -> Result<(), Problem> {
+        let (window, mut total) = (self.provider.window, 0);
+        self.try_each_text(|path, text, times| {
+            let (size, is_blank) = match text {
+                TextSpec::Literal(text) => (text.len() as u64 / 4, text.trim().is_empty()),
+                TextSpec::File(_) => (0, false),
+                TextSpec::Generated(_, amount) => {
+                    let (Size::Tokens(size) | Size::Chars(size)) = amount.size(window);
+                    (size, size == 0)
+                }
+            };
+            if is_blank && !path.contains("tools") {
+                return Err(Problem::new(
+                    path,
+                    "providers reject an empty text; write some, or leave the key out",
+                ));
+            }
+            if size > MAX_TEXT {
+                let message = format!(
+                    "a text has at most {MAX_TEXT} tokens or characters, not {size}; lower its size"
+                );
+                return Err(Problem::new(path, message));
+            }
+            total += size * times;
+            if total > MAX_TOTAL {
+                let message = format!(
+                    "the texts come to over {MAX_TOTAL} tokens; lower a size, `repeat` or `count`"
+                );
+                return Err(Problem::new(path, message));
+            }
+            Ok(())
+        })
+    }
+
+    /// Visits each text with its path and the number of times that it is said.
+    pub(super) fn try_each_text(
+        &mut self,
+        mut visit: impl FnMut(&str, &mut TextSpec, u64) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        self.host.system.iter_mut().try_for_each(|text| visit("host.system", text, 1))?;
+        self.host.schemas.iter_mut().try_for_each(|text| visit("host.schemas", text, 1))?;
+        for (index, step) in self.steps.iter_mut().enumerate() {
+            let mut visit = |key: &str, text: &mut TextSpec, times: u64| {
+                visit(
+                    &format!("step.{index}.{key}"),
+                    text,
+                    times.saturating_mul(step.repeat.into()),
+                )
+            };
+            visit("user", &mut step.user, 1)?;
+            visit("reply", &mut step.reply, 1)?;
+            let calls: u64 = step.tools.iter().map(|tool| u64::from(tool.count)).sum();
+            let rounds = 1 + if step.sequential { calls } else { calls.min(1) };
+            step.reasoning.iter_mut().try_for_each(|text| visit("reasoning", text, rounds))?;
+            for (index, tool) in step.tools.iter_mut().enumerate() {
+                visit(&format!("tools.{index}.args"), &mut tool.args, tool.count.into())?;
+                visit(&format!("tools.{index}.result"), &mut tool.result, tool.count.into())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_images(path: &str, images: &[ImageSpec]) -> Result<(), Problem> {
+    within(path, images.len() as u64, 0..=100)?;
+    images.iter().enumerate().try_for_each(|(index, image)| {
+        within(&format!("{path}.{index}.width"), u64::from(image.width), 1..=16_384)?;
+        within(&format!("{path}.{index}.height"), u64::from(image.height), 1..=16_384)?;
+        within(&format!("{path}.{index}.bytes"), u64::from(image.bytes), 1..=64 << 20)
+    })
+}

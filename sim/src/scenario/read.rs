@@ -1,0 +1,125 @@
+//! From TOML to a checked scenario, with a line for every error.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::limits::Problem;
+use super::{Scenario, TextSpec, VERSION};
+use crate::input::{self, InputError, line_at};
+
+/// Strings under these keys are the user's own. All other strings are keywords, in any case.
+const FREE_TEXT: [&str; 11] = [
+    "description",
+    "system",
+    "schemas",
+    "user",
+    "reasoning",
+    "reply",
+    "name",
+    "args",
+    "result",
+    "file",
+    "body",
+];
+
+impl Scenario {
+    pub fn load(path: &Path) -> Result<Self, InputError> {
+        Self::parse(&input::read(path)?, path.parent()).map_err(|error| error.in_file(path))
+    }
+
+    /// Without a `folder`, texts may not come from files.
+    pub fn parse(source: &str, folder: Option<&Path>) -> Result<Self, InputError> {
+        let at =
+            |span: Option<std::ops::Range<usize>>| span.map(|span| line_at(source, span.start));
+        let mut document = DeTable::parse(source).map_err(|error| {
+            InputError::new(format!("not valid TOML: {}", error.message()))
+                .at_line(at(error.span()))
+        })?;
+        normalise(document.get_mut()).map_err(|key| {
+            InputError::new(format!("`{key}` is set twice; keep one")).at_line(at(Some(key.span())))
+        })?;
+        let locate = |Problem { path, message }| {
+            InputError::new(message).at_line(at(span_of(document.get_ref(), &path)).or(Some(1)))
+        };
+        // Before the other keys, which a later version may have changed.
+        let version =
+            document.get_ref().get("version").and_then(|value| value.get_ref().as_integer());
+        if let Some(version) = version.filter(|version| version.as_str() != VERSION.to_string()) {
+            let message =
+                format!("this release reads version {VERSION} of scenarios, not {version}");
+            return Err(locate(Problem::new("version", message)));
+        }
+        let mut scenario =
+            Self::deserialize(Deserializer::from(document.clone())).map_err(|error| {
+                let remedy = match error.message() {
+                    "missing field `provider`" | "missing field `window`" => {
+                        "; write, say, [provider] window = 32768"
+                    }
+                    _ => "",
+                };
+                InputError::new(format!("{}{remedy}", error.message())).at_line(at(error.span()))
+            })?;
+        scenario.read_files(folder).and_then(|()| scenario.check()).map_err(locate)?;
+        Ok(scenario)
+    }
+
+    fn read_files(&mut self, folder: Option<&Path>) -> Result<(), Problem> {
+        let mut bytes = 0;
+        self.try_each_text(|path, text, _| {
+            let TextSpec::File(file) = text else { return Ok(()) };
+            let folder = folder.ok_or_else(|| Problem::new(path, "a file cannot be named here"))?;
+            let read = input::read(&folder.join(file))
+                .map_err(|error| Problem::new(path, error.to_string()))?;
+            bytes += read.len() as u64;
+            if bytes > input::MAX_FILE_BYTES {
+                return Err(Problem::new(path, "the files together are too large; use fewer"));
+            }
+            *text = TextSpec::Literal(read.replace("\r\n", "\n"));
+            Ok(())
+        })
+    }
+}
+
+/// Lowers the case of keys and keywords. Fails with a key that then stands twice.
+fn normalise(table: &mut DeTable) -> Result<(), Spanned<String>> {
+    for (key, mut value) in std::mem::take(table) {
+        let name = key.get_ref().to_lowercase();
+        if name != "policy" {
+            normalise_value(value.get_mut(), FREE_TEXT.contains(&name.as_str()))?;
+        }
+        if table.insert(Spanned::new(key.span(), name.clone().into()), value).is_some() {
+            return Err(Spanned::new(key.span(), name));
+        }
+    }
+    Ok(())
+}
+
+fn normalise_value(value: &mut DeValue, is_free_text: bool) -> Result<(), Spanned<String>> {
+    match value {
+        DeValue::Table(table) => normalise(table)?,
+        DeValue::Array(items) => {
+            items.iter_mut().try_for_each(|item| normalise_value(item.get_mut(), is_free_text))?;
+        }
+        DeValue::String(text) if is_free_text => *text = text.replace("\r\n", "\n").into(),
+        DeValue::String(word) => *word = word.to_lowercase().into(),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Where the longest written part of a path such as `step.2.user` stands.
+fn span_of(document: &DeTable, path: &str) -> Option<std::ops::Range<usize>> {
+    let mut keys = path.split('.');
+    let first = document.get(keys.next()?)?;
+    let deeper = keys.scan(first, |value, key| {
+        *value = match key.parse::<usize>() {
+            Ok(index) => value.get_ref().get(index)?,
+            Err(_) => value.get_ref().get(key)?,
+        };
+        Some(*value)
+    });
+    Some(deeper.last().unwrap_or(first).span())
+}

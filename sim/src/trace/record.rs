@@ -1,0 +1,173 @@
+//! Writes a trace, touching only what is new in each request.
+
+use overbrim_kernel::{Kind, Message, Text};
+
+use super::{Claims, Ending, Entry, Original, Purpose, Reply, Request, Sent, Setting, Trace, Turn};
+use crate::scenario::Signatures;
+use crate::world::{Limits, Load, Pricer, rules};
+
+#[derive(Debug)]
+pub struct Recorder {
+    trace: Trace,
+    pub pricer: Pricer,
+    /// The last accepted request, each message with the tokens and bytes up to its end.
+    accepted: Vec<(Message, u64, u64)>,
+    accepted_history_len: usize,
+    /// The window of the model that holds it in its cache.
+    cached_by: Option<u64>,
+}
+
+impl Recorder {
+    pub fn new(setting: Setting, schemas: Option<&Text>) -> Self {
+        let mut pricer = Pricer::new(&setting.provider, setting.meter);
+        let overhead = pricer.overhead(schemas);
+        let trace = Trace {
+            setting,
+            overhead,
+            history: Vec::new(),
+            turns: Vec::new(),
+            origins: Default::default(),
+        };
+        Self { trace, pricer, accepted: Vec::new(), accepted_history_len: 0, cached_by: None }
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn finish(self) -> Trace {
+        self.trace
+    }
+
+    /// Adds a message to the history. Its id must be new.
+    pub fn remember(&mut self, message: Message) {
+        let history = &mut self.trace.history;
+        let price = self.pricer.price(&message);
+        let (weight, bytes) = history.last().map_or((0, 0), |last| last.running);
+        self.trace.origins.insert(message.id().into(), history.len());
+        history.push(Original {
+            message,
+            price,
+            running: (weight + price.weight(), bytes + price.bytes),
+        });
+    }
+
+    /// Opens a turn whose user message is the next to be remembered.
+    pub fn begin_turn(&mut self, limits: Limits) {
+        let user = self.trace.history.len();
+        self.trace.turns.push(Turn { user, limits, log: Vec::new(), ending: Ending::Answered });
+    }
+
+    pub fn end_turn(&mut self, ending: Ending) {
+        self.turn().ending = ending;
+    }
+
+    /// A request, priced and compared with the last accepted one. The caller fills in the rest,
+    /// and logs it.
+    pub fn request(&mut self, purpose: Purpose, messages: &[Message], max_output: u64) -> Request {
+        let kept =
+            self.accepted.iter().zip(messages).take_while(|((old, ..), new)| old == *new).count();
+        let tail: Vec<Sent> = messages[kept..].iter().map(|message| self.sent(message)).collect();
+        let (tokens, bytes) = self.up_to(kept);
+        let limits = self.turn().limits;
+        let is_cached = self.trace.setting.provider.cache && self.cached_by == Some(limits.window);
+        Request {
+            purpose,
+            is_aside: false,
+            history_len: self.trace.history.len(),
+            kept,
+            tokens: tokens + tail.iter().map(|sent| sent.price.tokens).sum::<u64>(),
+            bytes: bytes + tail.iter().map(|sent| sent.price.bytes).sum::<u64>(),
+            tail,
+            cached: if is_cached { tokens } else { 0 },
+            max_output,
+            offered: limits.believed_budget(),
+            claims: Claims::default(),
+            bad_unicode: None,
+            recounted: None,
+            reply: Reply::Accepted,
+        }
+    }
+
+    /// What the provider makes of `request`, which was made from `messages`.
+    pub fn load(
+        &self,
+        request: &Request,
+        messages: &[Message],
+        drops_stale_reasoning: bool,
+    ) -> Load {
+        // Calls pair up between user messages, so what precedes the last kept one still holds.
+        let start =
+            messages[..request.kept].iter().rposition(|message| *message.kind() == Kind::User);
+        let mut signed = request
+            .tail
+            .iter()
+            .filter(|sent| matches!(sent.message.kind(), Kind::Reasoning(Some(_))));
+        let forged = || {
+            let edited = signed.clone().any(|sent| !sent.is_whole);
+            edited.then(|| "a reasoning block does not match its signature".to_owned())
+        };
+        let invalid = rules::check(&messages[start.unwrap_or(0)..]).err();
+        Load {
+            tokens: request.tokens,
+            bytes: request.bytes,
+            max_output: request.max_output,
+            invalid: request.bad_unicode.clone().or(invalid).or_else(forged),
+            stale_reasoning: self.trace.setting.provider.signatures == Signatures::Prefix
+                && !drops_stale_reasoning
+                && signed.any(|sent| {
+                    sent.origin.is_some_and(|origin| origin < self.accepted_history_len)
+                }),
+        }
+    }
+
+    pub fn log(&mut self, entry: Entry) {
+        if let Entry::Request(request) = &entry
+            && request.reply.stands()
+            && !request.is_aside
+        {
+            self.accepted.truncate(request.kept);
+            for Sent { message, price, .. } in &request.tail {
+                let (tokens, bytes) = self.up_to(self.accepted.len());
+                self.accepted.push((message.clone(), tokens + price.tokens, bytes + price.bytes));
+            }
+            self.accepted_history_len = request.history_len;
+            self.cached_by = Some(self.turn().limits.window);
+        }
+        self.turn().log.push(entry);
+    }
+
+    /// The last accepted request.
+    pub fn shown(&self) -> impl DoubleEndedIterator<Item = &Message> + Clone {
+        self.accepted.iter().map(|(message, ..)| message)
+    }
+
+    fn turn(&mut self) -> &mut Turn {
+        self.trace.turns.last_mut().expect("a turn is open")
+    }
+
+    fn up_to(&self, count: usize) -> (u64, u64) {
+        let overhead = (self.trace.overhead.tokens, self.trace.overhead.bytes);
+        count.checked_sub(1).map_or(overhead, |last| (self.accepted[last].1, self.accepted[last].2))
+    }
+
+    fn sent(&mut self, message: &Message) -> Sent {
+        let origin = self.trace.origin_of(message.id());
+        let is_whole =
+            origin.is_some_and(|origin| holds(message, &self.trace.history[origin].message));
+        Sent { message: message.clone(), origin, is_whole, price: self.pricer.price(message) }
+    }
+}
+
+fn holds(sent: &Message, original: &Message) -> bool {
+    let is_signed = matches!(original.kind(), Kind::Reasoning(Some(_)));
+    let is_same_kind = match (sent.kind(), original.kind()) {
+        // Formats without a name on results may lose it.
+        (Kind::ToolResult(sent), Kind::ToolResult(original)) => sent.call_id == original.call_id,
+        (sent, original) => sent == original,
+    };
+    is_same_kind
+        && sent.images() == original.images()
+        && (sent.text() == original.text()
+            || (!is_signed && sent.text().contains(original.text().as_str())))
+}

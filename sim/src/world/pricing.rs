@@ -1,0 +1,89 @@
+//! What a provider charges for a message.
+
+use overbrim_kernel::{Image, Message, Text};
+use rustc_hash::FxHashMap;
+
+use crate::scenario::{ImageBilling, MeterKind, Provider};
+use crate::tokenizer::Tokenizer;
+
+/// The JSON around one message in a request body.
+const FRAMING_BYTES: u64 = 48;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Price {
+    /// With framing, tag, tool name and images.
+    pub tokens: u64,
+    pub text_tokens: u64,
+    /// The text as the host's meter reads it.
+    pub metered: u64,
+    pub bytes: u64,
+}
+
+/// Counts each text once.
+#[derive(Debug)]
+pub struct Pricer {
+    tokenizer: Tokenizer,
+    meter: MeterKind,
+    framing: u64,
+    images: ImageBilling,
+    counted: FxHashMap<u64, (u64, u64)>,
+}
+
+impl Pricer {
+    pub fn new(provider: &Provider, meter: MeterKind) -> Self {
+        let Provider { tokenizer, framing, images, .. } = *provider;
+        Self { tokenizer, meter, framing, images, counted: FxHashMap::default() }
+    }
+
+    pub fn price(&mut self, message: &Message) -> Price {
+        let (text_tokens, metered) = self.count(message.text());
+        let tool = message.kind().tool();
+        Price {
+            tokens: text_tokens + self.beside_text(message, Tokenizer::count),
+            text_tokens,
+            metered,
+            bytes: FRAMING_BYTES
+                + (message.text().len() + tool.map_or(0, |tool| tool.call_id.len())) as u64
+                + message.images().iter().map(|image| u64::from(image.bytes)).sum::<u64>(),
+        }
+    }
+
+    /// Tool schemas and the priming of the reply.
+    pub fn overhead(&mut self, schemas: Option<&Text>) -> Price {
+        let (text_tokens, metered) = schemas.map_or((0, 0), |schemas| self.count(schemas));
+        let bytes = FRAMING_BYTES + schemas.map_or(0, |schemas| schemas.len() as u64);
+        Price { tokens: text_tokens + self.framing, text_tokens, metered, bytes }
+    }
+
+    /// A whole request, counted afresh by the reference tokenizer.
+    pub fn recount(&self, messages: &[Message], schemas: Option<&Text>) -> u64 {
+        let each = messages.iter().map(|message| {
+            self.tokenizer.recount(message.text()) + self.beside_text(message, Tokenizer::recount)
+        });
+        each.sum::<u64>() + schemas.map_or(0, |text| self.tokenizer.recount(text)) + self.framing
+    }
+
+    fn count(&mut self, text: &Text) -> (u64, u64) {
+        *self.counted.entry(text.fingerprint()).or_insert_with(|| {
+            let tokens = self.tokenizer.count(text);
+            let meter = Some(self.meter).filter(|&meter| meter != MeterKind::Exact);
+            (tokens, meter.map_or(tokens, |meter| meter.meter(self.tokenizer).count(text)))
+        })
+    }
+
+    fn beside_text(&self, message: &Message, count: fn(Tokenizer, &str) -> u64) -> u64 {
+        self.framing
+            + message.tag().map_or(0, |reference| count(self.tokenizer, &reference.tag()))
+            + message.kind().tool().map_or(0, |tool| count(self.tokenizer, &tool.name))
+            + message.images().iter().map(|image| self.image_tokens(image)).sum::<u64>()
+    }
+
+    fn image_tokens(&self, image: &Image) -> u64 {
+        match self.images {
+            ImageBilling::Pixels => {
+                (u64::from(image.width) * u64::from(image.height) / 750).clamp(1, 1_600)
+            }
+            ImageBilling::Bytes => u64::from(image.bytes).div_ceil(3),
+        }
+    }
+}
