@@ -30,15 +30,20 @@ enum Role {
 }
 
 /// The numbers of a reply whose meaning is known.
-#[derive(Debug, Default)]
-pub(super) struct Figures(Vec<(Role, u64)>);
+#[derive(Debug)]
+pub(super) struct Figures {
+    known: Vec<(Role, u64)>,
+    may_state_excess: bool,
+}
 
 impl Figures {
     pub fn read(message: &Passage, fields: &Passage) -> Self {
-        let mut figures = Self::default();
+        let mut figures = Self { known: Vec::new(), may_state_excess: message.may_state_excess };
         fields.sentences().for_each(|field| figures.read_sentence(field));
         // A field about output is an echo of the request.
-        figures.0.retain(|(role, _)| !matches!(role, Role::Completion | Role::CompletionCeiling));
+        figures
+            .known
+            .retain(|(role, _)| !matches!(role, Role::Completion | Role::CompletionCeiling));
         message.sentences().for_each(|sentence| figures.read_sentence(sentence));
         figures
     }
@@ -49,38 +54,45 @@ impl Figures {
             let before = &sentence[at.saturating_sub(REACH)..at];
             let after = &sentence[at + 1..sentence.len().min(at + 1 + REACH)];
             let role = Place::new(before, after).role(value);
-            self.0.extend(role.map(|role| (role, value)));
+            self.known.extend(role.map(|role| (role, value)));
         }
     }
 
     fn all(&self, wanted: Role) -> impl Iterator<Item = u64> {
-        self.0.iter().filter(move |(role, _)| *role == wanted).map(|&(_, value)| value)
+        self.known.iter().filter(move |(role, _)| *role == wanted).map(|&(_, value)| value)
     }
 
     fn first(&self, role: Role) -> Option<u64> {
         self.all(role).next()
     }
 
-    /// The limit on tokens, unless the reply names several of equal standing.
+    /// The limit on tokens, unless the reply leaves it in doubt.
     pub fn window(&self) -> Option<Tokens> {
         let size = self.all(Role::Prompt).chain(self.all(Role::Sum)).max();
+        let size = size.map(|size| size.saturating_add(self.first(Role::Completion).unwrap_or(0)));
+        let candidates = |role| self.all(role).filter(|value| WINDOWS.contains(value));
+        // An excess or an error code is seldom round, and seldom has a larger size beside it.
         let credible = |&value: &u64| match size {
-            Some(size) => size.saturating_add(self.first(Role::Completion).unwrap_or(0)) >= value,
+            Some(size) => size >= value,
             None => value.is_multiple_of(1_000) || value.is_multiple_of(1_024),
         };
-        let stated = [Role::Window, Role::Ceiling].into_iter().find(|&r| self.first(r).is_some());
-        match stated {
-            Some(role) => agreed(self.all(role)),
-            None => agreed(self.all(Role::Doubtful).filter(credible)),
+        let mut stated = candidates(Role::Window).chain(candidates(Role::Ceiling)).peekable();
+        if stated.peek().is_none() {
+            return agreed(candidates(Role::Doubtful).filter(credible));
         }
-        .filter(|window| WINDOWS.contains(window))
+        // Of several limits, only a size can show which one was passed.
+        let passed = |role| agreed(candidates(role).filter(credible)).filter(|_| size.is_some());
+        (agreed(stated).filter(|window| !self.may_state_excess || credible(window)))
+            .or_else(|| passed(Role::Window))
+            .or_else(|| passed(Role::Ceiling))
     }
 
     pub fn prompt(&self) -> Option<Tokens> {
         let (sum, output) = (self.first(Role::Sum), self.first(Role::Completion));
         let rest = sum.zip(output).and_then(|(sum, output)| sum.checked_sub(output));
         let parts = self.first(Role::PromptPart);
-        let stated = self.first(Role::Prompt);
+        let could_overflow = |&tokens: &u64| output.is_some() || tokens >= *WINDOWS.start();
+        let stated = self.all(Role::Prompt).find(could_overflow);
         stated.or(rest).or(sum.filter(|_| parts.is_some())).or(parts).filter(|&tokens| tokens > 0)
     }
 
@@ -93,6 +105,10 @@ impl Figures {
 
     pub fn name_context(&self) -> bool {
         self.first(Role::Window).is_some()
+    }
+
+    pub fn limit_bytes(&self) -> bool {
+        self.first(Role::ByteCeiling).is_some()
     }
 
     pub fn count_output(&self) -> bool {
@@ -175,7 +191,7 @@ impl<'a> Place<'a> {
             || self.lead.contains(&Advice)
             || matches!(self.after.first(), Some(OtherUnit | Item))
             || matches!(self.past_noun(), [Spare] | [Spare, Comma | Close | Context, ..])
-            || matches!(self.after, [Token, TooLong | TooMany, ..] | [Spare, Token, ..])
+            || matches!(self.after, [Spare, Token, ..])
             || self.lead.ends_with(&[Has, Minus])
     }
 
@@ -225,7 +241,7 @@ impl<'a> Place<'a> {
                 || matches!(term, Has | Total | Exceeds | Greater)
         };
         let Some(at) = self.lead.iter().rposition(is_telling) else {
-            return self.is_what_exceeds().then_some(Role::Prompt);
+            return self.is_size().then_some(Role::Prompt);
         };
         let (earlier, later) = (&self.lead[..at], &self.lead[at + 1..]);
         let ends_phrase =
@@ -234,6 +250,7 @@ impl<'a> Place<'a> {
         let limit = if phrase.contains(&Context) { Role::Window } else { Role::Ceiling };
         let sums = earlier.iter().any(|term| matches!(term, Output | MaxTokens));
         Some(match self.lead[at] {
+            Context if later.contains(&TooLong) && !phrase.contains(&Limit) => Role::Prompt,
             Limit | Context if later.contains(&TooLong) => return None,
             Limit => limit,
             Context if phrase.contains(&Limit) => Role::Window,
@@ -242,7 +259,7 @@ impl<'a> Place<'a> {
             Context if phrase.contains(&Total) => Role::Sum,
             Context => Role::Window,
             Exceeds | Greater if later.contains(&Colon) || later.contains(&Open) => {
-                return self.is_what_exceeds().then_some(Role::Prompt);
+                return self.is_size().then_some(Role::Prompt);
             }
             Exceeds | Greater => Role::Doubtful,
             MaxTokens if earlier.last() == Some(&Exceeds) => Role::Doubtful,
@@ -266,7 +283,16 @@ impl<'a> Place<'a> {
     fn is_what_exceeds(&self) -> bool {
         let rest = self.past_noun();
         let rest = rest.strip_prefix(&[Comma]).unwrap_or(rest);
-        matches!(rest, [Exceeds | Greater, Limit | Context | Number(_), ..])
+        matches!(
+            rest,
+            [Exceeds | Greater, Limit | Context | Number(_), ..]
+                | [TooLong, ..]
+                | [Malformed, Limit, ..]
+        )
+    }
+
+    fn is_size(&self) -> bool {
+        self.is_what_exceeds() || matches!(self.past_noun(), [Has] | [Has, Comma | Close, ..])
     }
 
     /// Whether the nearest subject is the output alone.

@@ -45,7 +45,7 @@ impl Evidence<'_> {
         let other_cause = self.says(Denied) || self.says(Passing);
         match excess {
             Some(Excess::Tokens) if self.says(Later) => ErrorKind::RateLimit,
-            Some(_) if other_cause && !plain && !self.figures.show_overflow() => ErrorKind::Other,
+            Some(_) if other_cause && !plain && self.figures.window().is_none() => ErrorKind::Other,
             Some(Excess::Window | Excess::Prompt | Excess::Tokens) => ErrorKind::Overflow,
             Some(Excess::Completion) => ErrorKind::OutputLimit,
             Some(Excess::Size)
@@ -67,8 +67,9 @@ impl Evidence<'_> {
     pub fn unexplained(&self) -> bool {
         let known_cause = [Rate, Throttle, Billing, Denied, Passing].map(|t| self.says(t));
         let words = self.message.unknown_words;
-        let complains =
-            [Malformed, TooLong, TooMany, Exceeds].iter().any(|&term| self.message.has(term));
+        let complains = [Malformed, TooLong, TooMany, Exceeds, Limit, AtLeast]
+            .iter()
+            .any(|&term| self.message.has(term));
         let vague = match self.status {
             400 | 413 | 422 if self.message.has(Shrug) => words <= 3 && !complains,
             400 | 413 | 422 => words == 0 && !complains && self.labels.unknown_words <= 1,
@@ -117,7 +118,9 @@ impl Evidence<'_> {
         let found = (order.into_iter().find(|&wanted| stated().any(|excess| excess == wanted)))
             .or_else(|| stated().chain(labelled()).next());
         match found {
-            Some(Excess::Size) if counts_tokens && !self.message.has(Bytes) => Some(Excess::Tokens),
+            Some(Excess::Size) if counts_tokens && !self.figures.limit_bytes() => {
+                Some(Excess::Tokens)
+            }
             Some(Excess::Prompt) if !counts_tokens && self.message.has(Bytes) => Some(Excess::Size),
             // The field at fault may be named apart from the complaint.
             None if names_output && self.figures.output_limit().is_some() => {

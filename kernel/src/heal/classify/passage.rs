@@ -31,11 +31,13 @@ static PHRASES: LazyLock<(AhoCorasick, Vec<Term>)> = LazyLock::new(|| {
 });
 
 /// The meaningful terms of a text, in order.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Passage {
     terms: Vec<Term>,
     /// How many words the vocabulary lacks.
     pub unknown_words: usize,
+    /// A number that looks like a limit may be an excess.
+    pub may_state_excess: bool,
 }
 
 impl Passage {
@@ -43,7 +45,7 @@ impl Passage {
         let (searcher, meanings) = &*PHRASES;
         let (spelt, numbers) = spell(text);
         let mut numbers = numbers.into_iter().map(Number);
-        let mut passage = Self { terms: Vec::new(), unknown_words: 0 };
+        let mut passage = Self::default();
         let mut read_to = 0;
         for found in searcher.find_iter(&spelt) {
             passage.unknown_words += count_words(&spelt[read_to..found.start()]);
@@ -58,9 +60,11 @@ impl Passage {
     }
 
     fn push(&mut self, term: Term) {
+        self.may_state_excess |= term == Overshoots;
         let terms = &mut self.terms;
         let bottom_of_range = match (&mut terms[..], term) {
             (_, Filler) => return,
+            (_, Overshoots) => return terms.push(Exceeds),
             (_, TokensOver) => return terms.extend([Spare, Token, Exceeds]),
             ([.., Number(limit)], Exclusive) => return *limit = limit.saturating_sub(1),
             ([.., Open, Number(0 | 1), Comma | Minus], Number(_)) => 3,

@@ -65,6 +65,10 @@ fn window_and_input_are_read_in_any_order() {
         ("PROMPT EXCEEDS THE CONTEXT WINDOW OF 128,000 TOKENS (GOT 1,130,500)", 128_000, 1_130_500),
         ("The conversation is longer than the 32K context of llama-3-8192", 32_000, 0),
         ("Input exceeds 1.5M tokens", 1_500_000, 0),
+        ("Context too long: 9500 tokens (limit 9001)", 9_001, 9_500),
+        ("Context limit exceeded: 9500 tokens sent, 9001 allowed", 9_001, 9_500),
+        ("Prompt of 9500 tokens is too long. Context: 16000. Max input: 9001.", 9_001, 9_500),
+        ("Prompt too long: 9500 tokens > 9001. Max retries: 3", 9_001, 9_500),
     ]);
 }
 
@@ -106,7 +110,11 @@ fn other_numbers_are_no_window() {
         ("The maximum context length of 99999999999999999999999 tokens is exceeded", 0, 0),
         ("max_tokens has to be at least 1, got -412", 0, 0),
         ("Shorten the length of your messages or completion", 0, 0),
+        ("Your context length is 9500, which is over the limit of 9001", 0, 0),
+        ("Your context (9500 tokens) is too long", 0, 9_500),
         ("上下文超长，超出了 4096 个 token", 0, 0),
+        ("已超出最大上下文 1777 个 token", 0, 0),
+        ("コンテキスト上限を1777トークン超過しました", 0, 0),
     ]);
 }
 
@@ -175,6 +183,7 @@ fn throttles_are_no_overflow() {
         (200, r#"{"error":{"code":429,"message":"Token limit of 6000 exceeded"}}"#),
         (429, r#"{"error":{"message":"Quota exceeded for input_token_count, limit: 250000","status":"RESOURCE_EXHAUSTED"}}"#),
         (400, "Token limit of 6000 reached. Try again in 20s"),
+        (429, "Over the maximum of 90000 context tokens in a 5 hour window"),
         (400, "每分钟输入 token 超过上限 6000"),
         (400, "レート制限を超えました"),
     ]);
@@ -227,6 +236,7 @@ fn invalid_requests() {
         (400, "max_tokens is not supported by this model. Use max_completion_tokens"),
         (400, "max_tokens must be greater than thinking.budget_tokens"),
         (400, "max_tokens must be at least 16, got 1"),
+        (400, "budget_tokens: Input should be greater than or equal to 1024"),
         (400, "At most 4 blocks may have cache_control in the messages. Found 5"),
         (400, "temperature must be in the range [0, 2]"),
         (400, "messages.2.content: text must have at least 1 character"),
@@ -280,6 +290,7 @@ fn faults_keys_and_bills_hide_nothing() {
         (402, "Prompt tokens over the limit: 9000 > 4096"),
         (400, "Your credits cover at most 4096 tokens"),
         (429, r#"{"error":{"message":"Quota used up","code":"insufficient_quota"}}"#),
+        (403, "Your plan allows 500000 tokens this month"),
         (403, "余额不足"),
     ]);
 }
