@@ -30,6 +30,8 @@
 //!
 //! `examples/host.rs` is a whole host, with real export files and self-heal.
 
+#![warn(missing_docs)]
+
 mod budget;
 mod compress;
 mod conversation;

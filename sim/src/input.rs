@@ -51,27 +51,31 @@ pub fn line_at(source: impl AsRef<[u8]>, offset: usize) -> usize {
 
 /// A UTF-8 file, without its byte-order mark.
 pub fn read(path: &Path) -> Result<String, InputError> {
-    let unreadable = |error| InputError::new(format!("cannot be read: {error}; check the path"));
-    let text = File::open(path).map_err(unreadable).and_then(|file| {
-        let size = file.metadata().map_err(unreadable)?.len();
-        if size > MAX_FILE_BYTES { Err(too_large()) } else { read_from(file) }
-    });
-    text.map_err(|error| error.in_file(path))
+    decode(read_bytes(path)?).map_err(|error| error.in_file(path))
 }
 
-pub fn read_from(source: impl Read) -> Result<String, InputError> {
-    let mut bytes = Vec::new();
-    let read = source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-    match read.map_err(|error| InputError::new(format!("cannot be read: {error}; name a file")))? {
-        size if size as u64 > MAX_FILE_BYTES => Err(too_large()),
-        _ => match String::from_utf8(bytes) {
-            Ok(text) => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),
-            Err(error) => Err(InputError::new("is not UTF-8 text; save it as UTF-8")
-                .at_line(Some(line_at(error.as_bytes(), error.utf8_error().valid_up_to())))),
-        },
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, InputError> {
+    let read = || {
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        // A pipe or a device has no size, so the limit holds while reading too.
+        let fits = file.metadata()?.len() <= MAX_FILE_BYTES
+            && file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_FILE_BYTES;
+        Ok::<_, std::io::Error>(fits.then_some(bytes))
+    };
+    let message = match read() {
+        Ok(Some(bytes)) => return Ok(bytes),
+        Ok(None) => format!("is over the limit of {} MiB; split it", MAX_FILE_BYTES >> 20),
+        Err(error) => format!("cannot be read: {error}; check the path"),
+    };
+    Err(InputError::new(message).in_file(path))
+}
+
+pub fn decode(bytes: Vec<u8>) -> Result<String, InputError> {
+    match String::from_utf8(bytes) {
+        Ok(text) => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),
+        Err(error) => {
+            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+            Err(InputError::new("is not UTF-8 text; save it as UTF-8").at_line(Some(line)))
+        }
     }
-}
-
-fn too_large() -> InputError {
-    InputError::new(format!("is over the limit of {} MiB; split it", MAX_FILE_BYTES >> 20))
 }

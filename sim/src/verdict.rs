@@ -29,6 +29,17 @@ pub struct Violation {
     pub message: String,
 }
 
+impl Violation {
+    /// One line, for the description of a scenario that shows it.
+    pub fn headline(&self) -> String {
+        format!(
+            "Breaks {}: {:.200}",
+            self.invariant,
+            self.message.lines().next().unwrap_or_default()
+        )
+    }
+}
+
 /// What became of one invariant in one run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]

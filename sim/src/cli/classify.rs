@@ -40,7 +40,14 @@ impl Args {
             if source.by_ref().take(MAX_FILE_BYTES + 1).read_until(b'\n', &mut line)? == 0 {
                 break;
             }
-            let line = input::read_from(&line[..]).map_err(|error| fault(error.message))?;
+            if line.len() as u64 > MAX_FILE_BYTES {
+                return Err(fault(format!(
+                    "the line is over {} MiB; shorten its body",
+                    MAX_FILE_BYTES >> 20
+                ))
+                .into());
+            }
+            let line = input::decode(line).map_err(|error| fault(error.message))?;
             if line.trim().is_empty() {
                 continue;
             }

@@ -2,10 +2,12 @@
 
 mod classify;
 mod count;
+mod explore;
 mod output;
 mod replay;
 mod run;
 mod shared;
+mod shrink;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -34,6 +36,8 @@ Exit status: 0 nothing broken, 1 an invariant or expectation broken, 2 bad usage
 enum Command {
     Run(run::Args),
     Replay(replay::Args),
+    Explore(explore::Args),
+    Shrink(shrink::Args),
     Count(count::Args),
     Classify(classify::Args),
 }
@@ -55,6 +59,8 @@ pub fn main() -> ExitCode {
     let ended = match Cli::parse().command {
         Command::Run(args) => args.run(),
         Command::Replay(args) => args.run(),
+        Command::Explore(args) => args.run(),
+        Command::Shrink(args) => args.run(),
         Command::Count(args) => args.run(),
         Command::Classify(args) => args.run(),
     };

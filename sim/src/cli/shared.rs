@@ -1,6 +1,6 @@
 //! The flags that several commands take.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
@@ -42,6 +42,18 @@ impl Testing {
     pub fn harness(&self, files: Files) -> Result<Harness, InputError> {
         let policy = self.policy.as_deref().map(load_policy).transpose()?;
         Ok(Harness { policy, waived: self.waive.clone(), recount: self.recount, files })
+    }
+
+    /// The command that plays `file` as it is played here.
+    pub fn command_to_run(&self, file: &Path) -> String {
+        let mut words = vec!["overbrim".to_owned(), "run".into(), file.display().to_string()];
+        let mut flag = |name: &str, value: Option<String>| {
+            words.extend(value.into_iter().flat_map(|value| [name.into(), value]))
+        };
+        flag("--policy", self.policy.as_ref().map(|policy| policy.display().to_string()));
+        self.waive.iter().for_each(|invariant| flag("--waive", Some(invariant.id().into())));
+        words.extend(self.recount.then(|| "--recount".into()));
+        shell_words::join(words)
     }
 
     /// A subject for one thread.

@@ -25,6 +25,8 @@ use serde::Serialize;
 use crate::subject::Features;
 use crate::trace::{Entry, Moment, Trace, Turn, Visitor};
 
+pub use support::cap_under;
+
 #[derive(
     Debug,
     Clone,

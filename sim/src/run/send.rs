@@ -9,6 +9,8 @@ use crate::trace::{Ending, Entry, Purpose, Reply, Request};
 use crate::world::{Cause, Rejection};
 
 const MAX_EXPORTS_A_REQUEST: usize = 4;
+/// More than a step's faults and the longest recovery together.
+const RETRIES: u32 = 60;
 /// A summary is a nicety, so the host gives up on it sooner.
 const SUMMARY_RETRIES: u32 = 8;
 const EXPORT_FAILURE: &str = "no space left on device";
@@ -23,9 +25,7 @@ impl Run<'_> {
     }
 
     fn send_until_accepted(&mut self, purpose: Purpose) -> Turning<Proposal> {
-        let retries = self.host.plan.scenario.host.retries;
-        let retries =
-            if purpose == Purpose::Summary { retries.min(SUMMARY_RETRIES) } else { retries };
+        let retries = if purpose == Purpose::Summary { SUMMARY_RETRIES } else { RETRIES };
         let mut status = 200;
         for tries in 1..=retries + 1 {
             let proposal = self.propose(purpose)?;

@@ -75,7 +75,6 @@ impl Scenario {
         )?;
         within("host.window", host.window, MIN_WINDOW..=MAX_WINDOW)?;
         within("host.max_output", host.max_output, 1..=MAX_WINDOW)?;
-        within("host.retries", u64::from(host.retries), 0..=100)?;
         within("host.deadline", host.deadline, 1..=86_400)
     }
 
@@ -91,6 +90,7 @@ impl Scenario {
             let at = |key: &str| format!("step.{index}.{key}");
             within(&at("repeat"), u64::from(step.repeat), 1..=MAX_TURNS)?;
             within(&at("decompress"), u64::from(step.decompress), 0..=100)?;
+            within(&at("faults"), step.faults.len() as u64, 0..=20)?;
             if let Some(switch) = step.switch {
                 within(&at("switch.window"), switch.window, MIN_WINDOW..=MAX_WINDOW)?;
                 within(&at("switch.belief"), switch.belief, MIN_WINDOW..=MAX_WINDOW)?;

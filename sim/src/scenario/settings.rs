@@ -105,7 +105,7 @@ impl HostKind {
 }
 
 /// What the host believes and does.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
     pub window: Option<u64>,
@@ -116,29 +116,10 @@ pub struct Host {
     /// With neither this nor `output`, the host knows how the provider counts output.
     pub protocol: Option<Protocol>,
     pub output: Option<Output>,
-    /// How often one request is tried again.
-    pub retries: u32,
     /// Follows a last resort or a deep cut with a full compression.
     pub compress_after_cut: bool,
     /// Seconds after which a summary request is given up.
     pub deadline: Option<u64>,
-}
-
-impl Default for Host {
-    fn default() -> Self {
-        Self {
-            window: None,
-            max_output: None,
-            meter: MeterKind::default(),
-            system: None,
-            schemas: None,
-            protocol: None,
-            output: None,
-            retries: 40,
-            compress_after_cut: false,
-            deadline: None,
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -1,0 +1,240 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::json;
+use strum::VariantArray;
+
+use super::shared::Testing;
+use super::{Status, output};
+use crate::harness::{Files, Harness};
+use crate::input::InputError;
+use crate::interrupt;
+use crate::report::dump::unwritable;
+use crate::report::table::{BAD, DIM, GOOD};
+use crate::report::words::{count, plain};
+use crate::search::{Exploration, Failure, Search, Shard, shrink};
+use crate::trace::Mark;
+
+const DEFAULT_CASES: u64 = 1_000;
+
+/// Search generated conversations for failures, and write each as a small scenario
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  overbrim explore --policy legacy --cases 200
+  overbrim explore --time 60s --seed 7 --out findings
+  overbrim explore --cases 100000 --shard 2/8")]
+pub struct Args {
+    /// The same seed gives the same cases
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// How many cases, over all shards [default: 1000, or no limit with --time]
+    #[arg(long, value_name = "N")]
+    cases: Option<u64>,
+    /// Stop searching after this long, such as 60s or 10m
+    #[arg(long, value_parser = humantime::parse_duration)]
+    time: Option<Duration>,
+    /// How many threads [default: one a core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZero<u8>>,
+    /// Take only this part of the cases
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Where failing scenarios are written
+    #[arg(long, value_name = "DIR", default_value = "findings")]
+    out: PathBuf,
+    /// Write failures as they were found
+    #[arg(long)]
+    no_shrink: bool,
+    /// Shrink this many failures of each invariant, and keep those that come out different
+    #[arg(long, value_name = "N", default_value = "1")]
+    examples: NonZero<u8>,
+    /// Print JSON instead of text
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    testing: Testing,
+}
+
+/// A failure as it is handed to the user.
+#[derive(Serialize)]
+struct Written {
+    invariant: &'static str,
+    file: PathBuf,
+    /// The case that it came from, and how many broke this invariant.
+    case: u64,
+    cases: u64,
+    steps: usize,
+    turn: usize,
+    message: String,
+    command: String,
+}
+
+impl Args {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let harness = self.testing.harness(Files::Memory)?;
+        self.check_out()?;
+        interrupt::catch()?;
+        // A panic is a finding, and is reported as one.
+        std::panic::set_hook(Box::new(|_| {}));
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.map_or(0, |jobs| jobs.get().into()))
+            .build()?;
+        let (found, failures) = pool.install(|| {
+            let found = self.search(&harness)?;
+            let failures = self.shrink_all(&harness, &found)?;
+            Ok::<_, InputError>((found, failures))
+        })?;
+        let written = failures
+            .iter()
+            .map(|failure| self.write(failure, &found))
+            .collect::<Result<Vec<_>, _>>()?;
+        if self.json {
+            let reached: BTreeMap<_, _> = reach(&found).collect();
+            output::json(&json!({
+                "version": 1, "seed": self.seed, "cases": found.cases, "turns": found.turns, "requests": found.requests,
+                "interrupted": interrupt::is_raised(), "failures": written, "reached": reached, "judged": found.judged,
+            }))?;
+        } else {
+            output::to_stdout(|out| write_text(out, &found, &written))?;
+        }
+        Ok(Status::of(!written.is_empty()))
+    }
+
+    /// Before the search, whose findings would otherwise be lost. It leaves nothing behind.
+    fn check_out(&self) -> Result<(), InputError> {
+        let nearest = self.out.ancestors().find(|folder| folder.exists()).unwrap_or(".".as_ref());
+        tempfile::tempfile_in(nearest).map(drop).map_err(|error| unwritable(&self.out, &error))
+    }
+
+    fn search(&self, harness: &Harness) -> Result<Exploration, InputError> {
+        let cases =
+            self.cases.unwrap_or(if self.time.is_some() { u64::MAX } else { DEFAULT_CASES });
+        let search = Search {
+            harness,
+            seed: self.seed,
+            cases,
+            shard: self.shard.unwrap_or_default(),
+            examples: self.examples.get().into(),
+        };
+        let (bar, start) = (output::progress(1_000), Instant::now());
+        let (done, failed) = (AtomicU64::new(0), AtomicU64::new(0));
+        search.explore(
+            || self.testing.subject(),
+            |has_failed| {
+                let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+                let failed =
+                    failed.fetch_add(has_failed.into(), Ordering::Relaxed) + u64::from(has_failed);
+                let by_time = self.time.map_or(0.0, |time| start.elapsed().div_duration_f64(time));
+                if !bar.is_hidden() {
+                    bar.set_position(
+                        (by_time.max(done as f64 / search.shard.share_of(cases) as f64) * 1e3)
+                            as u64,
+                    );
+                    bar.set_message(format!("{done} cases, {failed} failed"));
+                }
+                by_time < 1.0 && !interrupt::is_raised()
+            },
+        )
+    }
+
+    fn shrink_all(
+        &self,
+        harness: &Harness,
+        found: &Exploration,
+    ) -> Result<Vec<Failure>, InputError> {
+        let failures: Vec<&Failure> =
+            found.failures.values().flat_map(|(_, first)| first).collect();
+        let bar = output::progress(failures.len() as u64).with_message("shrinking");
+        let shrunk = failures.into_par_iter().map(|failure| {
+            let Failure { case, mut scenario, mut violation } = failure.clone();
+            if !self.no_shrink && !interrupt::is_raised() {
+                (scenario, violation) =
+                    shrink(harness, self.testing.subject()?.as_mut(), scenario, violation)?;
+            }
+            bar.inc(1);
+            Ok(Failure { case, scenario, violation })
+        });
+        let mut shrunk = shrunk.collect::<Result<Vec<_>, InputError>>()?;
+        // Those that differ only in their figures show the same fault.
+        let mut shapes = BTreeSet::new();
+        shrunk.retain(|Failure { scenario, violation, .. }| {
+            shapes.insert((
+                violation.invariant,
+                scenario.to_toml().replace(|c: char| c.is_ascii_digit(), ""),
+            ))
+        });
+        Ok(shrunk)
+    }
+
+    fn write(&self, failure: &Failure, found: &Exploration) -> Result<Written, InputError> {
+        let Failure { case, violation, mut scenario } = failure.clone();
+        scenario.description = violation.headline();
+        let content = scenario.to_toml();
+        // Named by its content, so that it never replaces another finding.
+        let file = self.out.join(format!(
+            "{}-{:08x}.toml",
+            violation.invariant,
+            xxhash_rust::xxh3::xxh3_64(content.as_bytes()) as u32
+        ));
+        std::fs::create_dir_all(&self.out)
+            .and_then(|()| std::fs::write(&file, content))
+            .map_err(|error| unwritable(&file, &error))?;
+        Ok(Written {
+            invariant: violation.invariant,
+            command: self.testing.command_to_run(&file),
+            file,
+            case,
+            cases: found.failures[violation.invariant].0,
+            steps: scenario.steps.len(),
+            turn: violation.turn,
+            message: violation.message,
+        })
+    }
+}
+
+fn reach(found: &Exploration) -> impl Iterator<Item = (Mark, u64)> {
+    Mark::VARIANTS.iter().map(|&mark| (mark, found.reached.get(&mark).copied().unwrap_or(0)))
+}
+
+fn write_text(out: &mut dyn Write, found: &Exploration, written: &[Written]) -> io::Result<()> {
+    let reached: Vec<String> =
+        reach(found).map(|(mark, times)| format!("{mark}={times}")).collect();
+    let judged: Vec<String> = found
+        .judged
+        .iter()
+        .map(|(invariant, times)| format!("{}={times}", invariant.id()))
+        .collect();
+    for (title, counts) in [("reached", reached), ("judged", judged)] {
+        let options = textwrap::Options::new(output::width().min(100))
+            .initial_indent("  ")
+            .subsequent_indent("  ");
+        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+        writeln!(out, "{title}\n{DIM}{}{DIM:#}", textwrap::fill(&counts.join(" "), options))?;
+    }
+    for Written { invariant, cases, steps, turn, message, command, .. } in written {
+        writeln!(
+            out,
+            "\n{BAD}{invariant}{BAD:#} broke in {}. In {}, at turn {turn}:",
+            count(*cases as usize, "case"),
+            count(*steps, "step")
+        )?;
+        writeln!(out, "  {}\n  {}", plain(message).replace('\n', "\n    "), plain(command))?;
+    }
+    let ending = match found.failures.len() {
+        0 => format!("{GOOD}nothing broken{GOOD:#}"),
+        broken => format!("{BAD}{} broken{BAD:#}", count(broken, "invariant")),
+    };
+    let stopped = if interrupt::is_raised() { ", interrupted" } else { "" };
+    writeln!(
+        out,
+        "\n{}, {}{stopped}: {ending}",
+        count(found.cases as usize, "case"),
+        count(found.turns as usize, "turn")
+    )
+}

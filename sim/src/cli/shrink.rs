@@ -1,0 +1,106 @@
+use std::path::PathBuf;
+
+use anyhow::bail;
+use serde_json::json;
+
+use super::shared::Testing;
+use super::{Status, output};
+use crate::harness::Files;
+use crate::input::{self, InputError};
+use crate::invariants::Invariant;
+use crate::plan::Plan;
+use crate::report::dump::unwritable;
+use crate::report::words::count;
+use crate::scenario::catalogue::{self, Named};
+use crate::verdict::EXPECTATION;
+use crate::{interrupt, search};
+
+/// Print the smallest scenario that breaks the same invariant
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  overbrim shrink outage/decompress-burst --policy legacy
+  overbrim shrink big.toml --invariant floor --out small.toml
+  overbrim shrink --fuzz-input fuzz/artifacts/conversation/crash-1a2b > crash.toml")]
+pub struct Args {
+    /// A failing scenario
+    file: PathBuf,
+    /// FILE is an input of the `conversation` fuzz target
+    #[arg(long)]
+    fuzz_input: bool,
+    /// The invariant to keep broken [default: the first that breaks]
+    #[arg(long, value_name = "ID", ignore_case = true)]
+    invariant: Option<Invariant>,
+    /// Write the scenario to this file instead of stdout
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print JSON instead of TOML
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    testing: Testing,
+}
+
+impl Args {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let harness = self.testing.harness(Files::Memory)?;
+        let scenario = match self.fuzz_input {
+            true => search::from_bytes(&input::read_bytes(&self.file)?),
+            false => {
+                match <[Named; 1]>::try_from(catalogue::find(std::slice::from_ref(&self.file))?) {
+                    Ok([named]) => named.scenario,
+                    Err(_) => bail!(
+                        InputError::new("holds several scenarios; name one").in_file(&self.file)
+                    ),
+                }
+            }
+        };
+        interrupt::catch()?;
+        std::panic::set_hook(Box::new(|_| {}));
+        let (plan, mut subject) = (Plan::new("", scenario), self.testing.subject()?);
+        let violations =
+            harness.play(&plan, subject.as_mut())?.into_iter().flat_map(|run| run.violations);
+        let wanted = violations.filter(|violation| {
+            self.invariant.is_none_or(|wanted| wanted.id() == violation.invariant)
+        });
+        let (scenario, violation) = match wanted
+            .min_by_key(|violation| (violation.invariant == EXPECTATION, violation.turn))
+        {
+            Some(violation) => {
+                let steps = plan.scenario.steps.len();
+                let (mut scenario, violation) =
+                    search::shrink(&harness, subject.as_mut(), plan.scenario, violation)?;
+                output::note(&format!(
+                    "from {} to {}, breaking {} at turn {}",
+                    count(steps, "step"),
+                    scenario.steps.len(),
+                    violation.invariant,
+                    violation.turn
+                ));
+                scenario.description = violation.headline();
+                (scenario, Some(violation))
+            }
+            None => {
+                let what = self
+                    .invariant
+                    .map_or("nothing".into(), |invariant| format!("no `{}`", invariant.id()));
+                output::note(&format!(
+                    "{} breaks {what}, so it is left as it is; check --policy and --subject",
+                    self.file.display()
+                ));
+                (plan.scenario, None)
+            }
+        };
+        let toml = scenario.to_toml();
+        if let Some(path) = &self.out {
+            std::fs::write(path, &toml).map_err(|error| unwritable(path, &error))?;
+        }
+        if self.json {
+            output::json(
+                &json!({ "version": 1, "violation": violation, "steps": scenario.steps.len(), "scenario": toml }),
+            )?;
+        } else if self.out.is_none() {
+            output::to_stdout(|out| out.write_all(toml.as_bytes()))?;
+        }
+        Ok(Status::of(violation.is_some()))
+    }
+}

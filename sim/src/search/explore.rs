@@ -1,0 +1,175 @@
+//! Plays generated cases on several threads. The result does not depend on how many.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+
+use super::from_seed;
+use crate::harness::Harness;
+use crate::input::InputError;
+use crate::invariants::Invariant;
+use crate::plan::Plan;
+use crate::scenario::Scenario;
+use crate::subject::Manager;
+use crate::trace::Mark;
+use crate::verdict::{Judged, Violation};
+
+/// One of `count` equal parts of a search.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shard {
+    first: u64,
+    count: u64,
+}
+
+impl Default for Shard {
+    fn default() -> Self {
+        Self { first: 0, count: 1 }
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    /// Shards may be numbered from 0 or from 1: N/N is 0/N.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| index.parse::<u32>().ok().zip(count.parse::<u32>().ok()));
+        let (index, count) = numbers
+            .filter(|&(index, count)| count > 0 && index <= count)
+            .ok_or("write I/N, with I from 1 to N, such as 2/8")?;
+        Ok(Self { first: (index % count).into(), count: count.into() })
+    }
+}
+
+impl Shard {
+    /// How many of the first `cases` are this shard's.
+    pub fn share_of(self, cases: u64) -> u64 {
+        cases.saturating_sub(self.first).div_ceil(self.count)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Search<'a> {
+    pub harness: &'a Harness,
+    pub seed: u64,
+    /// Of all shards together.
+    pub cases: u64,
+    pub shard: Shard,
+    /// How many failing cases to keep for each invariant.
+    pub examples: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub case: u64,
+    pub violation: Violation,
+    pub scenario: Scenario,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Exploration {
+    pub cases: u64,
+    pub turns: u64,
+    pub requests: u64,
+    pub reached: BTreeMap<Mark, u64>,
+    /// How often each invariant in force had something to judge.
+    pub judged: BTreeMap<Invariant, u64>,
+    /// For each invariant that broke: in how many cases, and the first of those.
+    pub failures: BTreeMap<&'static str, (u64, Vec<Failure>)>,
+}
+
+impl Search<'_> {
+    /// A policy that the user chose is tested as it is, and another subject has none of ours.
+    pub fn case(&self, case: u64, subject: &dyn Manager) -> Scenario {
+        let mut scenario = from_seed(self.seed, case);
+        if self.harness.policy.is_some() || !subject.features().ladder {
+            scenario.policy.clear();
+        }
+        scenario
+    }
+
+    /// Runs on each thread of the current pool, until the cases are done or `go_on` says no.
+    /// That is called after each case, with whether it failed.
+    pub fn explore(
+        &self,
+        subject: impl Fn() -> Result<Box<dyn Manager>, InputError> + Sync,
+        go_on: impl Fn(bool) -> bool + Sync,
+    ) -> Result<Exploration, InputError> {
+        let next = AtomicU64::new(0);
+        let parts = (0..rayon::current_num_threads())
+            .into_par_iter()
+            .map(|_| self.explore_with(subject()?.as_mut(), &next, &go_on));
+        parts.try_reduce(Exploration::default, |all, part| Ok(all.merged(part, self.examples)))
+    }
+
+    /// Takes cases from `next`, on this thread.
+    pub fn explore_with(
+        &self,
+        subject: &mut dyn Manager,
+        next: &AtomicU64,
+        go_on: impl Fn(bool) -> bool,
+    ) -> Result<Exploration, InputError> {
+        let mut found = Exploration::default();
+        loop {
+            let nth = next.fetch_add(1, Ordering::Relaxed);
+            if nth >= self.shard.share_of(self.cases) {
+                return Ok(found);
+            }
+            let case = self.shard.first + nth * self.shard.count;
+            let plan = Plan::new("", self.case(case, subject));
+            let runs = self.harness.play(&plan, subject)?;
+            let has_failed = runs.iter().any(|run| !run.violations.is_empty());
+            // Ctrl-C also reaches a subject's process, whose death is then no finding.
+            if !(has_failed && crate::interrupt::is_raised()) {
+                runs.into_iter()
+                    .for_each(|run| found.add(case, &plan.scenario, run, self.examples));
+            }
+            if !go_on(has_failed) {
+                return Ok(found);
+            }
+        }
+    }
+}
+
+fn add_up<K: Ord>(totals: &mut BTreeMap<K, u64>, counts: impl IntoIterator<Item = (K, u64)>) {
+    counts.into_iter().for_each(|(key, count)| *totals.entry(key).or_default() += count);
+}
+
+impl Exploration {
+    fn add(&mut self, case: u64, scenario: &Scenario, run: Judged, examples: usize) {
+        self.cases += 1;
+        self.turns += run.trace.turns.len() as u64;
+        self.requests += run.trace.requests().count() as u64;
+        add_up(&mut self.reached, run.trace.marks());
+        add_up(
+            &mut self.judged,
+            run.findings.iter().map(|finding| (finding.invariant, finding.judged)),
+        );
+        for violation in run.violations {
+            let (count, first) = self.failures.entry(violation.invariant).or_default();
+            *count += 1;
+            if first.len() < examples {
+                first.push(Failure { case, violation, scenario: scenario.clone() });
+            }
+        }
+    }
+
+    fn merged(mut self, other: Self, examples: usize) -> Self {
+        self.cases += other.cases;
+        self.turns += other.turns;
+        self.requests += other.requests;
+        add_up(&mut self.reached, other.reached);
+        add_up(&mut self.judged, other.judged);
+        for (invariant, (more, others)) in other.failures {
+            let (count, first) = self.failures.entry(invariant).or_default();
+            *count += more;
+            first.extend(others);
+            first.sort_by_key(|failure| failure.case);
+            first.truncate(examples);
+        }
+        self
+    }
+}

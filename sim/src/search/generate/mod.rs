@@ -1,0 +1,51 @@
+//! The one generator of scenarios and policies. Seeds, proptest and cargo-fuzz all feed it bytes.
+
+mod choices;
+mod policy;
+mod steps;
+mod world;
+
+use rand::rngs::ChaCha8Rng;
+use rand::{Rng, SeedableRng};
+
+use self::choices::Choices;
+use crate::scenario::Scenario;
+
+/// More than the longest scenario uses.
+const BYTES_A_CASE: usize = 2_048;
+
+/// Any bytes give a valid scenario, and fewer bytes a simpler one.
+pub fn from_bytes(bytes: &[u8]) -> Scenario {
+    let choices = &mut Choices::new(bytes);
+    let mut scenario = world::scenario(choices);
+    scenario.policy = policy::keys(choices);
+    steps::add(choices, &mut scenario);
+    scenario
+}
+
+/// Case number `case` of the search with this seed.
+pub fn from_seed(seed: u64, case: u64) -> Scenario {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(case);
+    let mut bytes = [0; BYTES_A_CASE];
+    random.fill_bytes(&mut bytes);
+    from_bytes(&bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_case_is_valid_and_survives_being_written() {
+        let edges =
+            [from_bytes(&[]), from_bytes(&[0; BYTES_A_CASE]), from_bytes(&[255; BYTES_A_CASE])];
+        for scenario in (0..500).map(|case| from_seed(1, case)).chain(edges) {
+            let written = scenario.to_toml();
+            let read = Scenario::parse(&written, None)
+                .unwrap_or_else(|error| panic!("{error}\n{written}"));
+            // Compared as text, since a cap may be NaN.
+            assert_eq!(format!("{read:?}"), format!("{scenario:?}"));
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! The conversation. Each scenario switches some features off and leans on others, and its sizes
+//! gather at the edges where the rungs change their minds.
+
+use strum::VariantArray;
+
+use super::choices::Choices;
+use super::world;
+use crate::invariants::cap_under;
+use crate::scenario::{
+    Amount, FullCompression, ImageSpec, Restart, Scenario, Step, Switch, TextSpec, ToolSpec,
+};
+use crate::text::TextKind;
+use crate::world::{Fault, Limits};
+
+const MAX_STEPS: u64 = 12;
+const MAX_REQUESTS: u64 = 240;
+/// A conversation ends once it has filled its window this many times.
+const MAX_WINDOWS: u64 = 10;
+const MAX_TEXT_TOKENS: u64 = 1_500_000;
+const MAX_TOKENS: u64 = 4_000_000;
+
+/// How often this scenario uses each feature, in percent.
+struct Leanings {
+    pastes: u64,
+    dumps: u64,
+    tools: u64,
+    large_arguments: u64,
+    bursts: u64,
+    repeats: u64,
+    reasoning: u64,
+    images: u64,
+    faults: u64,
+    restarts: u64,
+    switches: u64,
+    failing_exports: u64,
+    compression: u64,
+}
+
+struct Writer<'a, 'b> {
+    choices: &'a mut Choices<'b>,
+    leanings: Leanings,
+    kinds: Vec<TextKind>,
+    budget: u64,
+    cap: u64,
+    /// Roughly the tokens written so far.
+    written: u64,
+    /// What may still be written.
+    allowance: u64,
+}
+
+pub fn add(choices: &mut Choices, scenario: &mut Scenario) {
+    let leanings = Leanings {
+        pastes: choices.leaning(65),
+        dumps: choices.leaning(45),
+        tools: choices.leaning(75).max(choices.leaning(50)),
+        large_arguments: choices.leaning(25),
+        bursts: choices.leaning(50),
+        repeats: choices.leaning(55),
+        reasoning: choices.leaning(15),
+        images: choices.leaning(10),
+        faults: choices.leaning(25),
+        restarts: choices.leaning(25),
+        switches: choices.leaning(12),
+        failing_exports: choices.leaning(10),
+        compression: choices.leaning(25),
+    };
+    let kinds = (0..choices.number(1..=3)).map(|_| choices.pick(&TextKind::ALL)).collect();
+    let window = scenario.provider.window;
+    let budget = Limits::new(scenario, window, scenario.host.window).sure_budget();
+    let cap = cap_under(&scenario.policy(None).unwrap_or_default(), budget)
+        .unwrap_or(budget / 10)
+        .min(budget);
+    let overhead =
+        [&scenario.host.system, &scenario.host.schemas].into_iter().flatten().map(tokens_of).sum();
+    let allowance = (window * MAX_WINDOWS).min(MAX_TOKENS);
+    let mut writer = Writer { choices, leanings, kinds, budget, cap, written: overhead, allowance };
+
+    let mut requests = 0;
+    for _ in 0..MAX_STEPS + 1 - writer.choices.number(1..=MAX_STEPS) {
+        let step = writer.step(window, MAX_REQUESTS - requests);
+        requests += u64::from(step.repeat) * rounds_of(&step);
+        scenario.steps.push(step);
+        if writer.choices.is_spent() || writer.allowance == 0 || requests >= MAX_REQUESTS {
+            break;
+        }
+    }
+    // An ordinary message shows whether the conversation can go on.
+    scenario.steps.push(Step::default());
+}
+
+fn tokens_of(text: &TextSpec) -> u64 {
+    match text {
+        TextSpec::Generated(_, Amount::Tokens(tokens)) => *tokens,
+        TextSpec::Generated(_, Amount::Chars(chars)) => chars / 2,
+        _ => 2,
+    }
+}
+
+fn rounds_of(step: &Step) -> u64 {
+    let calls: u64 = step.tools.iter().map(|tool| u64::from(tool.count)).sum();
+    1 + if step.sequential { calls } else { calls.min(1) }
+}
+
+impl Writer<'_, '_> {
+    fn step(&mut self, first_window: u64, requests_left: u64) -> Step {
+        let mut step = Step::default();
+        self.stage(&mut step, first_window);
+        let start = self.written;
+        step.user = self.text(self.leanings.pastes).unwrap_or(step.user);
+        step.images = self.images();
+        if self.choices.chance(self.leanings.tools) {
+            step.tools = (0..self.choices.weighted(&[(4, 1), (1, 2), (1, 3)]))
+                .map(|_| self.tool())
+                .collect();
+            step.sequential = self.choices.chance(35);
+        }
+        if self.choices.chance(self.leanings.reasoning) {
+            step.reasoning = self.text(if step.sequential { 0 } else { 25 });
+        }
+        step.reply = self.text(self.leanings.dumps).unwrap_or(step.reply);
+
+        let size = (self.written - start).max(1);
+        if self.choices.chance(self.leanings.repeats) {
+            let most = (self.allowance / size).min(requests_left / rounds_of(&step)).min(60);
+            step.repeat = self.choices.number(1..=most.max(1)) as u32;
+        }
+        self.spend(size * u64::from(step.repeat - 1));
+        step
+    }
+
+    /// What happens around the turn.
+    fn stage(&mut self, step: &mut Step, first_window: u64) {
+        let (choices, leanings) = (&mut *self.choices, &self.leanings);
+        step.restart = choices.maybe(leanings.restarts, |choices| {
+            choices.weighted(&[(3, Restart::KeepState), (1, Restart::LoseState)])
+        });
+        step.switch = choices.maybe(leanings.switches, |choices| {
+            let window = choices
+                .pick(&[first_window / 2, first_window, first_window * 3 / 2, first_window / 5])
+                .clamp(2_048, 1_000_000);
+            Switch { window, belief: world::belief(choices, window) }
+        });
+        if choices.chance(leanings.faults) {
+            let (fault, times) = (
+                choices.pick(Fault::VARIANTS),
+                choices.weighted(&[(4, 1), (2, 2), (1, 3), (2, 5)]),
+            );
+            step.faults = std::iter::repeat_n(fault, times)
+                .chain(choices.maybe(25, |choices| choices.pick(Fault::VARIANTS)))
+                .collect();
+        }
+        step.export_fails = choices.chance(leanings.failing_exports);
+        step.compress = choices.chance(leanings.compression);
+        step.decompress = choices
+            .maybe(leanings.compression / 2, |choices| choices.number(1..=6) as u32)
+            .unwrap_or(0);
+        step.full_compression = choices.maybe(leanings.compression / 3, |choices| {
+            choices.weighted(&[(3, FullCompression::CutFirst), (1, FullCompression::Uncut)])
+        });
+    }
+
+    fn tool(&mut self) -> ToolSpec {
+        let start = self.written;
+        let mut tool = ToolSpec {
+            name: self.choices.pick(&["bash", "read", "skill", "search"]).into(),
+            ..ToolSpec::default()
+        };
+        tool.args = self.text(self.leanings.large_arguments).unwrap_or(tool.args);
+        tool.result = self.text(80).unwrap_or(tool.result);
+        tool.images = self.images();
+        tool.id_chars = self.choices.maybe(2, |_| 1_200).unwrap_or(0);
+        let size = (self.written - start).max(1);
+        if self.choices.chance(self.leanings.bursts) {
+            tool.count = self.choices.number(1..=(self.allowance / size).clamp(1, 24)) as u32;
+        }
+        self.spend(size * u64::from(tool.count - 1));
+        tool
+    }
+
+    fn images(&mut self) -> Vec<ImageSpec> {
+        let image = |choices: &mut Choices| {
+            let (width, height) =
+                choices.pick(&[(256, 256), (1_024, 768), (16, 16), (4_000, 3_000)]);
+            let bytes = choices.pick(&[1_500, 200, 20_000, 270_000]);
+            vec![ImageSpec { width, height, bytes }; choices.weighted(&[(4, 1), (1, 3)])]
+        };
+        self.choices.maybe(self.leanings.images / 2, image).unwrap_or_default()
+    }
+
+    /// Large in `percent` of cases. `None` leaves the default, so that equal texts recur.
+    fn text(&mut self, percent: u64) -> Option<TextSpec> {
+        let amount = match self.choices.chance(percent) && self.allowance > 0 {
+            true => self.large(),
+            false => self.choices.maybe(60, |choices| Amount::Tokens(choices.number(1..=120)))?,
+        };
+        let text = TextSpec::Generated(self.choices.pick(&self.kinds), amount);
+        self.spend(tokens_of(&text));
+        Some(text)
+    }
+
+    fn large(&mut self) -> Amount {
+        let (choices, budget) = (&mut *self.choices, self.budget);
+        let edge =
+            |choices: &mut Choices| budget * choices.pick(&[950, 855, 1_000, 750, 250]) / 1_000;
+        let tokens = match choices.number(0..=11) {
+            0..=2 => budget * choices.number(2..=20) / 100,
+            3 => budget * choices.number(20..=80) / 100,
+            4 => budget * choices.pick(&[110, 130, 200, 400]) / 100,
+            5 => edge(choices),
+            6 | 7 => edge(choices).saturating_sub(self.written % budget + choices.number(0..=60)),
+            8 => choices.pick(&[self.cap, self.cap * 5 / 4]),
+            9 => self.cap * choices.number(50..=300) / 100,
+            10 => 1_000,
+            _ => {
+                return Amount::Chars(
+                    choices.pick(&[4_000, 5_000, 4_060]) + choices.number(0..=4) - 2,
+                );
+            }
+        };
+        Amount::Tokens((tokens + choices.number(0..=4)).saturating_sub(2).clamp(1, MAX_TEXT_TOKENS))
+    }
+
+    fn spend(&mut self, tokens: u64) {
+        self.written += tokens;
+        self.allowance = self.allowance.saturating_sub(tokens);
+    }
+}

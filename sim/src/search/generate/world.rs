@@ -1,0 +1,96 @@
+//! A provider, a host and a model.
+
+use overbrim_kernel::{Output, Protocol};
+use strum::VariantArray;
+
+use super::choices::Choices;
+use crate::scenario::{
+    Amount, Compliance, HostKind, ImageBilling, MeterKind, Scenario, Signatures, TextSpec,
+    UsageStyle,
+};
+use crate::text::TextKind;
+use crate::tokenizer::Tokenizer;
+use crate::world::{Overflow, Style};
+
+/// From 2k to 1M, and mostly small, for speed.
+pub fn window(choices: &mut Choices) -> u64 {
+    let sizes = [
+        (200, 2_048),
+        (300, 4_096),
+        (250, 8_192),
+        (150, 16_384),
+        (70, 32_768),
+        (20, 65_536),
+        (9, 131_072),
+        (1, 1_000_000),
+    ];
+    let window = choices.weighted(&sizes);
+    window
+        + choices
+            .maybe(30, |choices| choices.number(0..=window / 2))
+            .filter(|_| window < 1_000_000)
+            .unwrap_or(0)
+}
+
+/// A window that the host is wrongly configured with, if it is.
+pub fn belief(choices: &mut Choices, window: u64) -> Option<u64> {
+    choices.maybe(40, |choices| window * choices.pick(&[200, 101, 110, 150, 400, 1_000, 70]) / 100)
+}
+
+pub fn scenario(choices: &mut Choices) -> Scenario {
+    let window = window(choices);
+    let mut scenario = Scenario::new(window);
+    scenario.seed = choices.number(0..=255);
+    scenario.hosts = vec![choices.pick(&HostKind::both())];
+
+    let provider = &mut scenario.provider;
+    provider.tokenizer = choices.weighted(&[(9, Tokenizer::O200k), (1, Tokenizer::Cl100k)]);
+    provider.output = choices.weighted(&[(3, Output::Shared), (1, Output::Separate)]);
+    provider.overflow = choices
+        .maybe(70, |choices| Overflow::Named(choices.pick(Style::VARIANTS)))
+        .unwrap_or_default();
+    provider.framing = choices.weighted(&[(16, 3), (2, 4), (1, 0), (1, 12)]);
+    provider.usage = choices.weighted(&[
+        (4, UsageStyle::Inclusive),
+        (1, UsageStyle::Exclusive),
+        (1, UsageStyle::None),
+    ]);
+    provider.cache = !choices.chance(10);
+    provider.max_bytes = choices.maybe(6, |choices| window * choices.number(1..=6));
+    provider.max_output = choices.maybe(6, |choices| choices.number(64..=window / 4));
+    provider.images = choices.weighted(&[(3, ImageBilling::Pixels), (1, ImageBilling::Bytes)]);
+    provider.signatures = choices.weighted(&[(3, Signatures::Block), (1, Signatures::Prefix)]);
+
+    let host = &mut scenario.host;
+    host.window = belief(choices, window);
+    host.max_output =
+        choices.maybe(30, |choices| window * choices.pick(&[25, 1, 49, 50, 100]) / 100);
+    host.meter = choices.pick(&[MeterKind::Estimate, MeterKind::Exact, MeterKind::CharsOverFour]);
+    let mut overhead = |percent, kind| {
+        let share = |choices: &mut Choices| {
+            choices.weighted(&[(20, 1), (10, 5), (6, 20), (2, 45), (1, 80)])
+        };
+        choices.maybe(percent, |choices| {
+            TextSpec::Generated(kind, Amount::Tokens(window * share(choices) / 100))
+        })
+    };
+    (host.system, host.schemas) = (overhead(50, TextKind::Prose), overhead(25, TextKind::Json));
+    host.protocol =
+        choices.maybe(15, |choices| choices.pick(&[Protocol::Anthropic, Protocol::OpenAi]));
+    host.compress_after_cut = choices.chance(12);
+    if choices.chance(5) {
+        (host.deadline, provider.summary_tokens_per_second) = (Some(300), Some(window / 600));
+    }
+
+    let model = &mut scenario.model;
+    use Compliance::{Comply, Empty, Ignore, Inflate, RepeatBadCall};
+    model.compress = choices.weighted(&[
+        (10, Ignore),
+        (6, Comply),
+        (1, RepeatBadCall),
+        (1, Empty),
+        (1, Inflate),
+    ]);
+    (model.greedy, model.reread) = (choices.chance(12), choices.chance(6));
+    scenario
+}
