@@ -16,15 +16,16 @@ use crate::world::model::summarise;
 const MAX_FRUITLESS_REPLIES: u32 = 24;
 /// ...or this many that did nothing but compress.
 const MAX_COMPRESSING_REPLIES: u32 = 400;
-/// Inlined blocks are summarised and inlined again, which would double the history each time.
-const MAX_GREEDY_CALLS: usize = 12;
+/// Inlined blocks are summarised and inlined again, which would double the history each time. So
+/// the model stops once it has inlined this many bytes for each token of the window.
+const MAX_INLINED_BYTES_A_TOKEN: u64 = 32;
 const MAX_PAGES_A_TURN: usize = 48;
 
 #[derive(Default)]
 pub(super) struct Habits {
     /// The ids of the summaries that are in force, oldest first, and whether each was inlined.
     blocks: Vec<(Arc<str>, bool)>,
-    greedy_calls: usize,
+    inlined_bytes: u64,
     /// The newest export, if it has not been read back.
     unread: Option<ExportFile>,
     calls: u32,
@@ -97,8 +98,6 @@ impl Run<'_> {
             }
             let blocks = &self.habits.blocks;
             let fresh = blocks.iter().filter(|(_, inlined)| persona.greedy && !inlined);
-            let fresh = fresh.take(MAX_GREEDY_CALLS - self.habits.greedy_calls);
-            self.habits.greedy_calls += fresh.clone().count();
             let wanted = blocks.iter().take(step.decompress as usize).chain(fresh);
             let ids: Vec<Arc<str>> = wanted.map(|(id, _)| id.clone()).collect();
             for batch in ids.chunks(if step.sequential { 1 } else { usize::MAX }) {
@@ -179,11 +178,16 @@ impl Run<'_> {
     }
 
     fn decompress(&mut self, ids: &[Arc<str>]) -> Turning<()> {
+        let most = self.host.limits.window * MAX_INLINED_BYTES_A_TOKEN;
+        if self.habits.inlined_bytes >= most {
+            return Ok(());
+        }
         self.answer()?;
         let mut calls = Vec::new();
         for id in ids {
             let content = self.subject.decompress(&self.host.ask(Purpose::Turn), id)?;
             let content = content.filter(|content| !content.trim().is_empty());
+            self.habits.inlined_bytes += content.as_ref().map_or(0, String::len) as u64;
             calls.push(self.habits.call(
                 "decompress",
                 &json!({ "block": id }),
