@@ -12,6 +12,7 @@ mod run;
 mod scenario;
 mod script;
 mod search;
+mod serve;
 mod subject;
 mod text;
 mod tokenizer;

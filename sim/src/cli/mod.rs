@@ -6,6 +6,7 @@ mod explore;
 mod output;
 mod replay;
 mod run;
+mod serve;
 mod shared;
 mod shrink;
 
@@ -40,6 +41,7 @@ enum Command {
     Shrink(shrink::Args),
     Count(count::Args),
     Classify(classify::Args),
+    Serve(serve::Args),
 }
 
 /// How a command ended, if not in an error.
@@ -63,6 +65,7 @@ pub fn main() -> ExitCode {
         Command::Shrink(args) => args.run(),
         Command::Count(args) => args.run(),
         Command::Classify(args) => args.run(),
+        Command::Serve(args) => args.run(),
     };
     match ended {
         Ok(Status::Sound) => ExitCode::SUCCESS,

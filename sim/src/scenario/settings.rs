@@ -63,7 +63,7 @@ impl Provider {
 }
 
 /// How cached tokens stand to the reported input.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum UsageStyle {
     #[default]

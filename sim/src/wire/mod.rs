@@ -5,7 +5,7 @@ mod read;
 mod write;
 
 pub(crate) use error::ApiError;
-pub(crate) use read::{Request, ToolSpec};
+pub(crate) use read::{Request, ToolChoice, ToolSpec};
 pub(crate) use write::{Event, Reply, ToolCall, Usage};
 
 /// A provider's wire format.

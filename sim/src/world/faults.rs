@@ -16,6 +16,7 @@ use super::{Cause, Rejection};
     Deserialize,
     strum::IntoStaticStr,
     strum::VariantArray,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

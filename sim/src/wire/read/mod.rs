@@ -32,12 +32,23 @@ pub(crate) struct Request {
     pub messages: Vec<Message>,
     /// The functions that a reply may call by name, with JSON arguments.
     pub tools: Vec<ToolSpec>,
+    pub tool_choice: ToolChoice,
     /// Every tool definition, callable or not, as one JSON text for counting.
     pub schemas: Option<Text>,
     pub max_output: Option<u64>,
     pub stream: bool,
     /// Whether a stream reports usage. Only Chat Completions makes the client ask for it.
     pub include_usage: bool,
+}
+
+/// Whether the reply may, or must, call a tool.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) enum ToolChoice {
+    #[default]
+    Auto,
+    Forbidden,
+    Any,
+    Named(String),
 }
 
 #[derive(Debug, Clone, PartialEq)]

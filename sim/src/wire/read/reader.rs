@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::fault::{Fault, Shape};
 use super::node::Node;
-use super::{Reading, Request, ToolSpec};
+use super::{Reading, Request, ToolChoice, ToolSpec};
 use crate::wire::{ApiError, Format};
 
 pub(super) struct Reader {
@@ -99,6 +99,8 @@ impl Reader {
         }
         self.reading.request.model = self.string(&body.get("model"));
         self.reading.request.stream = self.flag(&body.get("stream"));
+        self.reading.request.tool_choice =
+            tool_choice(&body.first_of(&["tool_choice", "function_call"]));
     }
 
     pub fn max_output(&mut self, node: &Node, least: i64) {
@@ -177,5 +179,16 @@ impl Reader {
             self.fault(holder, Fault::Rule(&rule));
         }
         self.push(Kind::ToolResult(Tool::new(name, id)), text, images);
+    }
+}
+
+/// The formats spell it differently, but no spelling means one thing here and another there.
+fn tool_choice(choice: &Node) -> ToolChoice {
+    let name = choice.value["function"]["name"].as_str().or(choice.value["name"].as_str());
+    match (name, choice.value.as_str().unwrap_or(choice.word("type"))) {
+        (Some(name), _) => ToolChoice::Named(name.into()),
+        (None, "none") => ToolChoice::Forbidden,
+        (None, "required" | "any") => ToolChoice::Any,
+        (None, _) => ToolChoice::Auto,
     }
 }

@@ -14,11 +14,11 @@ enum Block<'a> {
 
 pub(super) fn body(reply: &Reply) -> Value {
     let content = blocks(reply).map(|block| block.whole()).collect();
-    merged(message(reply, content, reply.usage), stop(reply))
+    merged(message(reply, content, used(reply)), stop(reply))
 }
 
 pub(super) fn events(reply: &Reply) -> Vec<Event> {
-    let opening = message(reply, Vec::new(), Usage { output: 0, ..reply.usage });
+    let opening = message(reply, Vec::new(), Usage { output: 0, ..used(reply) });
     let mut events = vec![Event::typed("message_start", json!({ "message": opening }))];
     for (index, block) in blocks(reply).enumerate() {
         let event = |name, fields| Event::typed(name, merged(json!({ "index": index }), fields));
@@ -29,7 +29,7 @@ pub(super) fn events(reply: &Reply) -> Vec<Event> {
         }
         events.push(event("content_block_stop", json!({})));
     }
-    let closing = json!({ "delta": stop(reply), "usage": usage(reply.usage) });
+    let closing = json!({ "delta": stop(reply), "usage": usage(used(reply)) });
     events.push(Event::typed("message_delta", closing));
     events.push(Event::typed("message_stop", json!({})));
     events
@@ -110,6 +110,11 @@ fn message(reply: &Reply, content: Vec<Value>, so_far: Usage) -> Value {
 fn stop(reply: &Reply) -> Value {
     let reason = if reply.calls.is_empty() { "end_turn" } else { "tool_use" };
     json!({ "stop_reason": reason, "stop_sequence": null })
+}
+
+/// The format cannot leave usage out, so a server that reports none sends zeros.
+fn used(reply: &Reply) -> Usage {
+    reply.usage.unwrap_or_default()
 }
 
 /// Unlike OpenAI, Anthropic leaves cached tokens out of `input_tokens`.

@@ -20,7 +20,7 @@ pub(super) fn body(reply: &Reply) -> Value {
         message["tool_calls"] = reply.calls.iter().map(whole).collect();
     }
     let choice = choice("message", message, Some(finish_reason(reply)));
-    let fields = json!({ "choices": [choice], "usage": usage(reply.usage) });
+    let fields = json!({ "choices": [choice], "usage": reply.usage.map(usage) });
     merged(header(reply, "chat.completion"), fields)
 }
 
@@ -51,7 +51,7 @@ pub(super) fn events(reply: &Reply, include_usage: bool) -> Vec<Event> {
     let step = |delta, finish| chunk(json!([choice("delta", delta, finish)]), Value::Null);
     let mut events: Vec<_> = deltas.into_iter().map(|delta| step(delta, None)).collect();
     events.push(step(json!({}), Some(finish_reason(reply))));
-    events.extend(include_usage.then(|| chunk(json!([]), usage(reply.usage))));
+    events.extend(reply.usage.filter(|_| include_usage).map(|used| chunk(json!([]), usage(used))));
     events.push(Event::unnamed("[DONE]"));
     events
 }

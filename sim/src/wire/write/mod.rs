@@ -29,7 +29,8 @@ pub(crate) struct Reply {
     pub reasoning: Option<Reasoning>,
     pub text: Option<Text>,
     pub calls: Vec<ToolCall>,
-    pub usage: Usage,
+    /// Some servers report none.
+    pub usage: Option<Usage>,
 }
 
 #[derive(Debug, Clone)]
@@ -117,7 +118,7 @@ impl fmt::Display for Event {
 }
 
 impl ToolCall {
-    fn arguments_json(&self) -> String {
+    pub fn arguments_json(&self) -> String {
         Value::from(self.arguments.clone()).to_string()
     }
 }

@@ -17,13 +17,14 @@ type Step = (&'static str, Value);
 
 pub(super) fn body(reply: &Reply) -> Value {
     let output: Vec<_> = items(reply).map(|(id, item)| item.whole(&id)).collect();
-    let Usage { input, cached, output: generated } = reply.usage;
-    let usage = json!({
-        "input_tokens": input,
-        "input_tokens_details": { "cached_tokens": cached, "cache_write_tokens": 0 },
-        "output_tokens": generated,
-        "output_tokens_details": { "reasoning_tokens": 0 },
-        "total_tokens": input + generated,
+    let usage = reply.usage.map(|Usage { input, cached, output: generated }| {
+        json!({
+            "input_tokens": input,
+            "input_tokens_details": { "cached_tokens": cached, "cache_write_tokens": 0 },
+            "output_tokens": generated,
+            "output_tokens_details": { "reasoning_tokens": 0 },
+            "total_tokens": input + generated,
+        })
     });
     let done = json!({ "status": "completed", "output": output, "usage": usage });
     merged(begun(reply.serial, &reply.model), done)

@@ -16,7 +16,7 @@ fn reply() -> Reply {
         reasoning: Some(Reasoning { text: long("think").into(), signature: Some("sig".into()) }),
         text: Some(long("say").into()),
         calls: vec![ToolCall { id: "c".into(), name: "ls".into(), arguments }],
-        usage: Usage { input: 100, cached: 60, output: 5 },
+        usage: Some(Usage { input: 100, cached: 60, output: 5 }),
     }
 }
 
