@@ -1,4 +1,12 @@
 //! Deterministic simulation and fuzzing for the context management of LLM agents.
+//!
+//! Implement [`Subject`] for your context manager, and a [`Suite`] plays conversations through it
+//! against a simulated provider, in your own `cargo test`. For other languages, use the
+//! `overbrim` command with `--subject`.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/trimmer.rs")]
+//! ```
 
 mod cli;
 mod facts;
@@ -14,6 +22,7 @@ mod script;
 mod search;
 mod serve;
 mod subject;
+mod suite;
 mod text;
 mod tokenizer;
 mod trace;
@@ -21,6 +30,9 @@ mod transcript;
 mod verdict;
 mod wire;
 mod world;
+
+pub use overbrim_kernel::{Image, Kind, Message, Role, Text, Tool};
+pub use suite::{CannotFit, Subject, Suite, Turn};
 
 /// For this project's own binary, tests, benchmarks and fuzz targets. It may change in any release.
 #[doc(hidden)]

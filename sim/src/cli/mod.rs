@@ -1,8 +1,10 @@
 //! The `overbrim` command.
 
+mod adapter;
 mod classify;
 mod count;
 mod explore;
+mod kernel;
 mod output;
 mod replay;
 mod run;
@@ -42,6 +44,8 @@ enum Command {
     Count(count::Args),
     Classify(classify::Args),
     Serve(serve::Args),
+    Kernel(kernel::Args),
+    Adapter(adapter::Args),
 }
 
 /// How a command ended, if not in an error.
@@ -66,6 +70,8 @@ pub fn main() -> ExitCode {
         Command::Count(args) => args.run(),
         Command::Classify(args) => args.run(),
         Command::Serve(args) => args.run(),
+        Command::Kernel(args) => args.run(),
+        Command::Adapter(args) => args.run(),
     };
     match ended {
         Ok(Status::Sound) => ExitCode::SUCCESS,

@@ -1,6 +1,8 @@
 //! The flags that several commands take.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
@@ -10,8 +12,10 @@ use crate::input::InputError;
 use crate::invariants::Invariant;
 use crate::plan::Plan;
 use crate::report::{json, table};
-use crate::subject::{Manager, Reference};
+use crate::subject::{Launcher, Manager, Reference};
 use crate::verdict::{Judged, Verdict};
+
+const SUBJECT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What is tested, and against what.
 #[derive(clap::Args)]
@@ -19,6 +23,14 @@ pub struct Testing {
     /// A built-in policy (default, ladder, legacy) or a policy file
     #[arg(long, value_name = "NAME|FILE")]
     pub policy: Option<PathBuf>,
+    /// Test this command in place of our kernel, or an adapter: langchain, litellm, 'acp-kernel MODULE'
+    #[arg(long, value_name = "COMMAND")]
+    pub subject: Option<String>,
+    /// How long the subject may take to start, and over each reply [default: 60s]
+    #[arg(long, value_name = "TIME", requires = "subject", value_parser = humantime::parse_duration)]
+    subject_timeout: Option<Duration>,
+    #[arg(skip)]
+    launcher: OnceLock<Arc<Launcher>>,
     /// Do not judge these invariants
     #[arg(long, value_name = "ID", value_delimiter = ',', ignore_case = true)]
     pub waive: Vec<Invariant>,
@@ -51,6 +63,9 @@ impl Testing {
             words.extend(value.into_iter().flat_map(|value| [name.into(), value]))
         };
         flag("--policy", self.policy.as_ref().map(|policy| policy.display().to_string()));
+        flag("--subject", self.subject.clone());
+        let timeout = self.subject_timeout.map(humantime::format_duration);
+        flag("--subject-timeout", timeout.map(|timeout| timeout.to_string()));
         self.waive.iter().for_each(|invariant| flag("--waive", Some(invariant.id().into())));
         words.extend(self.recount.then(|| "--recount".into()));
         shell_words::join(words)
@@ -58,7 +73,10 @@ impl Testing {
 
     /// A subject for one thread.
     pub fn subject(&self) -> Result<Box<dyn Manager>, InputError> {
-        Ok(Box::new(Reference::default()))
+        let Some(command) = &self.subject else { return Ok(Box::new(Reference::default())) };
+        let timeout = self.subject_timeout.unwrap_or(SUBJECT_TIMEOUT);
+        let launcher = self.launcher.get_or_init(|| Launcher::new(command, timeout));
+        Ok(Box::new(launcher.subject().map_err(InputError::new)?))
     }
 
     /// Plays each item on its hosts, on all cores. The runs come back in order.

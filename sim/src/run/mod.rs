@@ -136,6 +136,7 @@ impl Host<'_> {
             tags: if self.kind == HostKind::Proxy { Tags::Text } else { Tags::All },
             export_failure: None,
             budget: self.healing.budget(&self.limits).saturating_sub(self.schema_tokens).max(1),
+            schema_tokens: self.schema_tokens,
             last_input_tokens: self.healing.last_input_tokens,
             overflowed: self.healing.is_recovering(),
         }

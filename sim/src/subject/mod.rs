@@ -1,11 +1,18 @@
 //! What is under test: our kernel, a broken copy of it, or somebody else's.
 
+mod identify;
+mod outside;
+pub mod protocol;
 mod reference;
+mod server;
 
 use overbrim_kernel::{Message, Model, Nudge, Policy, Receipt, Remedy, Tags, Text, Usage};
 use serde::{Deserialize, Serialize};
 
+pub use identify::{Loose, identify};
+pub use outside::{Launcher, Script};
 pub use reference::Reference;
+pub use server::{Server, Settings};
 
 use crate::scenario::MeterKind;
 use crate::tokenizer::Tokenizer;
@@ -54,6 +61,8 @@ pub struct Ask<'a> {
     pub export_failure: Option<&'a str>,
     /// The room for messages as the host sees it, for a subject that does not heal.
     pub budget: u64,
+    /// What the host took off that room for the schemas. Reported usage includes them.
+    pub schema_tokens: u64,
     pub last_input_tokens: Option<u64>,
     /// The request before this one was rejected, perhaps for its size.
     pub overflowed: bool,
