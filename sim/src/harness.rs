@@ -20,6 +20,7 @@ pub struct Harness {
     pub waived: Vec<Invariant>,
     pub recount: bool,
     pub files: Files,
+    pub stops_when_stuck: bool,
 }
 
 /// Where a run's exports go.
@@ -37,6 +38,16 @@ impl Harness {
     /// On each of the scenario's hosts.
     pub fn play(&self, plan: &Plan, subject: &mut dyn Manager) -> Result<Vec<Judged>, InputError> {
         plan.scenario.hosts.iter().map(|&host| self.play_on(host, plan, subject)).collect()
+    }
+
+    /// For search. A subject without our ladder is often stuck for good, and each further turn
+    /// would only send it the whole history for every retry.
+    pub fn play_until_stuck(
+        &self,
+        plan: &Plan,
+        subject: &mut dyn Manager,
+    ) -> Result<Vec<Judged>, InputError> {
+        Self { stops_when_stuck: !subject.features().ladder, ..self.clone() }.play(plan, subject)
     }
 
     pub fn play_on(
@@ -61,8 +72,19 @@ impl Harness {
             }
             true => Binding::Outcomes,
         };
-        let play =
-            |folder| run(plan, host, subject, &Options { policy, folder, recount: self.recount });
+        let play = |folder| {
+            run(
+                plan,
+                host,
+                subject,
+                &Options {
+                    policy,
+                    folder,
+                    recount: self.recount,
+                    stops_when_stuck: self.stops_when_stuck,
+                },
+            )
+        };
         let trace = match &self.files {
             Files::Memory => play(Folder::Memory),
             Files::Temporary => {

@@ -40,3 +40,12 @@ fn an_unknown_waiver_lists_the_ids() {
 fn the_catalogue_gives_a_report() {
     Suite::new(|| Rule(|turn| Ok(turn.messages.to_vec()))).run_catalogue();
 }
+
+#[test]
+fn search_tells_apart_the_ways_of_getting_stuck() {
+    let search = || Suite::new(|| Rule(|turn| Ok(turn.messages.to_vec()))).explore(0, 40);
+    let report = *std::panic::catch_unwind(search).unwrap_err().downcast::<String>().unwrap();
+    for bulk in ["an earlier paste", "this turn's tool results", "many small messages"] {
+        assert_eq!(report.matches(&format!("mostly {bulk}")).count(), 1, "{report}");
+    }
+}

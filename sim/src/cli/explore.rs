@@ -51,7 +51,7 @@ pub struct Args {
     /// Write failures as they were found
     #[arg(long)]
     no_shrink: bool,
-    /// Shrink this many failures of each invariant, and keep those that come out different
+    /// Shrink this many failures of each kind, and keep those that come out different
     #[arg(long, value_name = "N", default_value = "1")]
     examples: NonZero<u8>,
     /// Print JSON instead of text
@@ -152,19 +152,20 @@ impl Args {
             found.failures.values().flat_map(|(_, first)| first).collect();
         let bar = output::progress(failures.len() as u64).with_message("shrinking");
         let shrunk = failures.into_par_iter().map(|failure| {
-            let Failure { case, mut scenario, mut violation } = failure.clone();
+            let Failure { case, symptom, mut scenario, mut violation } = failure.clone();
             if !self.no_shrink && !interrupt::is_raised() {
                 (scenario, violation) =
                     shrink(harness, self.testing.subject()?.as_mut(), scenario, violation)?;
             }
             bar.inc(1);
-            Ok(Failure { case, scenario, violation })
+            Ok(Failure { case, symptom, scenario, violation })
         });
         let mut shrunk = shrunk.collect::<Result<Vec<_>, InputError>>()?;
         // Those that differ only in their figures show the same fault.
         let mut shapes = BTreeSet::new();
-        shrunk.retain(|Failure { scenario, violation, .. }| {
+        shrunk.retain(|Failure { scenario, violation, symptom, .. }| {
             shapes.insert((
+                symptom.clone(),
                 violation.invariant,
                 scenario.to_toml().replace(|c: char| c.is_ascii_digit(), ""),
             ))
@@ -173,7 +174,7 @@ impl Args {
     }
 
     fn write(&self, failure: &Failure, found: &Exploration) -> Result<Written, InputError> {
-        let Failure { case, violation, mut scenario } = failure.clone();
+        let Failure { case, violation, mut scenario, .. } = failure.clone();
         scenario.description = violation.headline();
         let content = scenario.to_toml();
         // Named by its content, so that it never replaces another finding.

@@ -53,7 +53,13 @@ pub struct Reporting {
 impl Testing {
     pub fn harness(&self, files: Files) -> Result<Harness, InputError> {
         let policy = self.policy.as_deref().map(load_policy).transpose()?;
-        Ok(Harness { policy, waived: self.waive.clone(), recount: self.recount, files })
+        Ok(Harness {
+            policy,
+            waived: self.waive.clone(),
+            recount: self.recount,
+            files,
+            ..Harness::default()
+        })
     }
 
     /// The command that plays `file` as it is played here.

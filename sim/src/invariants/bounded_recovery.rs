@@ -49,10 +49,13 @@ impl Check<'_> for BoundedRecovery {
         if let Ending::Failed(reason) = &turn.ending {
             let sizes =
                 requests().next_back().map(|last| format!(", the last of {} tokens", last.tokens));
+            // Our ladder says itself why it did nothing.
+            let bulk = trace.bulk_at(turn).filter(|_| !setting.features.ladder);
             return Err(format!(
-                "stuck after {} rejected requests{}: {reason}; what must be sent takes only {} of {}",
+                "stuck after {} rejected requests{}{}: {reason}; what must be sent takes only {} of {}",
                 turn.rejections(),
                 sizes.unwrap_or_default(),
+                bulk.map(|bulk| format!(", mostly {bulk}")).unwrap_or_default(),
                 core(trace, turn).0,
                 turn.limits.sure_budget(),
             ));

@@ -18,8 +18,10 @@ use crate::plan::Plan;
 use crate::scenario::{FullCompression, HostKind, Provider, Restart, Step};
 use crate::script::Exchange;
 use crate::subject::{Ask, Crash, Features, Manager, Setup};
-use crate::trace::{Ending, Entry, Purpose, Recorder, Setting, Trace};
+use crate::trace::{Ending, Entry, Purpose, Recorder, Setting, Trace, TurnOutcome};
 use crate::world::{Fault, Folder, Limits};
+
+const STUCK_TURNS: usize = 3;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -27,6 +29,8 @@ pub struct Options {
     pub folder: Folder,
     /// Count every request afresh with the reference tokenizer, as well.
     pub recount: bool,
+    /// End the run once [`STUCK_TURNS`] turns in a row have failed.
+    pub stops_when_stuck: bool,
 }
 
 /// What the host knows when it asks its subject.
@@ -114,7 +118,10 @@ pub fn run(plan: &Plan, kind: HostKind, subject: &mut dyn Manager, options: &Opt
             played.unwrap_or_else(|panic| Err(Ending::Crashed(panic_message(&*panic)))).err();
         let has_crashed = matches!(ending, Some(Ending::Crashed(_)));
         run.recorder.end_turn(ending.unwrap_or(Ending::Answered));
-        if has_crashed {
+        let turns = run.recorder.trace().turns.iter().rev();
+        let failed =
+            turns.take(STUCK_TURNS).filter(|turn| turn.ending.outcome() == TurnOutcome::Failed);
+        if has_crashed || (options.stops_when_stuck && failed.count() == STUCK_TURNS) {
             break;
         }
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 
 use super::from_seed;
+use super::symptom::Symptom;
 use crate::harness::Harness;
 use crate::input::InputError;
 use crate::invariants::Invariant;
@@ -58,7 +59,7 @@ pub struct Search<'a> {
     /// Of all shards together.
     pub cases: u64,
     pub shard: Shard,
-    /// How many failing cases to keep for each invariant.
+    /// How many failing cases to keep for each symptom of each invariant.
     pub examples: usize,
 }
 
@@ -66,6 +67,7 @@ pub struct Search<'a> {
 pub struct Failure {
     pub case: u64,
     pub violation: Violation,
+    pub symptom: Symptom,
     pub scenario: Scenario,
 }
 
@@ -120,7 +122,7 @@ impl Search<'_> {
             }
             let case = self.shard.first + nth * self.shard.count;
             let plan = Plan::new("", self.case(case, subject));
-            let runs = self.harness.play(&plan, subject)?;
+            let runs = self.harness.play_until_stuck(&plan, subject)?;
             let has_failed = runs.iter().any(|run| !run.violations.is_empty());
             // Ctrl-C also reaches a subject's process, whose death is then no finding.
             if !(has_failed && crate::interrupt::is_raised()) {
@@ -151,8 +153,9 @@ impl Exploration {
         for violation in run.violations {
             let (count, first) = self.failures.entry(violation.invariant).or_default();
             *count += 1;
-            if first.len() < examples {
-                first.push(Failure { case, violation, scenario: scenario.clone() });
+            let symptom = Symptom::of(&run.trace, &violation);
+            if first.iter().filter(|failure| failure.symptom == symptom).count() < examples {
+                first.push(Failure { case, violation, symptom, scenario: scenario.clone() });
             }
         }
     }
@@ -168,7 +171,11 @@ impl Exploration {
             *count += more;
             first.extend(others);
             first.sort_by_key(|failure| failure.case);
-            first.truncate(examples);
+            let mut seen = BTreeMap::new();
+            first.retain(|failure| {
+                *seen.entry(failure.symptom.clone()).and_modify(|seen| *seen += 1).or_insert(1)
+                    <= examples
+            });
         }
         self
     }

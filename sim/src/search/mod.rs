@@ -3,6 +3,7 @@
 mod explore;
 mod generate;
 mod shrink;
+mod symptom;
 
 pub use explore::{Exploration, Failure, Search, Shard};
 pub use generate::{from_bytes, from_seed};

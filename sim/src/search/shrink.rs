@@ -3,13 +3,14 @@
 
 use toml::Value;
 
+use super::symptom::Symptom;
 use crate::harness::Harness;
 use crate::input::InputError;
 use crate::interrupt;
 use crate::plan::Plan;
 use crate::scenario::{Expect, Scenario};
 use crate::subject::Manager;
-use crate::verdict::{EXPECTATION, Violation};
+use crate::verdict::{EXPECTATION, Judged, Violation};
 
 const MAX_RUNS: u32 = 3_000;
 /// Sizes that are lowered one by one...
@@ -26,6 +27,7 @@ struct Shrinker<'a> {
     harness: &'a Harness,
     subject: &'a mut dyn Manager,
     best: (Scenario, Violation),
+    symptom: Symptom,
     tree: Value,
     runs: u32,
 }
@@ -41,7 +43,10 @@ pub fn shrink(
         scenario.expect = Expect::default();
         scenario.steps.iter_mut().for_each(|step| step.outcome = None);
     }
+    let runs = harness.play_until_stuck(&Plan::new("", scenario.clone()), subject)?;
+    let run = runs.iter().find(|run| run.violations.contains(&violation));
     let mut shrinker = Shrinker {
+        symptom: run.map_or(Symptom::Any, |run| Symptom::of(&run.trace, &violation)),
         harness,
         subject,
         tree: tree_of(&scenario),
@@ -110,8 +115,14 @@ impl Shrinker<'_> {
         }
         self.runs += 1;
         let plan = Plan::new("", scenario);
-        let runs = self.harness.play(&plan, self.subject)?;
-        let mut violations = runs.into_iter().flat_map(|run| run.violations);
+        let runs = self.harness.play_until_stuck(&plan, self.subject)?;
+        let shows = |run: &Judged, found: &Violation| {
+            self.symptom == Symptom::Any || Symptom::of(&run.trace, found) == self.symptom
+        };
+        let mut violations = runs
+            .iter()
+            .flat_map(|run| run.violations.iter().filter(move |found| shows(run, found)))
+            .cloned();
         let wanted = &self.best.1;
         // An expectation is known by its words, or an empty conversation would miss them all.
         let is_same = |found: &Violation| {

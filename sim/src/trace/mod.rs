@@ -1,5 +1,6 @@
 //! All that happened in one run. Invariants, reports and snapshots read nothing else.
 
+mod bulk;
 mod marks;
 mod record;
 mod walk;
@@ -10,6 +11,7 @@ use overbrim_kernel::{Budget, Event, Message, Policy, Text};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub use bulk::Bulk;
 pub use marks::Mark;
 pub use record::Recorder;
 pub use walk::{Change, Moment, Visitor};

@@ -1,0 +1,58 @@
+//! What takes the room in a request that is too large.
+
+use std::collections::BTreeMap;
+
+use overbrim_kernel::Kind;
+
+use super::{Moment, Sent, Trace, Turn};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Bulk {
+    #[strum(to_string = "an earlier paste")]
+    Paste,
+    #[strum(to_string = "a long reply")]
+    Reply,
+    #[strum(to_string = "large tool arguments")]
+    Arguments,
+    #[strum(to_string = "a large tool result of an earlier turn")]
+    EarlierResult,
+    #[strum(to_string = "this turn's tool results")]
+    Burst,
+    #[strum(to_string = "many small messages")]
+    Small,
+}
+
+impl Bulk {
+    /// `None` for what has to be sent.
+    fn of(sent: &Sent, turn: &Turn) -> Option<Self> {
+        let is_current = sent.origin >= Some(turn.user);
+        Some(match sent.message.kind() {
+            Kind::System => return None,
+            Kind::User if is_current => return None,
+            Kind::ToolResult(_) if is_current => Self::Burst,
+            _ if sent.price.tokens < turn.limits.true_budget() / 4 => Self::Small,
+            Kind::User if sent.origin.is_some() => Self::Paste,
+            Kind::ToolCall(_) => Self::Arguments,
+            Kind::ToolResult(_) => Self::EarlierResult,
+            _ => Self::Reply,
+        })
+    }
+}
+
+impl Trace {
+    /// The largest part of the turn's last request, if that was too large.
+    pub fn bulk_at(&self, turn: &Turn) -> Option<Bulk> {
+        let last = turn.requests().next_back().filter(|last| last.reply.was_too_large())?;
+        let mut tokens = BTreeMap::<Bulk, u64>::new();
+        self.walk(&mut |moment: &Moment| {
+            for sent in
+                std::ptr::eq(moment.request, last).then(|| moment.messages()).into_iter().flatten()
+            {
+                if let Some(bulk) = Bulk::of(sent, turn) {
+                    *tokens.entry(bulk).or_default() += sent.price.tokens;
+                }
+            }
+        });
+        tokens.into_iter().max_by_key(|&(_, tokens)| tokens).map(|(bulk, _)| bulk)
+    }
+}
