@@ -2,12 +2,14 @@
 
 mod adapter;
 mod classify;
+mod completions;
 mod count;
 mod explore;
 mod kernel;
 mod output;
 mod replay;
 mod run;
+mod saving;
 mod serve;
 mod shared;
 mod shrink;
@@ -46,6 +48,7 @@ enum Command {
     Serve(serve::Args),
     Kernel(kernel::Args),
     Adapter(adapter::Args),
+    Completions(completions::Args),
 }
 
 /// How a command ended, if not in an error.
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => args.run(),
         Command::Kernel(args) => args.run(),
         Command::Adapter(args) => args.run(),
+        Command::Completions(args) => args.run(),
     };
     match ended {
         Ok(Status::Sound) => ExitCode::SUCCESS,

@@ -7,19 +7,27 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+const MIN_WIDTH: usize = 40;
+const MAX_WIDTH: usize = 1_000;
+
 /// Lets `write` fill stdout. Colour is dropped for a pipe or under `NO_COLOR`.
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     let mut out = BufWriter::new(AutoStream::auto(io::stdout().lock()));
-    write(&mut out).and_then(|()| out.flush()).context("the output could not be written")
+    unless_closed(write(&mut out).and_then(|()| out.flush()))
 }
 
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let written = serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from);
-    written
-        .and_then(|()| writeln!(out))
-        .and_then(|()| out.flush())
-        .context("the output could not be written")
+    unless_closed(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
+}
+
+/// Whoever closed the pipe has read enough, and the exit status still gives the verdict.
+fn unless_closed(written: io::Result<()>) -> anyhow::Result<()> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("the output could not be written"),
+    }
 }
 
 /// A line for the user, beside the results.
@@ -32,6 +40,7 @@ pub fn width() -> usize {
     let set = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
     set.or(terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into()))
         .unwrap_or(140)
+        .clamp(MIN_WIDTH, MAX_WIDTH)
 }
 
 /// Drawn only on a terminal, and cleared when it is dropped.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rayon::prelude::*;
 
+use super::saving::Saving;
 use super::{Status, output};
 use crate::harness::{Files, Harness, load_policy};
 use crate::input::InputError;
@@ -48,6 +49,8 @@ pub struct Reporting {
     /// Write each run's requests and exports into a folder under this one
     #[arg(long, value_name = "DIR")]
     pub dump: Option<PathBuf>,
+    #[command(flatten)]
+    pub saving: Saving,
 }
 
 impl Testing {
@@ -121,11 +124,14 @@ impl Reporting {
         runs: &[Judged],
         json: impl FnOnce(&[Judged]) -> serde_json::Value,
     ) -> anyhow::Result<Status> {
+        // Each is tried whatever became of the other.
+        let saved = self.saving.save_runs(runs);
         if self.json {
             output::json(&json(runs))?;
         } else {
             output::to_stdout(|out| table::write(out, runs, output::width()))?;
         }
+        saved?;
         Ok(Status::of(runs.iter().any(|run| run.verdict == Verdict::Fail)))
     }
 }

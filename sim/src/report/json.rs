@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 use strum::VariantArray;
 
+use super::measures::Measures;
 use crate::invariants::Invariant;
 use crate::verdict::Judged;
 
@@ -31,6 +32,7 @@ fn run(run: &Judged) -> Value {
         "violations": run.violations,
         "invariants": standings.collect::<Map<_, _>>(),
         "reached": trace.marks(),
+        "measures": Measures::of(trace),
         "turns": turns.collect::<Vec<_>>(),
     })
 }

@@ -1,39 +1,23 @@
 //! The verdict table in the terminal.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
 use strum::VariantArray;
+use textwrap::core::display_width;
 
+use super::measures::Measures;
+pub use super::terminal::{BAD, DIM, GOOD, UNSURE, fit, style_of};
+use super::terminal::{grid, inline, pad, paragraph};
 use super::timeline;
 use super::words::{count, plain};
 use crate::invariants::Invariant;
 use crate::trace::Mark;
 use crate::verdict::{Judged, Standing, Verdict};
 
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default().bold();
-pub const UNSURE: Style = AnsiColor::Yellow.on_default();
-pub const DIM: Style = Style::new().dimmed();
-
 /// More failures than this get their violations, but no timeline.
 const MAX_TIMELINES: usize = 3;
-
-pub fn style_of(verdict: Verdict) -> Style {
-    match verdict {
-        Verdict::Pass => GOOD,
-        Verdict::Fail => BAD,
-        Verdict::Inconclusive => UNSURE,
-    }
-}
-
-/// `text`, cut to `width` characters.
-pub fn fit(text: &str, width: usize) -> String {
-    match text.char_indices().nth(width) {
-        None => text.to_owned(),
-        Some(_) => text.chars().take(width.saturating_sub(1)).chain(['…']).collect(),
-    }
-}
+const FIGURES_HEAD: &str = " turns rejected";
 
 /// One row a scenario, after a timeline for a lone scenario or for the first failures.
 pub fn write(out: &mut dyn Write, runs: &[Judged], width: usize) -> io::Result<()> {
@@ -42,34 +26,17 @@ pub fn write(out: &mut dyn Write, runs: &[Judged], width: usize) -> io::Result<(
             && a.trace.setting.host != b.trace.setting.host
     };
     let rows: Vec<&[Judged]> = runs.chunk_by(is_same).collect();
-    let failed =
-        || rows.iter().filter_map(|row| row.iter().find(|run| run.verdict == Verdict::Fail));
-    let shown: Vec<&Judged> = if rows.len() == 1 {
-        runs.iter().collect()
+    if let [row] = rows[..] {
+        write_alone(out, row, width)?;
     } else {
-        failed().take(MAX_TIMELINES).collect()
-    };
-    for run in shown {
-        timeline::write(out, run, width, rows.len() == 1)?;
+        let failed = rows.iter().filter_map(|row| row.iter().find(|r| r.verdict == Verdict::Fail));
+        for run in failed.take(MAX_TIMELINES) {
+            timeline::write(out, run, width, false)?;
+        }
     }
     write_rows(out, &rows, width)?;
-
-    for run in runs.iter().filter(|run| run.verdict == Verdict::Fail) {
-        let setting = &run.trace.setting;
-        writeln!(
-            out,
-            "\n{BAD}fail{BAD:#} {} on {}",
-            plain(&setting.scenario),
-            plain(&setting.host)
-        )?;
-        for violation in &run.violations {
-            let message = plain(&violation.message).replace('\n', "\n    ");
-            writeln!(
-                out,
-                "  turn {} {BAD}{}{BAD:#}: {message}",
-                violation.turn, violation.invariant
-            )?;
-        }
+    for same in rows.iter().flat_map(|row| row.chunk_by(break_alike)) {
+        write_violations(out, same, width)?;
     }
     writeln!(out)?;
     for standing in [Standing::NotApplicable, Standing::Waived] {
@@ -78,56 +45,111 @@ pub fn write(out: &mut dyn Write, runs: &[Judged], width: usize) -> io::Result<(
         let ids: Vec<&str> =
             Invariant::VARIANTS.iter().filter(is_so).map(|invariant| invariant.id()).collect();
         if !ids.is_empty() {
-            writeln!(out, "{DIM}{standing}: {}{DIM:#}", ids.join(", "))?;
+            paragraph(out, "", &format!("{DIM}{standing}: {}{DIM:#}", ids.join(", ")), width)?;
         }
     }
+    paragraph(out, "", &summary(runs), width)
+}
+
+pub fn summary(runs: &[Judged]) -> String {
     let tally = |verdict| runs.iter().filter(|run| run.verdict == verdict).count();
     let [passed, failed, unsure] = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(tally);
     let requests = runs.iter().map(|run| run.trace.requests().count()).sum();
-    writeln!(
-        out,
+    format!(
         "{}, {}: {passed} pass, {failed} fail, {unsure} inconclusive",
         count(runs.len(), "run"),
         count(requests, "request")
     )
 }
 
+fn break_alike(a: &Judged, b: &Judged) -> bool {
+    let [a, b] = [a, b].map(|run| run.violations.iter().map(|v| (v.turn, v.invariant)));
+    a.eq(b)
+}
+
+/// A host on which the same things happened gets a line in place of a second timeline.
+fn write_alone(out: &mut dyn Write, row: &[Judged], width: usize) -> io::Result<()> {
+    for same in row.chunk_by(|a, b| break_alike(a, b) && a.trace.marks() == b.trace.marks()) {
+        timeline::write(out, &same[0], width, true)?;
+        let figures = Measures::of(&same[0].trace).figures();
+        let cells: Vec<String> = (figures.iter())
+            .map(|figure| format!("{DIM}{:19}{DIM:#} {:>9}", figure.label, figure.text))
+            .collect();
+        grid(out, &cells, width)?;
+        if same.len() > 1 {
+            let line = format!("\n{DIM}The same things happened on {}.{DIM:#}", hosts(&same[1..]));
+            paragraph(out, "", &line, width)?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+fn hosts(runs: &[Judged]) -> String {
+    runs.iter().map(|run| inline(&run.trace.setting.host)).collect::<Vec<_>>().join(" and ")
+}
+
+/// Of runs that break alike, in the words of the first.
+fn write_violations(out: &mut dyn Write, same: &[Judged], width: usize) -> io::Result<()> {
+    let (run, rest) = (&same[0], &same[1..]);
+    if run.verdict != Verdict::Fail {
+        return Ok(());
+    }
+    let also = if rest.is_empty() { String::new() } else { format!(", and {} too", hosts(rest)) };
+    let name = format!("{} on {}{also}", inline(&run.trace.setting.scenario), hosts(&same[..1]));
+    writeln!(out)?;
+    paragraph(out, &format!("{BAD}fail{BAD:#} "), &name, width)?;
+    run.violations.iter().try_for_each(|violation| {
+        let text = format!("{BAD}{}{BAD:#}: {}", violation.invariant, plain(&violation.message));
+        paragraph(out, &format!("  turn {} ", violation.turn), &text, width)
+    })
+}
+
+/// In a narrow window the rungs go first, and then the figures.
 fn write_rows(out: &mut dyn Write, rows: &[&[Judged]], width: usize) -> io::Result<()> {
-    let mut hosts: Vec<&str> = Vec::new();
-    for run in rows.iter().copied().flatten() {
-        if !hosts.contains(&run.trace.setting.host.as_str()) {
-            hosts.push(&run.trace.setting.host);
+    let runs = || rows.iter().copied().flatten();
+    let mut hosts: Vec<(&str, usize)> = Vec::new();
+    for host in runs().map(|run| run.trace.setting.host.as_str()) {
+        if hosts.iter().all(|(seen, _)| *seen != host) {
+            let own = runs().filter(|run| run.trace.setting.host == host);
+            let cell = own.map(|run| run.verdict.to_string().len()).max().unwrap_or(0);
+            hosts.push((host, cell.max(display_width(host))));
         }
     }
-    let is_unsure = rows.iter().copied().flatten().any(|run| run.verdict == Verdict::Inconclusive);
-    let cell = |host: &str| host.chars().count().max(if is_unsure { 12 } else { 4 });
-    let figures = hosts.iter().map(|host| cell(host) + 1).sum::<usize>() + " turns rejected ".len();
-    let name = |row: &[Judged]| plain(&row[0].trace.setting.scenario).replace('\n', " ");
-    let names = rows.iter().map(|row| name(row).chars().count()).max().unwrap_or(0);
-    let names = names.min(width.saturating_sub(figures + 1)).max(8);
+    let name = |row: &[Judged]| inline(&row[0].trace.setting.scenario);
+    let room = width.saturating_sub(hosts.iter().map(|(_, cell)| cell + 1).sum());
+    let longest = rows.iter().map(|row| display_width(&name(row))).max().unwrap_or(0);
+    let names = longest.min(room).max(8);
+    let spare = room.checked_sub(names + FIGURES_HEAD.len());
+    let rest = |figures: &str, rungs: &str| match spare {
+        None => String::new(),
+        Some(spare) if spare < 8 || rungs.is_empty() => figures.to_owned(),
+        Some(spare) => format!("{figures}  {DIM}{}", fit(rungs, spare - 2)),
+    };
 
-    let heads: String = hosts.iter().map(|host| format!(" {host:0$}", cell(host))).collect();
-    let head = format!("{:names$}{heads} turns rejected  rungs", "scenario");
-    writeln!(out, "{DIM}{}{DIM:#}", fit(&head, width))?;
+    let heads: String =
+        hosts.iter().map(|&(host, cell)| format!(" {}", pad(&inline(host), cell))).collect();
+    writeln!(out, "{DIM}{:names$}{heads}{}{DIM:#}", "scenario", rest(FIGURES_HEAD, "rungs"))?;
     for row in rows {
-        write!(out, "{:names$}", fit(&name(row), names))?;
-        for host in &hosts {
+        write!(out, "{}", pad(&name(row), names))?;
+        for (host, cell) in &hosts {
             let verdict =
                 row.iter().find(|run| run.trace.setting.host == *host).map(|run| run.verdict);
             let (word, style) = verdict
                 .map_or(("-".into(), DIM), |verdict| (verdict.to_string(), style_of(verdict)));
-            write!(out, " {style}{word:0$}{style:#}", cell(host))?;
+            write!(out, " {style}{word:cell$}{style:#}")?;
         }
-        let trace = &row[0].trace;
-        let rejected: usize = trace.turns.iter().map(|turn| turn.rejections()).sum();
-        let rungs = trace
-            .marks()
-            .into_keys()
-            .filter(|&mark| mark <= Mark::Handoff || mark == Mark::CannotFit);
-        let rungs =
-            format!("  {}", rungs.map(|mark| mark.to_string()).collect::<Vec<_>>().join(" "));
-        let rungs = fit(rungs.trim_end(), width.saturating_sub(names + figures).max(1));
-        writeln!(out, " {:5} {rejected:8}{DIM}{rungs}{DIM:#}", trace.turns.len())?;
+        let most = |of: fn(&Judged) -> usize| row.iter().map(of).max().unwrap_or(0);
+        let turns = most(|run| run.trace.turns.len());
+        let rejected = most(|run| run.trace.turns.iter().map(|turn| turn.rejections()).sum());
+        writeln!(out, "{}{DIM:#}", rest(&format!(" {turns:5} {rejected:8}"), &rungs(row)))?;
     }
     Ok(())
+}
+
+/// Those reached on any host.
+fn rungs(row: &[Judged]) -> String {
+    let marks: BTreeSet<Mark> = row.iter().flat_map(|run| run.trace.marks().into_keys()).collect();
+    let rungs = marks.into_iter().filter(|&mark| mark <= Mark::Handoff || mark == Mark::CannotFit);
+    rungs.map(|mark| mark.to_string()).collect::<Vec<_>>().join(" ")
 }

@@ -2,101 +2,114 @@
 
 use std::io::{self, Write};
 
-use super::table::{BAD, DIM, UNSURE, fit};
-use super::words::{self, plain, size};
+use super::gist;
+use super::terminal::{BAD, BOLD, DIM, UNSURE, fit, hang, inline, paragraph};
+use super::words::{self, size};
 use crate::trace::{Entry, Reply, Request, Trace, Turn};
 use crate::verdict::Judged;
 
 /// A longer timeline leaves out requests on which nothing happened, and then its middle.
-const MAX_LINES: usize = 60;
+const MAX_LINES: usize = 40;
 /// Beside a failure, only the lines that lead up to it.
 const LEAD_UP_LINES: usize = 12;
-/// The columns before the notes, without the bar.
-const FIGURES_WIDTH: usize = 29;
+/// A subject's reasons can be of any length.
+const MAX_NOTE_COLUMNS: usize = 300;
 
+#[derive(PartialEq)]
 struct Line {
     turn: usize,
-    is_quiet: bool,
-    text: String,
+    /// Empty on a line that is not a request.
+    figures: String,
+    notes: String,
+    style: anstyle::Style,
 }
 
 pub fn write(out: &mut dyn Write, run: &Judged, width: usize, is_alone: bool) -> io::Result<()> {
     let (trace, setting) = (&run.trace, &run.trace.setting);
-    let bar = if width < 72 { 5 } else { 10 };
+    let bar = if width < 90 { 5 } else { 10 };
     let budget = trace.turns.first().map_or(0, |turn| turn.limits.true_budget());
+    let (scenario, host) = (inline(&setting.scenario), inline(&setting.host));
     let title =
-        format!("{} on {}, with a true budget of {}", setting.scenario, setting.host, size(budget));
-    writeln!(out, "{}", fit(&plain(&title), width))?;
-    writeln!(out, "{DIM}turn {:bar$}    use   read   true{DIM:#}", "")?;
+        format!("{BOLD}{scenario}{BOLD:#} on {host}, with a true budget of {}", size(budget));
+    paragraph(out, "", &title, width)?;
+    let head = format!("{:bar$}    use   read   true", "");
+    writeln!(out, "{DIM}turn {head}{DIM:#}")?;
 
     let mut lines = Vec::new();
     for (turn, number) in trace.turns.iter().zip(1..) {
-        lines.extend(lines_of(trace, turn, number, bar, width));
+        lines.extend(lines_of(trace, turn, number, bar));
         let broken = run.violations.iter().filter(|violation| violation.turn == number);
-        lines.extend(broken.map(|violation| Line {
-            turn: number,
-            is_quiet: false,
-            text: format!("{number:4} {BAD}breaks {}{BAD:#}", violation.invariant),
-        }));
+        let ids = gist::tallied(broken.map(|violation| violation.invariant.to_owned()));
+        if !ids.is_empty() {
+            let notes = format!("breaks {}", ids.join(", "));
+            lines.push(Line { turn: number, figures: String::new(), notes, style: BAD });
+        }
     }
+    let lines: Vec<&[Line]> = lines.chunk_by(|a, b| a == b && !a.notes.is_empty()).collect();
     let failure = run.violations.first().map(|violation| violation.turn);
-    let end = failure.map_or(lines.len(), |turn| lines.partition_point(|line| line.turn <= turn));
-    let mut shown: Vec<usize> = (0..lines.len()).collect();
-    if !is_alone {
-        shown = (end.saturating_sub(LEAD_UP_LINES)..end).collect();
-    } else if shown.len() > MAX_LINES {
-        shown.retain(|&at| !lines[at].is_quiet || at == 0 || at + 1 == lines.len());
-        let focus = shown.partition_point(|&at| at < end);
-        let kept = |place: usize| {
-            place < MAX_LINES / 2 || (place < focus && focus <= place + MAX_LINES / 2)
-        };
-        shown =
-            shown.iter().enumerate().filter(|&(place, _)| kept(place)).map(|(_, &at)| at).collect();
-    }
     let mut next = 0;
-    for at in shown.into_iter().chain([lines.len()]) {
+    for at in chosen(&lines, failure, is_alone).into_iter().chain([lines.len()]) {
         if at > next {
             writeln!(out, "{DIM}     ({} left out){DIM:#}", words::count(at - next, "line"))?;
         }
-        writeln!(out, "{}", lines.get(at).map_or("", |line| &line.text))?;
+        let text = lines.get(at).map(|same| render(same, head.len(), width));
+        writeln!(out, "{}", text.unwrap_or_default())?;
         next = at + 1;
     }
     Ok(())
 }
 
-fn lines_of(trace: &Trace, turn: &Turn, number: usize, bar: usize, width: usize) -> Vec<Line> {
-    let (mut lines, mut notes) = (Vec::new(), Vec::new());
-    let room = width.saturating_sub(FIGURES_WIDTH + bar).max(12);
-    // Notes that do not fit beside the figures go on under them.
-    let wrap = |notes: &[String]| {
-        let text = plain(&notes.join(", ")).replace('\n', " ");
-        textwrap::wrap(&fit(&text, 3 * room), room).join(&format!(
-            "\n{:1$}",
-            "",
-            FIGURES_WIDTH + bar
-        ))
+/// The places of the lines to show.
+fn chosen(lines: &[&[Line]], failure: Option<usize>, is_alone: bool) -> Vec<usize> {
+    let end =
+        failure.map_or(lines.len(), |turn| lines.partition_point(|same| same[0].turn <= turn));
+    if !is_alone {
+        return (end.saturating_sub(LEAD_UP_LINES)..end).collect();
+    }
+    let mut shown: Vec<usize> = (0..lines.len()).collect();
+    if shown.len() > MAX_LINES {
+        shown.retain(|&at| !lines[at][0].notes.is_empty() || at == 0 || at + 1 == lines.len());
+    }
+    let focus = shown.partition_point(|&at| at < end);
+    let kept =
+        |place: usize| place < MAX_LINES / 2 || (place < focus && focus <= place + MAX_LINES / 2);
+    shown.iter().enumerate().filter(|&(place, _)| kept(place)).map(|(_, &at)| at).collect()
+}
+
+/// Equal lines as one.
+fn render(same: &[Line], figures_width: usize, width: usize) -> String {
+    let Line { turn, figures, notes, style } = &same[0];
+    let times = if same.len() > 1 { format!(" (x{})", same.len()) } else { String::new() };
+    let notes = format!("{}{times}", fit(&inline(notes), MAX_NOTE_COLUMNS));
+    let lead = format!("{turn:4} {figures:figures_width$}  ");
+    let text = match lead.chars().count() * 2 <= width {
+        _ if notes.is_empty() => lead.trim_end().to_owned(),
+        true => hang(&lead, &notes, width),
+        false if figures.is_empty() => hang(&format!("{turn:4} "), &notes, width),
+        false => format!("{}\n{}", lead.trim_end(), hang("     ", &notes, width)),
     };
+    format!("{style}{text}{style:#}")
+}
+
+fn lines_of(trace: &Trace, turn: &Turn, number: usize, bar: usize) -> Vec<Line> {
+    let line = |figures, notes: Vec<String>, is_plain: bool| Line {
+        turn: number,
+        figures,
+        notes: gist::tallied(notes).join(", "),
+        style: if is_plain { anstyle::Style::new() } else { UNSURE },
+    };
+    let (mut lines, mut notes) = (Vec::new(), Vec::new());
     for entry in &turn.log {
-        let Entry::Request(request) = entry else {
-            notes.extend(words::entry(entry));
-            notes.dedup();
-            continue;
-        };
-        notes.extend(words::fired(trace, request).into_iter().chain(words::reply(request.reply)));
-        let style = if request.reply == Reply::Accepted { anstyle::Style::new() } else { UNSURE };
-        let text =
-            format!("{number:4} {style}{}  {}{style:#}", figures(request, turn, bar), wrap(&notes));
-        lines.push(Line {
-            turn: number,
-            is_quiet: notes.is_empty(),
-            text: text.trim_end().to_owned(),
-        });
-        notes.clear();
+        notes.extend(words::entry(entry));
+        if let Entry::Request(request) = entry {
+            notes.extend(gist::of_request(trace, request));
+            let notes = std::mem::take(&mut notes);
+            lines.push(line(figures(request, turn, bar), notes, request.reply == Reply::Accepted));
+        }
     }
     notes.extend(words::ending(&turn.ending));
     if !notes.is_empty() {
-        let text = format!("{number:4}{:1$}{2}", "", FIGURES_WIDTH + bar - 4, wrap(&notes));
-        lines.push(Line { turn: number, is_quiet: false, text });
+        lines.push(line(String::new(), notes, turn.ending.reason().is_none()));
     }
     lines
 }

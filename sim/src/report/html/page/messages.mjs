@@ -1,0 +1,132 @@
+// The messages of one request, and what became of each.
+
+import { button, html, size } from "./dom.mjs";
+import { replay } from "./model.mjs";
+
+/**
+ * @import { Form, Run, Step } from "./model.mjs"
+ * A message: `origin` is its place in the history, and `form` how it was sent.
+ * @typedef {{origin: number | null, form?: Form, fate: string}} Row
+ */
+
+const WHOLE = "whole";
+/** More neighbours than this with one fate are folded into a row. */
+const MAX_UNFOLDED = 6;
+const ROWS_A_PAGE = 100;
+
+/**
+ * Those that were left out stand where they would have been.
+ * @param {Run} run
+ * @param {Step} step
+ */
+function rowsOf(run, step) {
+  const { sent, fates } = replay(run, step);
+  const present = new Set(sent.map(([origin]) => origin));
+  /** @type {(origin: number, fate: string) => string} */
+  const since = (origin, fate) => {
+    const known = fates[origin];
+    return known && known.fate !== WHOLE ? `${known.fate.replace("-", " ")} in turn ${known.turn}` : fate;
+  };
+  /** @type {Row[]} */
+  const rows = [];
+  let next = 0;
+  const catchUp = (/** @type {number} */ end) => {
+    for (; next < end; next++) if (!present.has(next)) rows.push({ origin: next, fate: since(next, "left out") });
+  };
+  for (const form of sent) {
+    const [origin, , , text] = form;
+    catchUp(origin ?? 0);
+    const fate = origin === null ? "added" : text === undefined ? WHOLE : since(origin, "cut");
+    rows.push({ origin, form, fate });
+  }
+  catchUp(step.request?.known ?? 0);
+  return rows;
+}
+
+/**
+ * A line that is filled in when it is first opened.
+ * @param {string} name
+ * @param {HTMLElement} middle
+ * @param {string} tokens
+ * @param {() => Node[]} content
+ */
+function fold(name, middle, tokens, content) {
+  const details = html("details", {}, html("summary", {}, html("span", {}, name), middle, html("span", {}, tokens)));
+  details.addEventListener("toggle", () => details.append(...content()), { once: true });
+  return details;
+}
+
+/**
+ * @param {Run} run
+ * @param {Row[]} rows All of one fate.
+ */
+function sizes(run, rows) {
+  const before = rows.reduce((sum, { origin }) => sum + (origin === null ? 0 : run.history[origin][1]), 0);
+  const after = rows.reduce((sum, { form }) => sum + (form?.[2] ?? 0), 0);
+  return before === 0 || rows[0].fate === WHOLE ? size(after) : `${size(before)} → ${size(after)}`;
+}
+
+/**
+ * @param {Run} run
+ * @param {string[]} texts
+ * @param {Row} row
+ */
+function single(run, texts, row) {
+  const { origin, form, fate } = row;
+  const original = origin === null ? undefined : run.history[origin];
+  const [name, before] = original ? [`#${(origin ?? 0) + 1} ${texts[original[2]]}`, texts[original[3]]] : ["added", ""];
+  const after = form?.[3] === undefined ? undefined : texts[form[3]];
+  const middle =
+    original && fate !== WHOLE ? html("span", { class: "changed" }, fate) : html("span", { class: "faint" }, after ?? before);
+  /** @type {(label: string, text: string) => Node[]} */
+  const quote = (label, text) => [html("small", {}, label), html("pre", {}, text)];
+  return fold(name, middle, sizes(run, [row]), () => [
+    ...(original ? quote(fate === WHOLE ? "Sent whole" : "The original", before) : []),
+    ...(after === undefined ? [] : quote("As sent", after)),
+  ]);
+}
+
+/**
+ * @param {Run} run
+ * @param {string[]} texts
+ * @param {Row[]} rows
+ * @returns {HTMLElement[]}
+ */
+function paged(run, texts, rows) {
+  const [page, rest] = [rows.slice(0, ROWS_A_PAGE).map((row) => single(run, texts, row)), rows.slice(ROWS_A_PAGE)];
+  const showMore = () => {
+    const next = paged(run, texts, rest);
+    more.replaceWith(...next);
+    next[0].querySelector("summary")?.focus();
+  };
+  const more = button(showMore, { class: "more" }, `${rest.length} more`);
+  return rest.length > 0 ? [...page, more] : page;
+}
+
+/**
+ * @param {Run} run
+ * @param {string[]} texts
+ * @param {Step} step
+ */
+export function messages(run, texts, step) {
+  const rows = rowsOf(run, step);
+  // The newest are what the request is about, so they are never folded.
+  const newest = rows.splice(-MAX_UNFOLDED);
+  /** @type {Row[][]} */
+  const groups = [];
+  for (const row of rows) {
+    const last = groups.at(-1);
+    if (last?.[0].fate === row.fate) last.push(row);
+    else groups.push([row]);
+  }
+  const list = html("div", { class: "messages" });
+  for (const group of [...groups, newest]) {
+    if (group.length <= MAX_UNFOLDED) {
+      list.append(...paged(run, texts, group));
+      continue;
+    }
+    const fate = html("span", { class: group[0].fate === WHOLE ? "faint" : "changed" }, group[0].fate);
+    list.append(fold(`${group.length} messages`, fate, sizes(run, group), () => paged(run, texts, group)));
+  }
+  return list;
+}

@@ -1,0 +1,42 @@
+//! `--junit`: a test case for each run.
+
+use std::io::{self, Write};
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::terminal::inline;
+use super::words::plain;
+use crate::verdict::{Judged, Verdict, Violation};
+
+/// An inconclusive run is skipped.
+pub fn of_run(run: &Judged) -> TestCase {
+    let setting = &run.trace.setting;
+    let mut case = case(&setting.scenario, &setting.host, &run.violations);
+    if run.verdict == Verdict::Inconclusive {
+        case.status = TestCaseStatus::skipped();
+        case.status.set_message("inconclusive: the run never came near the window");
+    }
+    case
+}
+
+/// It fails if there is a violation.
+pub fn case(scenario: &str, host: &str, violations: &[Violation]) -> TestCase {
+    let mut status = TestCaseStatus::success();
+    if let Some(first) = violations.first() {
+        let told = |v: &Violation| format!("turn {} breaks {}: {}", v.turn, v.invariant, v.message);
+        let all: Vec<String> = violations.iter().map(told).collect();
+        status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_type(first.invariant).set_message(inline(&all[0]));
+        status.set_description(plain(&all.join("\n")).into_owned());
+    }
+    let mut case = TestCase::new(inline(&format!("{scenario} on {host}")), status);
+    case.set_classname(inline(scenario));
+    case
+}
+
+pub fn write(out: &mut dyn Write, cases: impl IntoIterator<Item = TestCase>) -> io::Result<()> {
+    let (mut report, mut suite) = (Report::new("overbrim"), TestSuite::new("overbrim"));
+    suite.add_test_cases(cases);
+    report.add_test_suite(suite);
+    out.write_all(report.to_string().map_err(io::Error::other)?.as_bytes())
+}
