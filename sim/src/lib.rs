@@ -15,6 +15,7 @@ mod input;
 mod interrupt;
 mod invariants;
 mod plan;
+mod process;
 mod report;
 mod run;
 mod scenario;

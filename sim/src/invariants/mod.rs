@@ -22,6 +22,8 @@ mod window_sound;
 
 use serde::Serialize;
 
+pub use support::can_fit;
+
 use crate::subject::Features;
 use crate::trace::{Entry, Moment, Trace, Turn, Visitor};
 

@@ -132,11 +132,7 @@ impl Run<'_> {
             }),
         };
         self.clock += seconds.min(deadline);
-        request.reply = match &read {
-            Ok(read) if *read < request.tokens => Reply::Truncated { noticed: false },
-            Ok(_) => Reply::Accepted,
-            Err(rejection) => Reply::Rejected { cause: rejection.cause, status: rejection.status },
-        };
+        request.reply = Reply::of(&read, request.tokens);
         if request.reply != Reply::Accepted {
             request.cached = 0;
         }

@@ -18,7 +18,7 @@ pub use walk::{Change, Moment, Visitor};
 
 use crate::scenario::{MeterKind, Provider, Restart};
 use crate::subject::Features;
-use crate::world::{Cause, Limits, Price};
+use crate::world::{Cause, Limits, Price, Rejection};
 
 #[derive(Debug, Clone)]
 pub struct Trace {
@@ -207,6 +207,15 @@ impl Price {
 }
 
 impl Reply {
+    /// From what the provider read of a request of `tokens`.
+    pub fn of(read: &Result<u64, Rejection>, tokens: u64) -> Self {
+        match read {
+            Ok(read) if *read < tokens => Self::Truncated { noticed: false },
+            Ok(_) => Self::Accepted,
+            Err(rejection) => Self::Rejected { cause: rejection.cause, status: rejection.status },
+        }
+    }
+
     /// Whether the conversation went on from this request.
     pub fn stands(self) -> bool {
         matches!(self, Self::Accepted | Self::Truncated { noticed: false })
