@@ -1,5 +1,6 @@
-//! The catalogue is compiled in, so a new scenario file calls for a new build.
+//! Scenarios and presets are compiled in, so a new file calls for a new build.
 
 fn main() {
     println!("cargo::rerun-if-changed=scenarios");
+    println!("cargo::rerun-if-changed=presets");
 }

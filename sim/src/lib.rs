@@ -8,6 +8,7 @@
 #![doc = include_str!("../examples/trimmer.rs")]
 //! ```
 
+mod agent;
 mod cli;
 mod facts;
 mod harness;

@@ -1,6 +1,7 @@
 //! The `overbrim` command.
 
 mod adapter;
+mod agent;
 mod classify;
 mod completions;
 mod count;
@@ -46,6 +47,7 @@ enum Command {
     Count(count::Args),
     Classify(classify::Args),
     Serve(serve::Args),
+    Agent(agent::Args),
     Kernel(kernel::Args),
     Adapter(adapter::Args),
     Completions(completions::Args),
@@ -73,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Count(args) => args.run(),
         Command::Classify(args) => args.run(),
         Command::Serve(args) => args.run(),
+        Command::Agent(args) => args.run(),
         Command::Kernel(args) => args.run(),
         Command::Adapter(args) => args.run(),
         Command::Completions(args) => args.run(),
