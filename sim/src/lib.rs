@@ -10,6 +10,7 @@
 
 mod agent;
 mod cli;
+mod diff;
 mod facts;
 mod harness;
 mod input;

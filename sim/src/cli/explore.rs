@@ -10,13 +10,17 @@ use serde::Serialize;
 use serde_json::json;
 use strum::VariantArray;
 
+use super::saving::Saving;
 use super::shared::Testing;
 use super::{Status, output};
 use crate::harness::{Files, Harness};
 use crate::input::InputError;
 use crate::interrupt;
+use crate::plan::Plan;
 use crate::report::dump::unwritable;
-use crate::report::table::{BAD, DIM, GOOD};
+use crate::report::html::Page;
+use crate::report::junit;
+use crate::report::terminal::{BAD, DIM, GOOD};
 use crate::report::words::{count, plain};
 use crate::search::{Exploration, Failure, Search, Shard, shrink};
 use crate::trace::Mark;
@@ -58,6 +62,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    saving: Saving,
+    #[command(flatten)]
     testing: Testing,
 }
 
@@ -94,6 +100,7 @@ impl Args {
             .iter()
             .map(|failure| self.write(failure, &found))
             .collect::<Result<Vec<_>, _>>()?;
+        let saved = self.save(&harness, &found, failures.iter().zip(&written).collect());
         if self.json {
             let reached: BTreeMap<_, _> = reach(&found).collect();
             output::json(&json!({
@@ -103,7 +110,32 @@ impl Args {
         } else {
             output::to_stdout(|out| write_text(out, &found, &written))?;
         }
+        saved?;
         Ok(Status::of(!written.is_empty()))
+    }
+
+    /// Plays the findings once more. A search that found nothing is one test case, which passes.
+    fn save(
+        &self,
+        harness: &Harness,
+        found: &Exploration,
+        findings: Vec<(&Failure, &Written)>,
+    ) -> Result<(), InputError> {
+        if self.saving.html.is_none() && self.saving.junit.is_none() {
+            return Ok(());
+        }
+        let name = |written: &Written| written.file.display().to_string();
+        let searched = format!("{} of seed {}", count(found.cases as usize, "case"), self.seed);
+        let mut cases: Vec<_> = (findings.iter())
+            .map(|(failure, written)| {
+                junit::case(&name(written), &searched, std::slice::from_ref(&failure.violation))
+            })
+            .collect();
+        cases.extend(findings.is_empty().then(|| junit::case("explore", &searched, &[])));
+        let runs = self.testing.play_all(harness, findings, |(failure, written)| {
+            Plan::new(name(written), failure.scenario.clone())
+        })?;
+        self.saving.save(|| Page::of_runs(&runs).titled(format!("Findings in {searched}")), cases)
     }
 
     /// Before the search, whose findings would otherwise be lost. It leaves nothing behind.

@@ -5,6 +5,7 @@ mod agent;
 mod classify;
 mod completions;
 mod count;
+mod diff;
 mod explore;
 mod kernel;
 mod output;
@@ -34,6 +35,7 @@ const EXAMPLES: &str = "\
 Examples:
   overbrim run                                 the built-in catalogue
   overbrim run outage --policy legacy          two outages, as they happened
+  overbrim diff legacy default                 what a change of policy does
   overbrim replay chat.json --window 32768     your own conversation
 
 Exit status: 0 nothing broken, 1 an invariant or expectation broken, 2 bad usage or input.";
@@ -44,6 +46,7 @@ enum Command {
     Replay(replay::Args),
     Explore(explore::Args),
     Shrink(shrink::Args),
+    Diff(diff::Args),
     Count(count::Args),
     Classify(classify::Args),
     Serve(serve::Args),
@@ -72,6 +75,7 @@ pub fn main() -> ExitCode {
         Command::Replay(args) => args.run(),
         Command::Explore(args) => args.run(),
         Command::Shrink(args) => args.run(),
+        Command::Diff(args) => args.run(),
         Command::Count(args) => args.run(),
         Command::Classify(args) => args.run(),
         Command::Serve(args) => args.run(),

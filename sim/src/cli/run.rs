@@ -10,7 +10,8 @@ use crate::scenario::catalogue;
 #[command(after_help = "Examples:
   overbrim run
   overbrim run outage/dense-spike --policy legacy
-  overbrim run my-scenarios/ --json --dump out")]
+  overbrim run my-scenarios/ --json --dump out
+  overbrim run --html report.html --junit report.xml")]
 pub struct Args {
     /// Scenario files or folders, or names from the catalogue [default: the whole catalogue]
     #[arg(value_name = "PATH")]

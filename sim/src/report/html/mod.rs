@@ -85,6 +85,10 @@ impl Page {
         page
     }
 
+    pub fn titled(self, title: String) -> Self {
+        Self { title, ..self }
+    }
+
     pub fn add(&mut self, label: Label, runs: &[Judged]) {
         let runs = runs.iter().map(|run| Run::new(run, &mut self.texts)).collect();
         self.items.push(Item { label, runs });

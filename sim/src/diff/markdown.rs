@@ -1,0 +1,49 @@
+//! A diff for a pull request.
+
+use std::io::{self, Write};
+
+use super::outline::{Outline, Section};
+use super::{Both, Change, Diff};
+use crate::report::terminal::inline;
+
+pub fn write(out: &mut dyn Write, diff: &Diff, lists_all: bool) -> io::Result<()> {
+    let names = diff.names.each_ref().map(|name| code(name));
+    writeln!(out, "## {} → {}: {}", names[0], names[1], diff.summary())?;
+    let settings = diff.settings().into_iter().map(|(key, [a, b])| format!("{key} {a} > {b}"));
+    let settings: Vec<String> = settings.map(|setting| code(&setting)).collect();
+    if !settings.is_empty() {
+        writeln!(out, "\nSettings: {}", settings.join(", "))?;
+    }
+    if diff.count(Change::Unchanged) == diff.pairs.len() {
+        return Ok(());
+    }
+    let Outline { verdicts, totals, divergences } = Outline::new(diff, lists_all);
+    verdicts.iter().try_for_each(|section| write_section(out, section, &names))?;
+    writeln!(out, "\n### Totals\n\n| Measure | Before | After | |\n|---|--:|--:|---|")?;
+    for total in totals {
+        let [a, b] = &total.values;
+        writeln!(out, "| {} | {a} | {b} | {} |", total.label, total.judgement())?;
+    }
+    divergences.iter().try_for_each(|section| write_section(out, section, &names))
+}
+
+fn write_section(out: &mut dyn Write, section: &Section, names: &Both<String>) -> io::Result<()> {
+    writeln!(out, "\n### {}\n", section.title)?;
+    for item in &section.items {
+        writeln!(out, "- {}: {}", code(&item.scenario), item.facts)?;
+        if let Some(description) = &item.description {
+            writeln!(out, "  - {}", code(description))?;
+        }
+        for (name, deed) in names.iter().zip(item.deeds.iter().flatten()) {
+            writeln!(out, "  - {name}: {}", code(deed))?;
+        }
+    }
+    section.rest.iter().try_for_each(|rest| writeln!(out, "- {rest}; see `--all`"))
+}
+
+/// A code span. Escapes would not do: hosts still make links of `#12` and `@name`.
+fn code(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{gap}{}{gap}{fence}", inline(text))
+}

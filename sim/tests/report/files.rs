@@ -1,0 +1,50 @@
+use super::{BURST, Desk, assert_has};
+
+#[test]
+fn junit_tells_the_three_verdicts_apart_and_keeps_names_as_text() {
+    let desk = Desk::new()
+        .with("<calm>&.toml", "[provider]\nwindow = 4096\n[[step]]\nuser = 'Hi.'")
+        .with("stuck.toml", &format!("{BURST}\n[policy]\nbase = 'legacy'"));
+    assert_eq!(desk.run("run . --junit out.xml").status, 1);
+    let xml = desk.read("out.xml");
+    assert_has(&xml, r#"tests="6" skipped="2" failures="2""#);
+    assert_has(&xml, r#"name="&lt;calm&gt;&amp; on proxy""#);
+    assert_has(&xml, "turn 2 breaks bounded-recovery");
+}
+
+#[test]
+fn a_page_is_the_same_each_time_and_holds_no_markup_from_a_message() {
+    let desk = Desk::new().with("burst.toml", &BURST.replace("Hello.", "</script><!-- /* data */"));
+    let [first, second] = [(); 2].map(|()| {
+        assert_eq!(desk.run("run burst.toml --html out.html").status, 0);
+        desk.read("out.html")
+    });
+    assert!(first == second);
+    assert_eq!(first.matches("</script>").count(), 2);
+    assert_has(&first, r"\u003c/script>\u003c!-- /* data */");
+}
+
+#[test]
+fn a_bad_path_is_refused_before_the_run_and_nothing_is_lost() {
+    let desk = Desk::new();
+    for (flag, cause) in [
+        ("--html absent/out.html", "cannot be written"),
+        ("--junit .", "cannot be written"),
+        ("--html burst.toml", "something other than a report"),
+    ] {
+        let ended = desk.run(&format!("run burst.toml {flag}"));
+        assert_eq!((ended.status, ended.out.as_str()), (2, ""));
+        assert_has(&ended.err, cause);
+    }
+    assert_eq!(desk.read("burst.toml"), BURST);
+}
+
+#[test]
+fn explore_reports_its_findings() {
+    let desk = Desk::new();
+    let ended =
+        desk.run("explore --policy legacy --cases 20 --no-shrink --html o.html --junit o.xml");
+    assert_eq!(ended.status, 1);
+    assert_has(&desk.read("o.xml"), r#"type="bounded-recovery""#);
+    assert_has(&desk.read("o.html"), "Findings in 20 cases of seed 0");
+}

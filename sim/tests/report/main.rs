@@ -1,0 +1,77 @@
+//! The reports, as a user of the command gets them.
+
+mod diff;
+mod files;
+mod measures;
+mod terminal;
+
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Two results of 3,000 tokens in a window of 4,096. Only a cut makes them fit.
+const BURST: &str = r#"
+[provider]
+window = 4096
+[host]
+meter = "exact"
+[[step]]
+user = "Hello."
+[[step]]
+user = "Look."
+tools = [{ name = "bash", result = { kind = "log", tokens = 3000 }, count = 2 }]
+"#;
+
+/// A folder to run the command in, with `burst.toml` in it.
+struct Desk(TempDir);
+
+struct Ended {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Desk {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap()).with("burst.toml", BURST)
+    }
+
+    fn with(self, name: &str, content: &str) -> Self {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+        self
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_overbrim"));
+        command.args(words.split(' ')).current_dir(&self.0).env("COLUMNS", "100");
+        command.env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
+        command
+    }
+
+    fn run(&self, words: &str) -> Ended {
+        Ended::of(&mut self.command(words))
+    }
+}
+
+impl Ended {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { status: output.status.code().unwrap(), out, err }
+    }
+
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).expect(&self.err)
+    }
+}
+
+#[track_caller]
+fn assert_has(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "`{wanted}` is not in:\n{text}");
+}

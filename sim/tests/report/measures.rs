@@ -1,0 +1,65 @@
+use serde_json::{Value, json};
+
+use super::Desk;
+
+/// Three pastes, of which the window holds two.
+const PASTES: &str = r#"
+hosts = ["proxy"]
+[provider]
+window = 8192
+[host]
+meter = "exact"
+[[step]]
+user = { kind = "prose", tokens = 3000 }
+repeat = 3
+"#;
+
+fn pick(run: &Value, keys: &[&str]) -> Value {
+    keys.iter().map(|&key| run["measures"][key].clone()).collect()
+}
+
+#[test]
+fn measures_agree_with_the_dumped_requests() {
+    let desk = Desk::new().with("pastes.toml", PASTES);
+    let run = &desk.run("run pastes.toml --json --dump out").json()["runs"][0];
+    let dump = desk.read("out/pastes-proxy/requests.jsonl");
+    let requests: Vec<Value> = dump.lines().map(|line| line.parse().unwrap()).collect();
+    let each = |key: &'static str| requests.iter().map(move |line| line[key].as_u64().unwrap());
+    let sums = [each("tokens").sum::<u64>(), each("cached").sum()];
+    assert_eq!(pick(run, &["tokens_sent", "tokens_cached"]), json!(sums));
+    let peak = each("tokens").max().unwrap() as f64 / 7_168.0;
+    assert!((run["measures"]["peak_usage"].as_f64().unwrap() - peak).abs() < 1e-9);
+
+    let visible = dump.lines().last().unwrap().matches("FACT-").count();
+    assert!(visible < 3);
+    let facts = pick(run, &["facts_planted", "facts_visible", "facts_reachable", "exports"]);
+    assert_eq!(facts, json!([3, visible, 3 - visible, 1]));
+    let kept = each("tokens").next_back().unwrap();
+    assert!((run["measures"]["tokens_cut"].as_u64().unwrap() + kept).abs_diff(9_000) < 150);
+}
+
+#[test]
+fn a_turn_that_was_never_answered_loses_its_fact() {
+    let desk = Desk::new().with("pastes.toml", PASTES);
+    let run = &desk.run("run pastes.toml --json --policy legacy").json()["runs"][0];
+    let keys = ["turns_answered", "facts_visible", "facts_reachable", "tokens_cut"];
+    assert_eq!(pick(run, &keys), json!([2, 2, 0, 0]));
+    assert_eq!(run["measures"]["requests_rejected"], run["turns"][2]["rejections"]);
+}
+
+#[test]
+fn what_a_summary_replaces_is_not_cut() {
+    let steps = "[[step]]\nuser = { kind = 'prose', tokens = 1000 }\nrepeat = 20\n\
+                 [[step]]\nuser = 'Done.'\ncompress = true";
+    let desk = Desk::new().with("long.toml", &format!("[provider]\nwindow = 65536\n{steps}"));
+    let run = &desk.run("run long.toml --json").json()["runs"][0];
+    assert_eq!((&run["reached"]["tier-1"], &run["measures"]["tokens_cut"]), (&json!(1), &json!(0)));
+}
+
+#[test]
+fn a_meter_that_reads_low_has_a_negative_error() {
+    let scenario = PASTES.replace("exact", "chars/4").replace("prose", "hex");
+    let desk = Desk::new().with("hex.toml", &scenario);
+    let error = &desk.run("run hex.toml --json").json()["runs"][0]["measures"]["worst_meter_error"];
+    assert!((-0.6..-0.5).contains(&error.as_f64().unwrap()), "{error}");
+}
