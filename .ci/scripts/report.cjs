@@ -39,7 +39,7 @@ function scenario(name, step) {
 
 /** @param {Page} page */
 function firstRequest(page) {
-  return page.locator(".request").first().innerText();
+  return page.locator(".request").first().innerText().then((text) => text.slice(0, 300));
 }
 
 /** @param {Page} page */
@@ -47,7 +47,7 @@ async function diffShowsBothPolicies(page) {
   await openReport(page, "diff", "diff", "legacy", "default", "outage");
   assert.match(await page.locator("h2").innerText(), /decompress-burst/);
   const [before, after] = await page.locator(".request").allInnerTexts();
-  assert.match(before, /legacy, turn 167[^]*400 overflow[^]*summarised in turn 33/);
+  assert.match(before, /legacy, turn 167[^]*400 overflow[^]*summarised in turns 33 to/);
   assert.match(after, /default, turn 167[^]*cut in turn 167/);
   assert.equal(await page.locator(".chart .mark.violation").count(), 1);
   await page.locator(".picture").screenshot({ path: resolve(folder, "decompress-burst.png") });
@@ -60,7 +60,7 @@ async function diffShowsBothPolicies(page) {
   await page.emulateMedia({ colorScheme: "light" });
 
   await page.locator(".chart").first().click({ position: { x: 50, y: 200 } });
-  assert.match(await firstRequest(page), /^legacy, turn 1[56][0-6] /);
+  assert.match(await firstRequest(page), /^legacy, turn 15\d /);
   await page.keyboard.press("Home");
   assert.match(await firstRequest(page), /^legacy, turn 1 /);
   await page.keyboard.press("n");

@@ -6,7 +6,7 @@ import { replay } from "./model.mjs";
 /**
  * @import { Form, Run, Step } from "./model.mjs"
  * A message: `origin` is its place in the history, and `form` how it was sent.
- * @typedef {{origin: number | null, form?: Form, fate: string}} Row
+ * @typedef {{origin: number | null, form?: Form, fate: string, turn?: number}} Row
  */
 
 const WHOLE = "whole";
@@ -22,22 +22,22 @@ const ROWS_A_PAGE = 100;
 function rowsOf(run, step) {
   const { sent, fates } = replay(run, step);
   const present = new Set(sent.map(([origin]) => origin));
-  /** @type {(origin: number, fate: string) => string} */
+  /** @type {(origin: number, fate: string) => {fate: string, turn?: number}} */
   const since = (origin, fate) => {
     const known = fates[origin];
-    return known && known.fate !== WHOLE ? `${known.fate.replace("-", " ")} in turn ${known.turn}` : fate;
+    return known && known.fate !== WHOLE ? { fate: known.fate.replace("-", " "), turn: known.turn } : { fate };
   };
   /** @type {Row[]} */
   const rows = [];
   let next = 0;
   const catchUp = (/** @type {number} */ end) => {
-    for (; next < end; next++) if (!present.has(next)) rows.push({ origin: next, fate: since(next, "left out") });
+    for (; next < end; next++) if (!present.has(next)) rows.push({ origin: next, ...since(next, "left out") });
   };
   for (const form of sent) {
     const [origin, , , text] = form;
     catchUp(origin ?? 0);
-    const fate = origin === null ? "added" : text === undefined ? WHOLE : since(origin, "cut");
-    rows.push({ origin, form, fate });
+    if (origin === null) rows.push({ origin, form, fate: "added" });
+    else rows.push({ origin, form, ...(text === undefined ? { fate: WHOLE } : since(origin, "cut")) });
   }
   catchUp(step.request?.known ?? 0);
   return rows;
@@ -66,6 +66,14 @@ function sizes(run, rows) {
   return before === 0 || rows[0].fate === WHOLE ? size(after) : `${size(before)} → ${size(after)}`;
 }
 
+/** @param {Row[]} rows All of one fate. */
+function fateOf(rows) {
+  const [{ fate }] = rows;
+  const turns = [...new Set(rows.flatMap(({ turn }) => turn ?? []))].sort((a, b) => a - b);
+  const when = turns.length > 1 ? ` in turns ${turns[0]} to ${turns.at(-1)}` : ` in turn ${turns[0]}`;
+  return html("span", { class: fate === WHOLE ? "faint" : "changed" }, fate, turns.length > 0 ? when : "");
+}
+
 /**
  * @param {Run} run
  * @param {string[]} texts
@@ -76,8 +84,7 @@ function single(run, texts, row) {
   const original = origin === null ? undefined : run.history[origin];
   const [name, before] = original ? [`#${(origin ?? 0) + 1} ${texts[original[2]]}`, texts[original[3]]] : ["added", ""];
   const after = form?.[3] === undefined ? undefined : texts[form[3]];
-  const middle =
-    original && fate !== WHOLE ? html("span", { class: "changed" }, fate) : html("span", { class: "faint" }, after ?? before);
+  const middle = original && fate !== WHOLE ? fateOf([row]) : html("span", { class: "faint" }, after ?? before);
   /** @type {(label: string, text: string) => Node[]} */
   const quote = (label, text) => [html("small", {}, label), html("pre", {}, text)];
   return fold(name, middle, sizes(run, [row]), () => [
@@ -119,14 +126,10 @@ export function messages(run, texts, step) {
     if (last?.[0].fate === row.fate) last.push(row);
     else groups.push([row]);
   }
-  const list = html("div", { class: "messages" });
-  for (const group of [...groups, newest]) {
-    if (group.length <= MAX_UNFOLDED) {
-      list.append(...paged(run, texts, group));
-      continue;
-    }
-    const fate = html("span", { class: group[0].fate === WHOLE ? "faint" : "changed" }, group[0].fate);
-    list.append(fold(`${group.length} messages`, fate, sizes(run, group), () => paged(run, texts, group)));
-  }
-  return list;
+  const lines = [...groups, newest].map((group) =>
+    group.length <= MAX_UNFOLDED
+      ? paged(run, texts, group)
+      : [fold(`${group.length} messages`, fateOf(group), sizes(run, group), () => paged(run, texts, group))],
+  );
+  return html("div", { class: "messages" }, ...lines.flat());
 }
