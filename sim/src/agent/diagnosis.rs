@@ -9,7 +9,7 @@ use super::label;
 use super::record::shows_summary;
 use crate::facts;
 use crate::invariants::can_fit;
-use crate::report::table::{BAD, GOOD, UNSURE};
+use crate::report::terminal::{BAD, GOOD, UNSURE};
 use crate::report::words::{count, plain};
 use crate::trace::{Ending, Moment, Purpose, Trace};
 

@@ -7,7 +7,7 @@ use crate::report::html::Tone;
 use crate::report::words::{count, size};
 
 /// So that the whole fits on one screen. What B breaks is never left out.
-const MAX_STORIES: usize = 4;
+const MAX_STORIES: usize = 3;
 const MAX_DIVERGENCES: usize = 2;
 
 pub struct Outline {

@@ -75,7 +75,7 @@ fn write_totals(out: &mut dyn Write, totals: &[Total], width: usize) -> io::Resu
         let ([a, b], label, style) = (&total.values, total.label, style(total.tone));
         let figures = match width < 50 {
             true => format!("{label} {a} > {b}"),
-            false => format!("{label:19} {a:>left$} > {b:right$}"),
+            false => format!("{label:17} {a:>left$} > {b:right$}"),
         };
         format!("{figures} {style}{}{style:#}", total.judgement())
     };

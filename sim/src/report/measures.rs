@@ -132,7 +132,7 @@ impl Measures {
                 format!("{}/{}", self.facts_visible, self.facts_planted),
                 more(self.facts_visible),
             ),
-            figure("visible or exported", format!("{kept}/{}", self.facts_planted), more(kept)),
+            figure("facts recoverable", format!("{kept}/{}", self.facts_planted), more(kept)),
         ]
     }
 }

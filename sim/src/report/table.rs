@@ -7,8 +7,7 @@ use strum::VariantArray;
 use textwrap::core::display_width;
 
 use super::measures::Measures;
-pub use super::terminal::{BAD, DIM, GOOD, UNSURE, fit, style_of};
-use super::terminal::{grid, inline, pad, paragraph};
+use super::terminal::{BAD, DIM, fit, grid, inline, pad, paragraph, style_of};
 use super::timeline;
 use super::words::{count, plain};
 use crate::invariants::Invariant;
@@ -73,7 +72,7 @@ fn write_alone(out: &mut dyn Write, row: &[Judged], width: usize) -> io::Result<
         timeline::write(out, &same[0], width, true)?;
         let figures = Measures::of(&same[0].trace).figures();
         let cells: Vec<String> = (figures.iter())
-            .map(|figure| format!("{DIM}{:19}{DIM:#} {:>9}", figure.label, figure.text))
+            .map(|figure| format!("{DIM}{:17}{DIM:#} {:>9}", figure.label, figure.text))
             .collect();
         grid(out, &cells, width)?;
         if same.len() > 1 {

@@ -63,7 +63,7 @@ pub fn paragraph(out: &mut dyn Write, lead: &str, text: &str, width: usize) -> i
 
 /// Cells in as many columns as fit, read downwards.
 pub fn grid(out: &mut dyn Write, cells: &[String], width: usize) -> io::Result<()> {
-    const GAP: usize = 4;
+    const GAP: usize = 3;
     let cell = cells.iter().map(|cell| display_width(cell)).max().unwrap_or(0) + GAP;
     let rows = cells.len().div_ceil(((width + GAP - 2) / cell).max(1));
     (0..rows).try_for_each(|row| {

@@ -35,7 +35,7 @@ fn all_that_b_breaks_is_listed_and_what_it_mends_on_request() {
     let desk = (0..6).fold(Desk::new(), |desk, n| desk.with(&format!("burst{n}.toml"), BURST));
     let listed = |words, change| desk.run(words).out.matches(change).count();
     assert_eq!(listed("diff default legacy .", "pass > fail"), 7);
-    assert_eq!(listed("diff legacy default .", "fail > pass"), 4);
+    assert_eq!(listed("diff legacy default .", "fail > pass"), 3);
     assert_eq!(listed("diff legacy default . --all", "fail > pass"), 7);
 }
 

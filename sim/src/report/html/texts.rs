@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::report::words::plain;
 
 /// The excerpts of one history share about this many bytes, within the bounds on each.
-const BYTES_A_HISTORY: usize = 120_000;
+const BYTES_A_HISTORY: usize = 40_000;
 const EXCERPT_BYTES: (usize, usize) = (60, 600);
 /// What was cut or added is rare, and is what a reader comes for.
 pub const CHANGED_BYTES: usize = 360;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::unicode;
 use crate::process::Process;
-use crate::report::table::fit;
+use crate::report::terminal::fit;
 use crate::subject::Crash;
 use crate::subject::protocol::{Fields, MAX_LINE_BYTES, Request, is_too_long};
 

@@ -112,12 +112,16 @@ function detail({ slots, first, span, chosen }, side, width) {
     parts.push(svg("path", { class: "grid", d: `M${LEFT} ${y(tokens)}h${width}` }));
     parts.push(svg("text", { x: LEFT - 6, y: y(tokens) + 4, "text-anchor": "end" }, size(tokens).replace(".0k", "k")));
   }
+  // The chosen turn's number makes its neighbour's give way.
+  const [chosenAt, room] = [inView.findIndex(({ turn }) => turn === slots[chosen].turn), slot < WIDE ? 40 : 6];
   let free = 0;
   inView.forEach(({ turn }, at) => {
     if (slots[first + at - 1]?.turn === turn || at * slot < free || at * slot > width - 20) return;
+    const end = at * slot + 7 * `${turn}`.length + room;
+    if (at < chosenAt && end > chosenAt * slot) return;
     parts.push(svg("path", { class: "grid", d: `M${LEFT + at * slot} ${BASE}v16` }));
     parts.push(svg("text", { x: LEFT + at * slot + 3, y: BASE + 16 }, `${turn}`));
-    free = at * slot + 7 * `${turn}`.length + (slot < WIDE ? 40 : 6);
+    free = end;
   });
 
   const [layers, marks, dots] = [LAYERS.map(() => ""), svg("g"), svg("g", { class: "dots" })];
