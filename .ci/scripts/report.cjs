@@ -56,7 +56,7 @@ async function diffShowsBothPolicies(page) {
   await page.locator(".request").last().locator("summary", { hasText: "cut in turn 167" }).last().click();
   await page.locator("pre", { hasText: "[acp: tool-result truncated" }).waitFor();
   await page.emulateMedia({ colorScheme: "dark" });
-  await page.screenshot({ path: resolve(folder, "dark.png"), fullPage: true });
+  await page.screenshot({ path: resolve(folder, "dark.png") });
   await page.emulateMedia({ colorScheme: "light" });
 
   await page.locator(".chart").first().click({ position: { x: 50, y: 200 } });

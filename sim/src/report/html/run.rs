@@ -4,12 +4,14 @@ use overbrim_kernel::{Event, Kind, Message};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::texts::{CHANGED_BYTES, Texts, excerpt_bytes};
+use super::texts::{Texts, excerpt_bytes};
 use crate::report::fate::{Fate, Fates};
 use crate::report::measures::{Figure, Measures};
 use crate::report::{gist, words};
 use crate::trace::{Entry, Moment, Reply, Sent, Trace, Turn, Visitor};
 use crate::verdict::{Judged, Verdict, Violation};
+
+const NOTE_BYTES: usize = 400;
 
 #[derive(Serialize)]
 pub struct Run {
@@ -157,16 +159,17 @@ struct Writer<'a, 'page> {
 impl Writer<'_, '_> {
     fn form(&mut self, sent: &Sent) -> usize {
         let (text, tokens) = (sent.message.text(), sent.price.tokens);
+        let bytes = excerpt_bytes(self.trace.history.len());
         *self.places.entry((sent.origin, text.fingerprint(), tokens)).or_insert_with(|| {
             let (layer, excerpt) = match (sent.origin, layer(&sent.message)) {
                 (Some(_), layer) if sent.is_whole => (layer, None),
                 (Some(origin), layer) => {
                     let original = self.trace.history[origin].message.text();
-                    (layer, Some(self.texts.excerpt_of_cut(text, original)))
+                    (layer, Some(self.texts.excerpt_of_cut(text, original, bytes)))
                 }
                 (None, layer) => (
                     if matches!(layer, Layer::System) { layer } else { Layer::Added },
-                    Some(self.texts.excerpt(text, CHANGED_BYTES)),
+                    Some(self.texts.excerpt(text, bytes)),
                 ),
             };
             self.run.forms.push(Form(sent.origin, layer as u8, tokens, excerpt));
@@ -202,7 +205,7 @@ impl Writer<'_, '_> {
             turn: number,
             lines: all.len() - 1,
             request,
-            notes: notes.iter().map(|note| self.texts.excerpt(note, CHANGED_BYTES)).collect(),
+            notes: notes.iter().map(|note| self.texts.excerpt(note, NOTE_BYTES)).collect(),
             marks: std::mem::take(&mut self.marks),
         });
     }

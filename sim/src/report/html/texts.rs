@@ -7,9 +7,9 @@ use crate::report::words::plain;
 
 /// The excerpts of one history share about this many bytes, within the bounds on each.
 const BYTES_A_HISTORY: usize = 40_000;
-const EXCERPT_BYTES: (usize, usize) = (60, 600);
-/// What was cut or added is rare, and is what a reader comes for.
-pub const CHANGED_BYTES: usize = 360;
+const EXCERPT_BYTES: (usize, usize) = (80, 600);
+/// Room for a cut's marker, however long the history is.
+const MARKER_BYTES: usize = 100;
 
 #[derive(Default, Serialize)]
 #[serde(transparent)]
@@ -39,10 +39,11 @@ impl Texts {
 
     /// The part of `text` around the place where it stops following `original`, which is where a
     /// cut has its marker.
-    pub fn excerpt_of_cut(&mut self, text: &str, original: &str) -> usize {
+    pub fn excerpt_of_cut(&mut self, text: &str, original: &str, bytes: usize) -> usize {
         let shared = text.bytes().zip(original.bytes()).take_while(|(a, b)| a == b).count();
-        let start = text.floor_char_boundary(shared.saturating_sub(CHANGED_BYTES / 3));
-        let end = text.floor_char_boundary(start + CHANGED_BYTES);
+        let start =
+            text.floor_char_boundary(shared.saturating_sub(bytes.saturating_sub(MARKER_BYTES) / 2));
+        let end = text.floor_char_boundary(start + bytes.max(MARKER_BYTES));
         let gap = |is_left_out| if is_left_out { " […] " } else { "" };
         let excerpt = format!("{}{}{}", gap(start > 0), &text[start..end], gap(end < text.len()));
         self.place(&readable(excerpt.trim()))

@@ -10,8 +10,10 @@ import { replay } from "./model.mjs";
  */
 
 const WHOLE = "whole";
-/** More neighbours than this with one fate are folded into a row. */
-const MAX_UNFOLDED = 6;
+/** The newest messages are what a request is about, and get a row each. */
+const NEWEST = 12;
+/** Of the older ones, more than this with one fate are folded into a row. */
+const MAX_UNFOLDED = 2;
 const ROWS_A_PAGE = 100;
 
 /**
@@ -117,19 +119,11 @@ function paged(run, texts, rows) {
  */
 export function messages(run, texts, step) {
   const rows = rowsOf(run, step);
-  // The newest are what the request is about, so they are never folded.
-  const newest = rows.splice(-MAX_UNFOLDED);
-  /** @type {Row[][]} */
-  const groups = [];
-  for (const row of rows) {
-    const last = groups.at(-1);
-    if (last?.[0].fate === row.fate) last.push(row);
-    else groups.push([row]);
-  }
-  const lines = [...groups, newest].map((group) =>
-    group.length <= MAX_UNFOLDED
-      ? paged(run, texts, group)
-      : [fold(`${group.length} messages`, fateOf(group), sizes(run, group), () => paged(run, texts, group))],
-  );
-  return html("div", { class: "messages" }, ...lines.flat());
+  const newest = rows.splice(rows.length > 2 * NEWEST ? -NEWEST : 0);
+  const older = [...new Set(rows.map(({ fate }) => fate))].flatMap((fate) => {
+    const group = rows.filter((row) => row.fate === fate);
+    if (group.length <= MAX_UNFOLDED) return paged(run, texts, group);
+    return fold(`${group.length} older messages`, fateOf(group), sizes(run, group), () => paged(run, texts, group));
+  });
+  return html("div", { class: "messages" }, ...older, ...paged(run, texts, newest));
 }
