@@ -30,6 +30,9 @@ pub struct Measure {
     /// The size to which it cuts a large tool result.
     pub result_cap_bytes: Option<usize>,
     pub reads_files: bool,
+    /// What its tool gave in place of a file.
+    #[serde(skip)]
+    pub tool_error: Option<String>,
     #[serde(skip)]
     pub has_tools: bool,
 }
@@ -63,12 +66,15 @@ impl Measure {
         let with_tools = asking.clone().find(|heard| heard.request.schemas.is_some());
         let first = with_tools.or(asking.next())?;
 
-        // The result as it was sent, if it shows either end of its file.
-        let shown = |Read { call_id, content, .. }: &Read| {
+        let result = |read: &Read| {
+            let is_it =
+                |kind: &Kind| matches!(kind, Kind::ToolResult(it) if *it.call_id == read.call_id);
             let mut sent = heard.iter().flat_map(|heard| &heard.request.messages);
-            let is_result =
-                |kind: &Kind| matches!(kind, Kind::ToolResult(it) if *it.call_id == *call_id);
-            let result = sent.find(|message| is_result(message.kind()))?.text();
+            sent.find(|message| is_it(message.kind())).map(|message| message.text())
+        };
+        // The size of a result that shows either end of its file.
+        let shown = |read: &Read| {
+            let (result, content) = (result(read)?, &read.content);
             let ends = [content.lines().next()?, content.lines().next_back()?];
             ends.iter().any(|end| result.contains(end.trim())).then_some(result.len())
         };
@@ -78,6 +84,7 @@ impl Measure {
             output: first.request.max_output.unwrap_or(0),
             result_cap_bytes: shown(large).filter(|&bytes| bytes < large.content.trim().len()),
             reads_files: shown(small).is_some(),
+            tool_error: result(small).filter(|_| shown(small).is_none()).map(|it| it.to_string()),
             has_tools: with_tools.is_some(),
         })
     }

@@ -50,7 +50,10 @@ fn supervise(is_isolated: bool) -> anyhow::Result<i32> {
     let mut command = Command::new(&program);
     if is_isolated {
         command = Command::new("unshare");
-        command.args((!is_root()).then_some("--map-root-user"));
+        if !is_root() {
+            // Not as root: agents name folders in /tmp after the user, and some refuse to be root.
+            command.args(["--map-current-user", "--keep-caps"]);
+        }
         command
             .args(["--net", "--pid", "--fork", "--kill-child", "--mount-proc", "--"])
             .arg(program);
@@ -80,7 +83,7 @@ fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
-/// What `ip link set lo up` does, without needing `ip`.
+/// What `ip link set lo up` does, without needing `ip`. Then it gives up the kept capabilities.
 #[cfg(target_os = "linux")]
 fn raise_loopback() -> io::Result<()> {
     use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType, recv, send, socket};
@@ -99,6 +102,8 @@ fn raise_loopback() -> io::Result<()> {
     message.extend([0, 0, 0, LOOPBACK, IFF_UP, IFF_UP].map(u32::to_ne_bytes).as_flattened());
     let netlink = socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
     send(&netlink, &message, SendFlags::empty())?;
+    // Threads that start later, and so the agents, inherit this.
+    rustix::thread::clear_ambient_capability_set()?;
     // An `nlmsghdr`, then minus the error number.
     let mut ack = [[0; 4]; 5];
     recv(&netlink, ack.as_flattened_mut(), RecvFlags::empty())?;

@@ -124,12 +124,17 @@ fn measure_all(driver: &Driver, scenarios: &[Named]) -> anyhow::Result<Vec<Measu
             continue;
         }
         let measure = driver.measure(&named.scenario)?;
-        let tools = match (measure.reads_files, measure.result_cap_bytes) {
-            (false, _) => "has no tool that returns a file, so tool calls are left out; name one \
-                           under [tool] in the preset"
+        let tools = match &measure {
+            Measure { tool_error: Some(error), .. } => {
+                format!("fails to read a file, so tool calls are left out: {error:.500}")
+            }
+            Measure { reads_files: false, .. } => "has no known tool that reads a file, so tool \
+                calls are left out; name one under [tool] in the preset"
                 .into(),
-            (true, Some(bytes)) => format!("cuts tool results to {bytes} bytes"),
-            (true, None) => "keeps large tool results whole".into(),
+            Measure { result_cap_bytes: Some(bytes), .. } => {
+                format!("cuts tool results to {bytes} bytes")
+            }
+            _ => "shows no cap on tool results".into(),
         };
         let (name, window) = (&driver.preset.name, set_up(named).0);
         let overhead = measure.overhead;

@@ -93,7 +93,8 @@ impl Folder {
         );
         let flags = [scenario, "--no-isolation", "--max-requests", "8"];
         let output = self.command(&preset).args(flags).output().unwrap();
-        let report: Value = serde_json::from_slice(&output.stdout).expect(&stderr(&output));
+        assert_ne!(output.status.code(), Some(2), "{}", stderr(&output));
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
         assert_eq!(output.status.code(), Some((report["runs"][0]["verdict"] == "fail").into()));
         report["runs"][0].clone()
     }
