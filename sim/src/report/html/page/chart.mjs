@@ -95,6 +95,28 @@ function columns(slots, side, width) {
 }
 
 /**
+ * Numbers the turns: round ones where there are many, and the chosen one before its neighbours.
+ * @param {Frame} frame
+ * @param {number} width
+ */
+function turnAxis({ slots, first, span, chosen }, width) {
+  const starts = slots
+    .slice(first, first + span)
+    .map(({ turn }, at) => ({ turn, x: (at * width) / span, isStart: slots[first + at - 1]?.turn !== turn }))
+    .filter(({ x, isStart }) => isStart && x < width - 20);
+  const every = interval(starts.length, width / 36);
+  const wanted = starts.filter(({ turn }) => turn % every === 0);
+  const chosenAt = wanted.find(({ turn }) => turn === slots[chosen].turn)?.x ?? Infinity;
+  let free = 0;
+  return wanted.flatMap(({ turn, x }) => {
+    const end = x + 7 * `${turn}`.length + 6;
+    if (x < free || (x < chosenAt && end > chosenAt)) return [];
+    free = end;
+    return [svg("path", { class: "grid", d: `M${LEFT + x} ${BASE}v16` }), svg("text", { x: LEFT + x + 3, y: BASE + 16 }, `${turn}`)];
+  });
+}
+
+/**
  * @param {Frame} frame
  * @param {number} side
  * @param {number} width
@@ -112,17 +134,6 @@ function detail({ slots, first, span, chosen }, side, width) {
     parts.push(svg("path", { class: "grid", d: `M${LEFT} ${y(tokens)}h${width}` }));
     parts.push(svg("text", { x: LEFT - 6, y: y(tokens) + 4, "text-anchor": "end" }, size(tokens).replace(".0k", "k")));
   }
-  // The chosen turn's number makes its neighbour's give way.
-  const [chosenAt, room] = [inView.findIndex(({ turn }) => turn === slots[chosen].turn), slot < WIDE ? 40 : 6];
-  let free = 0;
-  inView.forEach(({ turn }, at) => {
-    if (slots[first + at - 1]?.turn === turn || at * slot < free || at * slot > width - 20) return;
-    const end = at * slot + 7 * `${turn}`.length + room;
-    if (at < chosenAt && end > chosenAt * slot) return;
-    parts.push(svg("path", { class: "grid", d: `M${LEFT + at * slot} ${BASE}v16` }));
-    parts.push(svg("text", { x: LEFT + at * slot + 3, y: BASE + 16 }, `${turn}`));
-    free = end;
-  });
 
   const [layers, marks, dots] = [LAYERS.map(() => ""), svg("g"), svg("g", { class: "dots" })];
   let reading = "";
@@ -143,7 +154,7 @@ function detail({ slots, first, span, chosen }, side, width) {
     marks.append(...bar.marks.map((mark, nth) => symbol(mark, middle, lowest - 13 * nth)));
   }
   parts.push(...layers.map((d, layer) => svg("path", { d, fill: `url(#layer-${layer})` })));
-  return [...parts, ...thresholds(shown, y, width), svg("path", { class: "line", d: reading }), dots, marks];
+  return [...parts, svg("path", { class: "line", d: reading }), dots, marks, ...thresholds(shown, y, width)];
 }
 
 /**
@@ -205,7 +216,7 @@ function strip({ slots, first, span }, side, width) {
 export function chart(frame, side, outerWidth, choose) {
   const width = Math.max(outerWidth, 200) - LEFT - RIGHT;
   const isWhole = frame.span === frame.slots.length;
-  const parts = [...detail(frame, side, width), ...(isWhole ? [] : strip(frame, side, width))];
+  const parts = [...detail(frame, side, width), ...turnAxis(frame, width), ...(isWhole ? [] : strip(frame, side, width))];
   const picture = svg("svg", { height: isWhole ? BASE + 22 : STRIP_BASE + 2, "aria-hidden": "true" }, ...parts);
   picture.addEventListener("click", ({ clientX, clientY }) => {
     const { left, top } = picture.getBoundingClientRect();
