@@ -128,7 +128,12 @@ impl Args {
 
     fn plan(&self, source: Source) -> Plan {
         match source {
-            Source::Scenario(named) => Plan::new(named.name, named.scenario),
+            Source::Scenario(mut named) => {
+                // Marks bind only a scenario's own policy, and both sides must be held to the same.
+                let expect = &mut named.scenario.expect;
+                (expect.reaches, expect.avoids, expect.at_most) = Default::default();
+                Plan::new(named.name, named.scenario)
+            }
             Source::Recorded(plan) => *plan,
             Source::Case(case) => {
                 let mut scenario = search::from_seed(self.seed, case);
