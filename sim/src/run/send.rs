@@ -28,7 +28,12 @@ impl Run<'_> {
         let retries = if purpose == Purpose::Summary { SUMMARY_RETRIES } else { RETRIES };
         let mut status = 200;
         for tries in 1..=retries + 1 {
-            let proposal = self.propose(purpose)?;
+            let proposal = loop {
+                match self.propose(purpose) {
+                    Err(Ending::CannotFit(_)) if self.host.healing.relent(&self.host.limits) => {}
+                    proposed => break proposed?,
+                }
+            };
             let probe = self.rerun(purpose, &proposal)?;
             let (mut request, answer) = self.submit(purpose, &proposal);
             // Logged even if the subject crashes on the reply.
