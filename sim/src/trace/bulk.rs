@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use overbrim_kernel::Kind;
+use overbrim_kernel::{Kind, TOOL_RESULT_MARKER};
 
 use super::{Moment, Sent, Trace, Turn};
+
+/// A subject may have spared a result for being more recent, or smaller, than this.
+const RECENT_MESSAGES: usize = 6;
+const SMALL_TOKENS: u64 = 4_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Bulk {
@@ -16,22 +20,34 @@ pub enum Bulk {
     Arguments,
     #[strum(to_string = "a large tool result of an earlier turn")]
     EarlierResult,
+    #[strum(to_string = "an old tool result that quotes a truncation marker")]
+    QuotedMarker,
     #[strum(to_string = "this turn's tool results")]
     Burst,
     #[strum(to_string = "many small messages")]
     Small,
+    #[strum(to_string = "messages that the subject added")]
+    Added,
 }
 
 impl Bulk {
     /// `None` for what has to be sent.
-    fn of(sent: &Sent, turn: &Turn) -> Option<Self> {
+    fn of(sent: &Sent, &Moment { turn, request, .. }: &Moment) -> Option<Self> {
+        let passes_for_cut = || {
+            sent.is_whole
+                && sent.price.tokens >= SMALL_TOKENS
+                && sent.origin.is_some_and(|origin| origin + RECENT_MESSAGES < request.history_len)
+                && sent.message.text().contains(TOOL_RESULT_MARKER)
+        };
         let is_current = sent.origin >= Some(turn.user);
         Some(match sent.message.kind() {
+            _ if sent.origin.is_none() => Self::Added,
             Kind::System => return None,
             Kind::User if is_current => return None,
+            Kind::ToolResult(_) if passes_for_cut() => Self::QuotedMarker,
             Kind::ToolResult(_) if is_current => Self::Burst,
             _ if sent.price.tokens < turn.limits.true_budget() / 4 => Self::Small,
-            Kind::User if sent.origin.is_some() => Self::Paste,
+            Kind::User => Self::Paste,
             Kind::ToolCall(_) => Self::Arguments,
             Kind::ToolResult(_) => Self::EarlierResult,
             _ => Self::Reply,
@@ -48,7 +64,7 @@ impl Trace {
             for sent in
                 std::ptr::eq(moment.request, last).then(|| moment.messages()).into_iter().flatten()
             {
-                if let Some(bulk) = Bulk::of(sent, turn) {
+                if let Some(bulk) = Bulk::of(sent, moment) {
                     *tokens.entry(bulk).or_default() += sent.price.tokens;
                 }
             }
