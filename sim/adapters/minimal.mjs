@@ -1,4 +1,4 @@
-// A whole Overbrim subject. Put your own code in `trim`, then: overbrim run --subject 'node FILE.mjs'
+// A whole Overbrim subject, for --subject 'node FILE.mjs'. Your code goes in `trim`.
 import { createInterface } from "node:readline";
 
 /** @typedef {{ id: string, role: string, kind: string, text: string }} Message */

@@ -1,4 +1,4 @@
-"""A whole Overbrim subject. Put your own code in `trim`, then: overbrim run --subject 'python3 FILE'"""
+"""A whole Overbrim subject, for --subject 'python3 FILE'. Your code goes in `trim`."""
 
 import json
 import sys

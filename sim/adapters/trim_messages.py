@@ -49,7 +49,9 @@ def langchain(options: argparse.Namespace) -> Trim:
             end_on=options.end_on,
         )
         numbers = [int(str(message.id)) for message in kept]
-        return [(n, chats[n]["role"], message.content) for n, message in zip(numbers, kept)]
+        return [
+            (n, chats[n]["role"], message.content) for n, message in zip(numbers, kept)
+        ]
 
     return trim
 
@@ -60,7 +62,10 @@ def litellm(options: argparse.Namespace) -> Trim:
 
     def trim(chats: list[Chat], budget: int) -> list[tuple[int | None, str, Any]]:
         kept = trim_messages(chats, model=options.model, max_tokens=budget)
-        return [(getattr(chat, "number", None), chat["role"], chat["content"]) for chat in kept]
+        return [
+            (getattr(chat, "number", None), chat["role"], chat["content"])
+            for chat in kept
+        ]
 
     return trim
 
@@ -86,12 +91,18 @@ def to_chat(number: int, messages: list[Json]) -> Chat:
         text = message["text"]
         if message["kind"] == "tool_call":
             function = {"name": message["tool_name"], "arguments": text}
-            call = {"id": message["tool_call_id"], "type": "function", "function": function}
+            call = {
+                "id": message["tool_call_id"],
+                "type": "function",
+                "function": function,
+            }
             chat.setdefault("tool_calls", []).append(call)
         elif message["kind"] == "reasoning":
             parts.append({"type": "thinking", "thinking": text})
         else:
-            parts += [{"type": "text", "text": text}] + [IMAGE] * len(message.get("images", []))
+            parts += [{"type": "text", "text": text}] + [IMAGE] * len(
+                message.get("images", [])
+            )
         if message["kind"] == "tool_result":
             chat["tool_call_id"] = message["tool_call_id"]
     is_plain = all(part["type"] == "text" for part in parts)
@@ -137,7 +148,9 @@ def parse_options() -> argparse.Namespace:
         chain.add_argument(flag, nargs="+", choices=["system", "human", "ai", "tool"])
     lite = libraries.add_parser("litellm")
     lite.set_defaults(load=litellm, package="litellm")
-    lite.add_argument("--model", default="gpt-4o", help="whose tokenizer it counts with")
+    lite.add_argument(
+        "--model", default="gpt-4o", help="whose tokenizer it counts with"
+    )
     return parser.parse_args()
 
 
@@ -149,10 +162,18 @@ def main() -> None:
         name = f"{options.package} {version(options.package)}"
     except PackageNotFoundError:
         install = f"{sys.executable} -m pip install {options.package}"
-        sys.exit(f"{options.package} is not installed; activate its venv, or run: {install}")
+        sys.exit(
+            f"{options.package} is not installed; activate its venv, or run: {install}"
+        )
     trim = options.load(options)
     # An option that the library refuses is bad usage, and no finding.
-    turn(trim, {"budget": 100, "messages": [{"role": "user", "kind": "text", "text": "Hello."}]})
+    turn(
+        trim,
+        {
+            "budget": 100,
+            "messages": [{"role": "user", "kind": "text", "text": "Hello."}],
+        },
+    )
     for line in sys.stdin.buffer:
         request = json.loads(line)
         reply = {"name": name} if request["op"] == "hello" else turn(trim, request)
