@@ -26,7 +26,6 @@ impl Asked<'_> {
         let reply = Reply {
             serial: self.serial,
             model: self.request.model.clone(),
-            reasoning: None,
             usage: self.usage(&said),
             text: said.text.map(Into::into),
             calls: said.calls,

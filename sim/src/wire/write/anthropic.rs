@@ -3,11 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Event, Reply, ToolCall, Usage, merged, pieces};
-use crate::script::Reasoning;
 use crate::wire::ApiError;
 
 enum Block<'a> {
-    Thinking(&'a Reasoning),
     Text(&'a str),
     ToolUse(&'a ToolCall),
 }
@@ -52,18 +50,13 @@ pub(super) fn error(error: &ApiError) -> Value {
 }
 
 fn blocks(reply: &Reply) -> impl Iterator<Item = Block<'_>> {
-    let thinking = reply.reasoning.iter().map(Block::Thinking);
     let text = reply.text.as_deref().map(Block::Text);
-    thinking.chain(text).chain(reply.calls.iter().map(Block::ToolUse))
+    text.into_iter().chain(reply.calls.iter().map(Block::ToolUse))
 }
 
 impl Block<'_> {
     fn whole(&self) -> Value {
         match self {
-            Self::Thinking(Reasoning { text, signature }) => {
-                let signature = signature.as_deref().unwrap_or_default();
-                json!({ "type": "thinking", "thinking": text, "signature": signature })
-            }
             Self::Text(text) => json!({ "type": "text", "text": text }),
             Self::ToolUse(ToolCall { id, name, arguments }) => {
                 json!({ "type": "tool_use", "id": id, "name": name, "input": arguments })
@@ -77,13 +70,6 @@ impl Block<'_> {
             pieces(text).map(|piece| json!({ "type": kind, key: piece })).collect()
         };
         let (empty, deltas) = match self {
-            Self::Thinking(Reasoning { text, signature }) => {
-                let mut deltas = fill("thinking_delta", "thinking", text);
-                // Clients replace the signature rather than add to it, so it goes in one piece.
-                let sign = |signature| json!({ "type": "signature_delta", "signature": signature });
-                deltas.extend(signature.as_deref().map(sign));
-                (json!({ "thinking": "", "signature": "" }), deltas)
-            }
             Self::Text(text) => (json!({ "text": "" }), fill("text_delta", "text", text)),
             Self::ToolUse(call) => {
                 let deltas = fill("input_json_delta", "partial_json", &call.arguments_json());

@@ -5,14 +5,8 @@ use serde_json::{Value, json};
 use super::{CREATED, Event, Reply, ToolCall, Usage, merged, pieces};
 use crate::wire::ApiError;
 
-/// OpenAI sends no reasoning in this format. Most compatible servers send it in this field.
-const REASONING: &str = "reasoning_content";
-
 pub(super) fn body(reply: &Reply) -> Value {
     let mut message = json!({ "role": "assistant", "content": reply.text, "refusal": null });
-    if let Some(reasoning) = &reply.reasoning {
-        message[REASONING] = json!(reasoning.text);
-    }
     if reply.calls.is_empty() {
         message["content"] = reply.text.as_deref().unwrap_or_default().into();
     } else {
@@ -26,9 +20,6 @@ pub(super) fn body(reply: &Reply) -> Value {
 
 pub(super) fn events(reply: &Reply, include_usage: bool) -> Vec<Event> {
     let mut deltas = vec![json!({ "role": "assistant", "content": "" })];
-    if let Some(reasoning) = &reply.reasoning {
-        deltas.extend(pieces(&reasoning.text).map(|piece| json!({ REASONING: piece })));
-    }
     if let Some(text) = &reply.text {
         deltas.extend(pieces(text).map(|piece| json!({ "content": piece })));
     }

@@ -12,7 +12,6 @@ use overbrim_kernel::Text;
 use serde_json::{Map, Value};
 
 use super::{ApiError, Format};
-use crate::script::Reasoning;
 
 /// The time on every reply. A real clock would make equal runs differ.
 const CREATED: u64 = 1_700_000_000;
@@ -26,7 +25,6 @@ pub(crate) struct Reply {
     /// Makes the ids in this reply differ from those in every other.
     pub serial: u64,
     pub model: String,
-    pub reasoning: Option<Reasoning>,
     pub text: Option<Text>,
     pub calls: Vec<ToolCall>,
     /// Some servers report none.

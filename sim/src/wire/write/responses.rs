@@ -3,11 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{CREATED, Event, Reply, ToolCall, Usage, merged, pieces};
-use crate::script::Reasoning;
 use crate::wire::ApiError;
 
 enum Item<'a> {
-    Reasoning(&'a Reasoning),
     Message(&'a str),
     Call(&'a ToolCall),
 }
@@ -59,22 +57,15 @@ pub(super) fn failure(error: &ApiError, serial: u64, model: &str) -> Vec<Event> 
 
 /// The reply's items, each with its id.
 fn items(reply: &Reply) -> impl Iterator<Item = (String, Item<'_>)> {
-    let reasoning = reply.reasoning.iter().map(|reasoning| ("rs", Item::Reasoning(reasoning)));
     let message = reply.text.as_deref().map(|text| ("msg", Item::Message(text)));
     let calls = reply.calls.iter().map(|call| ("fc", Item::Call(call)));
-    let items = reasoning.chain(message).chain(calls).enumerate();
+    let items = message.into_iter().chain(calls).enumerate();
     items.map(|(index, (prefix, item))| (format!("{prefix}_{}_{index}", reply.serial), item))
 }
 
 impl Item<'_> {
     fn whole(&self, id: &str) -> Value {
         match self {
-            Self::Reasoning(Reasoning { text, signature }) => json!({
-                "id": id,
-                "type": "reasoning",
-                "summary": [summary_part(text)],
-                "encrypted_content": signature,
-            }),
             Self::Message(text) => json!({
                 "id": id,
                 "type": "message",
@@ -96,14 +87,6 @@ impl Item<'_> {
     /// The fields that differ while the item is empty, and the steps that fill it.
     fn streamed(&self) -> (Value, Vec<Step>) {
         match self {
-            Self::Reasoning(Reasoning { text, .. }) => {
-                let part = |text| json!({ "part": summary_part(text) });
-                let mut steps = vec![("response.reasoning_summary_part.added", part(""))];
-                steps.extend(deltas("response.reasoning_summary_text.delta", text));
-                steps.push(("response.reasoning_summary_text.done", json!({ "text": text })));
-                steps.push(("response.reasoning_summary_part.done", part(text)));
-                (json!({ "summary": [] }), sharing(&json!({ "summary_index": 0 }), steps))
-            }
             Self::Message(text) => {
                 let mut words = deltas("response.output_text.delta", text);
                 words.push(("response.output_text.done", json!({ "text": text })));
@@ -146,10 +129,6 @@ fn begun(serial: u64, model: &str) -> Value {
 fn opening(response: &Value) -> Vec<Step> {
     let step = |name| (name, json!({ "response": response }));
     vec![step("response.created"), step("response.in_progress")]
-}
-
-fn summary_part(text: &str) -> Value {
-    json!({ "type": "summary_text", "text": text })
 }
 
 fn text_part(text: &str) -> Value {

@@ -1,7 +1,5 @@
-use overbrim_kernel::Kind;
 use serde_json::{Value, json};
 
-use crate::script::Reasoning;
 use crate::wire::{ApiError, Event, Format, Reply, ToolCall, Usage};
 
 const FORMATS: [Format; 3] = [Format::Chat, Format::Responses, Format::Anthropic];
@@ -13,7 +11,6 @@ fn reply() -> Reply {
     Reply {
         serial: 7,
         model: "m".into(),
-        reasoning: Some(Reasoning { text: long("think").into(), signature: Some("sig".into()) }),
         text: Some(long("say").into()),
         calls: vec![ToolCall { id: "c".into(), name: "ls".into(), arguments }],
         usage: Some(Usage { input: 100, cached: 60, output: 5 }),
@@ -36,10 +33,7 @@ fn a_reply_sent_back_as_history_reads_as_it_was_written() {
         };
         request["model"] = body["model"].clone();
         let messages = format.parse(request.to_string().as_bytes()).unwrap().messages;
-        let [reasoning, text, call] = &messages[..] else { panic!("{format:?}: {messages:?}") };
-        assert_eq!(*reasoning.text(), reply.reasoning.as_ref().unwrap().text);
-        let signature = (format != Format::Chat).then(|| "sig".into());
-        assert_eq!(*reasoning.kind(), Kind::Reasoning(signature));
+        let [text, call] = &messages[..] else { panic!("{format:?}: {messages:?}") };
         assert_eq!(Some(text.text()), reply.text.as_ref());
         assert_eq!(**call.text(), reply.calls[0].arguments_json());
         assert_eq!(call.kind().tool(), Some(&overbrim_kernel::Tool::new("ls", "c")));
@@ -49,19 +43,15 @@ fn a_reply_sent_back_as_history_reads_as_it_was_written() {
 #[test]
 fn the_pieces_of_a_stream_join_up_to_the_reply() {
     let reply = reply();
-    let (reasoning, text) = (&reply.reasoning.as_ref().unwrap().text, reply.text.as_ref().unwrap());
-    let whole = format!("{reasoning}{text}{}", reply.calls[0].arguments_json());
-    let chat = [
-        "/choices/0/delta/reasoning_content",
-        "/choices/0/delta/content",
-        "/choices/0/delta/tool_calls/0/function/arguments",
-    ];
-    let anthropic = ["/delta/thinking", "/delta/text", "/delta/partial_json"];
+    let text = reply.text.as_ref().unwrap();
+    let whole = format!("{text}{}", reply.calls[0].arguments_json());
+    let chat = ["/choices/0/delta/content", "/choices/0/delta/tool_calls/0/function/arguments"];
+    let anthropic = ["/delta/text", "/delta/partial_json"];
     for (format, places) in FORMATS.into_iter().zip([&chat[..], &["/delta"], &anthropic]) {
         let events = data(&format.reply_events(&reply, true));
         let piece = |event: &Value| places.iter().find_map(|at| event.pointer(at)).cloned();
         let pieces: Vec<_> = events.iter().filter_map(piece).collect();
-        assert!(pieces.len() > 6, "{format:?}");
+        assert!(pieces.len() > 4, "{format:?}");
         assert_eq!(pieces.iter().filter_map(Value::as_str).collect::<String>(), whole);
     }
 }
