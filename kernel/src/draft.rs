@@ -103,8 +103,9 @@ fn image_tokens(image: &Image) -> Tokens {
     patches.clamp(85, 1_600)
 }
 
-fn tagged(message: Message, reference: Ref, tags: Tags, original: &Kind) -> Message {
-    message.with_tag(tags.cover(original).then_some(reference))
+fn tagged(message: Message, reference: Ref, tags: Tags) -> Message {
+    let tag = tags.cover(message.kind()).then_some(reference);
+    message.with_tag(tag)
 }
 
 impl<'a> Draft<'a> {
@@ -174,7 +175,7 @@ impl<'a> Draft<'a> {
                             || original.clone(),
                             |c| c.apply(original, &ledger.exports),
                         );
-                        View::of(tagged(message, reference, tags, original.kind()), meter)
+                        View::of(tagged(message, reference, tags), meter)
                     };
                     let cached = &mut cache.message_views[reference.index()];
                     let view = match cut {
@@ -200,7 +201,7 @@ impl<'a> Draft<'a> {
         let (metered, bytes, _) = self.overhead;
         let calibration = &self.ledger.calibration;
         self.overhead.2 =
-            self.room.weigh(calibration.correct(calibration.overhead, metered), bytes);
+            self.room.weigh(calibration.correct(calibration.overhead, metered, false), bytes);
         self.size = self.overhead.2;
         for index in 0..self.items.len() {
             let item = &self.items[index];
@@ -212,7 +213,8 @@ impl<'a> Draft<'a> {
 
     pub fn weigh(&self, source: Option<Source>, view: &View) -> Tokens {
         let gauge = source.and_then(|source| self.ledger.gauge(source));
-        self.room.weigh(self.ledger.calibration.correct(gauge, view.metered), view.bytes)
+        let images = !view.message.images().is_empty();
+        self.room.weigh(self.ledger.calibration.correct(gauge, view.metered, images), view.bytes)
     }
 
     pub fn budget(&self) -> Tokens {
@@ -282,7 +284,7 @@ impl<'a> Draft<'a> {
             shown: Digest::default(),
         };
         let message = cut.apply(original, &self.ledger.exports);
-        let view = View::of(tagged(message, reference, self.tags, original.kind()), self.meter);
+        let view = View::of(tagged(message, reference, self.tags), self.meter);
         Some(Proposal { cut, size: self.weigh(Some(item.source), &view), view })
     }
 

@@ -144,8 +144,8 @@ fn plan(mut draft: Draft, conversation: &Conversation, purpose: Purpose) -> Plan
     };
     if hopeless {
         return match blocked {
-            _ if draft.core_size() > draft.room.budget.firm() => cannot_fit(&draft),
             Some(reason) => Plan::Refuse(Refusal::ExportFailed { reason: reason.to_owned() }),
+            None if draft.core_size() > draft.room.budget.firm() => cannot_fit(&draft),
             None => {
                 Plan::Refuse(Refusal::NoRungLeft { tokens: size.tokens, budget: draft.budget() })
             }

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Prompting, ranges};
 use crate::draft::Draft;
 use crate::state::{BlockKind, Fold, Source, View};
-use crate::{BlockId, Conversation, Kernel, Message, Meter, Ref, SUMMARY_HEADER, State, Tokens};
+use crate::{
+    Accuracy, BlockId, Conversation, Kernel, Message, Meter, Ref, SUMMARY_HEADER, State, Tokens,
+};
 
 const MAX_TIER: u8 = 3;
 const MAX_TOPIC_CHARS: usize = 120;
@@ -163,7 +165,10 @@ pub(super) fn check(
     let items = || covered.iter().map(|&index| &draft.items[index]);
     let saved =
         items().map(|item| item.size).sum::<Tokens>().saturating_sub(draft.weigh(None, &view));
-    if saved == 0 || view.metered >= items().map(|item| item.view.metered).sum() {
+    // A rough meter reads a dense summary far too low, so its bytes must shrink as well.
+    let is_rough = draft.meter.accuracy() == Accuracy::Rough;
+    let grows = |size: fn(&View) -> u64| size(&view) >= items().map(|item| size(&item.view)).sum();
+    if saved == 0 || grows(|view| view.metered) || (is_rough && grows(|view| view.bytes)) {
         return Err(CompressError::NoSaving);
     }
     let fold = Fold {

@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::truncation::Watch;
 use crate::budget::{MAX_TOKENS, bounded, scale};
 use crate::state::{Ledger, Pending, Source};
 use crate::{Accuracy, Conversation, Meter, State, Tokens};
@@ -50,11 +51,13 @@ impl Usage {
     }
 }
 
-/// What a message was found to take, when the meter read it as `metered`.
+/// What a message was found to take, when the meter read it as `metered`: that reading,
+/// the finding, and whether it had images.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Gauge(
     #[serde(deserialize_with = "bounded")] Tokens,
     #[serde(deserialize_with = "bounded")] Tokens,
+    bool,
 );
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -64,28 +67,20 @@ pub(crate) struct Calibration {
     /// Thousandths added to the reading of text that has not been measured.
     markup: u16,
     pub overhead: Option<Gauge>,
-    /// The usage and the number of messages of the last request, if it had nothing transient.
-    last: Option<(Tokens, usize)>,
-    /// The meter has been seen to read far too high, so low usage proves nothing.
-    pub(super) over_reads: bool,
+    pub watch: Watch,
 }
 
 impl Calibration {
-    pub fn correct(&self, gauge: Option<Gauge>, metered: Tokens) -> Tokens {
-        match gauge {
-            Some(Gauge(then, tokens)) if then == metered => tokens,
-            Some(Gauge(then, tokens)) => scale(metered, tokens, then).min(metered * MAX_DENSITY),
+    pub fn correct(&self, gauge: Option<Gauge>, metered: Tokens, images: bool) -> Tokens {
+        // What images cost says nothing of the text that is left without them.
+        match gauge.filter(|gauge| gauge.2 == images) {
+            Some(Gauge(then, tokens, _)) if then == metered => tokens,
+            Some(Gauge(then, tokens, false)) => {
+                scale(metered, tokens, then).min(metered * MAX_DENSITY)
+            }
+            Some(Gauge(then, tokens, true)) => (tokens + metered).saturating_sub(then).max(1),
             None => metered + metered * Tokens::from(self.markup) / 1_000,
         }
-    }
-
-    pub(super) fn remember(&mut self, pending: &Pending, reported: Option<Tokens>) {
-        self.last =
-            reported.filter(|_| pending.extra == 0).map(|tokens| (tokens, pending.parts.len()));
-    }
-
-    pub(super) fn forget_last(&mut self) {
-        self.last = None;
     }
 }
 
@@ -151,7 +146,7 @@ impl Ledger {
     pub(super) fn calibrate(&mut self, pending: &Pending, reported: Tokens, accuracy: Accuracy) {
         let read = |gauge, metered, images| Reading {
             metered,
-            tokens: self.calibration.correct(gauge, metered),
+            tokens: self.calibration.correct(gauge, metered, images),
             fresh: is_fresh(gauge, metered),
             images,
         };
@@ -179,8 +174,9 @@ impl Ledger {
         );
         share_out(&mut readings, reported, |_| true, unbounded);
 
-        let mut gauges =
-            readings.iter().map(|reading| Some(Gauge(reading.metered, reading.tokens)));
+        let mut gauges = readings
+            .iter()
+            .map(|reading| Some(Gauge(reading.metered, reading.tokens, reading.images)));
         for (part, gauge) in pending.parts.iter().zip(&mut gauges) {
             match part.source {
                 Source::Message(reference) => self.entries[reference.index()].gauge = gauge,
@@ -196,36 +192,5 @@ impl Ledger {
             self.calibration.markup =
                 (scale(tokens, 1_000, metered).clamp(1_000, 1_500) - 1_000) as u16;
         }
-    }
-
-    /// Whether usage is too low for the provider to have read the whole request.
-    pub(super) fn looks_truncated(
-        &self,
-        pending: &Pending,
-        reported: Tokens,
-        accuracy: Accuracy,
-    ) -> bool {
-        // Providers strip old reasoning and price images as they like, so neither is evidence.
-        let text = pending.parts.iter().filter(|part| !part.images && !part.reasoning);
-        let metered: Tokens = text.map(|part| part.metered).sum();
-        let least = match accuracy {
-            _ if self.calibration.over_reads || metered < 1_000 => 0,
-            Accuracy::Exact => scale(metered, 7, 10),
-            Accuracy::Close => scale(metered, 6, 10),
-            Accuracy::Rough => 0,
-        };
-        let measured =
-            pending.parts.iter().filter(|part| !is_fresh(self.gauge(part.source), part.metered));
-        let only_grew = |parts: usize| {
-            parts < pending.parts.len()
-                && measured.count() == parts
-                && !is_fresh(self.calibration.overhead, pending.overhead)
-                && !pending.parts.iter().any(|part| part.reasoning)
-        };
-        reported < least
-            || self
-                .calibration
-                .last
-                .is_some_and(|(last, parts)| reported <= last && only_grew(parts))
     }
 }

@@ -3,6 +3,7 @@
 mod calibrate;
 mod classify;
 mod room;
+mod truncation;
 mod window;
 
 use serde::{Deserialize, Serialize};
@@ -47,23 +48,25 @@ impl<M: Meter> Kernel<M> {
     pub fn accepted(&self, state: &mut State, usage: Option<Usage>) -> Receipt {
         let Some(pending) = state.ledger.pending.take() else { return Receipt::Whole };
         let ledger = &mut state.ledger;
-        let mut reported = usage.and_then(Usage::input).filter(|_| self.policy.calibrate);
+        let (accuracy, mut reported) = (self.meter.accuracy(), usage.and_then(Usage::input));
         let mut receipt = Receipt::Whole;
+        let watch = &ledger.calibration.watch;
         if let Some(tokens) =
-            reported.filter(|&t| ledger.looks_truncated(&pending, t, self.meter.accuracy()))
+            reported.filter(|&tokens| watch.looks_truncated(&pending, tokens, accuracy))
         {
             if pending.bare.is_none() {
                 let meter_was_wrong =
                     ledger.learned_mut(&pending.model).truncated(&pending, tokens);
-                ledger.calibration.over_reads |= meter_was_wrong;
+                ledger.calibration.watch.over_reads |= meter_was_wrong;
                 return Receipt::Truncated;
             }
             (receipt, reported) = (Receipt::Suspect, None);
         }
+        ledger.calibration.watch.remember(&pending, reported);
+        let reported = reported.filter(|_| self.policy.calibrate);
         if let Some(tokens) = reported {
-            ledger.calibrate(&pending, tokens, self.meter.accuracy());
+            ledger.calibrate(&pending, tokens, accuracy);
         }
-        ledger.calibration.remember(&pending, reported);
         if receipt == Receipt::Whole {
             ledger.learned_mut(&pending.model).accepted(&pending, reported);
         }
@@ -102,7 +105,6 @@ impl<M: Meter> Kernel<M> {
             ledger.calibrate(pending, known, self.meter.accuracy());
             tokens = known;
         }
-        ledger.calibration.forget_last();
         ledger.learned_mut(&pending.model).overflowed(pending, tokens);
     }
 }

@@ -89,7 +89,9 @@ impl Learned {
         if self.proven.is_none_or(|proven| size.tokens > proven.tokens) {
             self.proven = Some(size);
         }
-        if let Some(limit) = std::mem::take(&mut self.trouble).limit {
+        if let Some(mut limit) = std::mem::take(&mut self.trouble).limit {
+            // The guess was made in the meter's terms, and usage now shows how low those were.
+            limit.tokens = limit.tokens.max(scale(limit.tokens, size.tokens, pending.size.tokens));
             let lasts = (FIRST_GUESS_LASTS << self.guesses.min(8)).min(GUESS_LASTS_AT_MOST);
             self.guess = Some(Guess { limit, requests_left: lasts });
             self.guesses = self.guesses.saturating_add(1);

@@ -1,10 +1,14 @@
 //! Running again on the output changes nothing, and no message gains two markers of one kind.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::support::MARKERS;
 use super::{Check, Judged, require};
 use crate::trace::{Entry, Moment, Probe, ProbeKind};
+
+static FINDERS: LazyLock<[Finder; 3]> = LazyLock::new(|| MARKERS.map(Finder::new));
 
 pub struct MarkerIdempotent;
 
@@ -19,12 +23,12 @@ impl Check<'_> for MarkerIdempotent {
     }
 
     fn request(&mut self, moment: &Moment) -> Judged {
-        let count = |text: &str, marker| memmem::find_iter(text.as_bytes(), marker).count();
         for change in moment.changes {
             let Some(after) = change.after else { continue };
-            for marker in MARKERS {
-                let found = count(after.message.text(), marker);
-                let quoted = || count(moment.trace.history[change.origin].message.text(), marker);
+            for (marker, finder) in MARKERS.iter().zip(&*FINDERS) {
+                let count = |text: &str| finder.find_iter(text.as_bytes()).count();
+                let found = count(after.message.text());
+                let quoted = || count(moment.trace.history[change.origin].message.text());
                 let name = || moment.trace.describe(change.origin);
                 require!(
                     found <= 1 || found <= quoted() + 1,

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use overbrim_kernel::{Kind, Rung};
 
-use super::support::{Memory, cap_at, rungs_by_id};
+use super::support::{Memory, cap_at, hands_off, rungs_by_id};
 use super::window_sound::GUESS_LASTS;
 use super::{Check, Judged};
 use crate::trace::{Change, Entry, Moment};
@@ -29,8 +29,8 @@ impl NoNeedlessLoss<'_> {
         let room =
             of_model.chain([moment.turn.limits.sure_budget(), request.offered]).min().unwrap_or(0);
         let weight = || {
-            moment.messages().map(|sent| sent.price.weight()).sum::<u64>()
-                + moment.trace.overhead.weight()
+            moment.messages().map(|sent| sent.price.weight).sum::<u64>()
+                + moment.trace.overhead.weight
         };
         if request.reply.was_too_large()
             || (request.reply.may_mean_too_large() && weight() >= LEAST_SUSPECT)
@@ -48,7 +48,7 @@ impl NoNeedlessLoss<'_> {
 fn unharmed(moment: &Moment, losses: &[&Change]) -> (u64, u64) {
     let trace = moment.trace;
     let weight =
-        trace.overhead.weight() + moment.messages().map(|sent| sent.price.weight()).sum::<u64>();
+        trace.overhead.weight + moment.messages().map(|sent| sent.price.weight).sum::<u64>();
     // Summaries that went with them count as well.
     let added = moment
         .replaced
@@ -61,7 +61,7 @@ fn unharmed(moment: &Moment, losses: &[&Change]) -> (u64, u64) {
     });
     lost.chain(added).fold((weight, moment.request.bytes), |(weight, bytes), (before, after)| {
         (
-            weight + before.weight().saturating_sub(after.weight()),
+            weight + before.weight.saturating_sub(after.weight),
             bytes + before.bytes.saturating_sub(after.bytes),
         )
     })
@@ -94,12 +94,13 @@ impl<'a> Check<'a> for NoNeedlessLoss<'a> {
         };
         let is_summarised =
             |change: &Change| self.memory.is_summarised(trace.history[change.origin].message.id());
-        let losses: Vec<&Change> = moment
-            .changes
-            .iter()
-            .filter(|change| change.loses() && !is_capped(change) && !is_summarised(change))
-            .collect();
-        let Some(first) = losses.first() else { return Ok(false) };
+        let mut losses: Vec<&Change> =
+            moment.changes.iter().filter(|change| change.loses() && !is_capped(change)).collect();
+        let Some(&first) = losses.iter().find(|change| !is_summarised(change)) else {
+            return Ok(false);
+        };
+        // A summary that a handoff took before it was ever sent may have been nearly as large as its source.
+        losses.retain(|change| hands_off(moment.request) || !is_summarised(change));
 
         // Without state, a subject starts from the whole history each time.
         let (weight, bytes) = match setting.features.ladder && !is_afresh {

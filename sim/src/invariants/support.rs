@@ -169,11 +169,15 @@ impl<'a> Shelf<'a> {
     /// Messages are mostly looked for in order, so each search starts where the last one ended.
     pub fn holds(&mut self, index: usize, text: &str) -> bool {
         let (file, cursor) = &mut self.files[index];
-        let (content, finder) = (file.content.as_bytes(), memmem::Finder::new(text));
-        let found = finder
-            .find(&content[*cursor..])
-            .map(|at| *cursor + at)
-            .or_else(|| finder.find(content));
+        let content = file.content.as_bytes();
+        // Preparing a search costs time in the needle's length, so its start is tried first.
+        let start = &text.as_bytes()[..text.len().min(32)];
+        let find_from = |from: usize| {
+            let at = from + memmem::find(&content[from..], start)?;
+            let is_here = content[at..].starts_with(text.as_bytes());
+            Some(at + if is_here { 0 } else { memmem::find(&content[at..], text.as_bytes())? })
+        };
+        let found = find_from(*cursor).or_else(|| find_from(0));
         *cursor = found.map_or(*cursor, |at| at + text.len());
         found.is_some()
     }

@@ -4,6 +4,8 @@ mod explore;
 mod generate;
 mod shrink;
 mod symptom;
+#[cfg(test)]
+mod tests;
 
 pub use explore::{Exploration, Failure, Search, Shard};
 pub use generate::{from_bytes, from_seed};

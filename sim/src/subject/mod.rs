@@ -3,6 +3,8 @@
 mod identify;
 mod outside;
 pub mod protocol;
+mod bugs;
+mod planted;
 mod reference;
 mod server;
 
@@ -11,6 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use identify::{Loose, identify};
 pub use outside::{Launcher, Script};
+pub use bugs::Bug;
+pub use planted::Planted;
 pub use reference::Reference;
 pub use server::{Server, Settings};
 

@@ -199,13 +199,6 @@ pub enum ProbeKind {
     Rerun,
 }
 
-impl Price {
-    /// The larger of the truth and the host's reading.
-    pub fn weight(&self) -> u64 {
-        self.tokens + self.metered.saturating_sub(self.text_tokens)
-    }
-}
-
 impl Reply {
     /// From what the provider read of a request of `tokens`.
     pub fn of(read: &Result<u64, Rejection>, tokens: u64) -> Self {
@@ -296,7 +289,7 @@ impl Trace {
     /// The weight and the bytes of the first `len` messages, sent whole.
     pub fn whole(&self, len: usize) -> (u64, u64) {
         let (weight, bytes) = len.checked_sub(1).map_or((0, 0), |last| self.history[last].running);
-        (weight + self.overhead.weight(), bytes + self.overhead.bytes)
+        (weight + self.overhead.weight, bytes + self.overhead.bytes)
     }
 
     /// A name for people, such as `#12 result (bash)`.

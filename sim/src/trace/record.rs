@@ -48,7 +48,7 @@ impl Recorder {
         history.push(Original {
             message,
             price,
-            running: (weight + price.weight(), bytes + price.bytes),
+            running: (weight + price.weight, bytes + price.bytes),
         });
     }
 

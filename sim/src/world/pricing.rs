@@ -8,6 +8,8 @@ use crate::tokenizer::Tokenizer;
 
 /// The JSON around one message in a request body.
 const FRAMING_BYTES: u64 = 48;
+/// No host takes an image for less.
+const LEAST_IMAGE_GUESS: u64 = 85;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Price {
@@ -16,6 +18,8 @@ pub struct Price {
     pub text_tokens: u64,
     /// The text as the host's meter reads it.
     pub metered: u64,
+    /// The larger of `tokens` and what a host may fairly take it for.
+    pub weight: u64,
     pub bytes: u64,
 }
 
@@ -38,8 +42,15 @@ impl Pricer {
     pub fn price(&mut self, message: &Message) -> Price {
         let (text_tokens, metered) = self.count(message.text());
         let tool = message.kind().tool();
+        let tokens = text_tokens + self.beside_text(message, Tokenizer::count);
+        let over_read = |image| {
+            by_pixels(image).max(LEAST_IMAGE_GUESS).saturating_sub(self.image_tokens(image))
+        };
         Price {
-            tokens: text_tokens + self.beside_text(message, Tokenizer::count),
+            tokens,
+            weight: tokens
+                + metered.saturating_sub(text_tokens)
+                + message.images().iter().map(over_read).sum::<u64>(),
             text_tokens,
             metered,
             bytes: FRAMING_BYTES
@@ -52,7 +63,13 @@ impl Pricer {
     pub fn overhead(&mut self, schemas: Option<&Text>) -> Price {
         let (text_tokens, metered) = schemas.map_or((0, 0), |schemas| self.count(schemas));
         let bytes = FRAMING_BYTES + schemas.map_or(0, |schemas| schemas.len() as u64);
-        Price { tokens: text_tokens + self.framing, text_tokens, metered, bytes }
+        Price {
+            tokens: text_tokens + self.framing,
+            weight: text_tokens.max(metered) + self.framing,
+            text_tokens,
+            metered,
+            bytes,
+        }
     }
 
     /// A whole request, counted afresh by the reference tokenizer.
@@ -80,10 +97,12 @@ impl Pricer {
 
     fn image_tokens(&self, image: &Image) -> u64 {
         match self.images {
-            ImageBilling::Pixels => {
-                (u64::from(image.width) * u64::from(image.height) / 750).clamp(1, 1_600)
-            }
+            ImageBilling::Pixels => by_pixels(image),
             ImageBilling::Bytes => u64::from(image.bytes).div_ceil(3),
         }
     }
+}
+
+fn by_pixels(image: &Image) -> u64 {
+    (u64::from(image.width) * u64::from(image.height) / 750).clamp(1, 1_600)
 }

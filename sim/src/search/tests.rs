@@ -1,0 +1,113 @@
+//! Proof that search works, and that the checks bite.
+
+use std::sync::atomic::AtomicU64;
+
+use clap::ValueEnum;
+use overbrim_kernel::Policy;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rayon::prelude::*;
+use strum::VariantArray;
+
+use super::*;
+use crate::harness::Harness;
+use crate::invariants::Invariant;
+use crate::plan::Plan;
+use crate::subject::{Bug, Manager, Planted, Reference};
+use crate::trace::Mark;
+
+const CASES_FOR_A_BUG: u64 = 500;
+
+fn search(harness: &Harness, cases: u64, shard: Shard) -> Exploration {
+    let search = Search { harness, seed: 0, cases, shard, examples: 1 };
+    search.explore(|| Ok(Box::new(Reference::default())), |_| true).unwrap()
+}
+
+/// The row of the manual's table.
+fn find_and_shrink(bug: Bug) -> Result<String, String> {
+    let invariant = bug.breaks();
+    let waived = Invariant::VARIANTS.iter().copied().filter(|&other| other != invariant).collect();
+    let harness = Harness { waived, ..Harness::default() };
+    let search = Search {
+        harness: &harness,
+        seed: 0,
+        cases: CASES_FOR_A_BUG,
+        shard: Shard::default(),
+        examples: 1,
+    };
+    let subject: &mut dyn Manager = &mut Planted::new(bug);
+    let mut found =
+        search.explore_with(subject, &AtomicU64::new(0), |has_failed| !has_failed).unwrap();
+    let (_, mut failures) =
+        found.failures.remove(invariant.id()).ok_or(format!("{bug} was not found"))?;
+    let Failure { scenario, violation, .. } = failures.remove(0);
+    let (small, _) = shrink(&harness, subject, scenario, violation).unwrap();
+
+    let (steps, plan) = (small.steps.len(), Plan::new("", small));
+    let is_sound = |subject: &mut dyn Manager| {
+        harness.play(&plan, subject).unwrap().iter().all(|run| run.violations.is_empty())
+    };
+    if steps > 5 || is_sound(subject) || !is_sound(&mut Reference::default()) {
+        return Err(format!(
+            "{bug} shrank to this, which must be short and fail only with the bug:\n{}",
+            plan.scenario.to_toml()
+        ));
+    }
+    let what = bug
+        .to_possible_value()
+        .and_then(|value| value.get_help().map(ToString::to_string))
+        .unwrap_or_default();
+    Ok(format!("| `{bug}` | {what} | `{}` | {} | {steps} |", invariant.id(), found.cases))
+}
+
+#[test]
+fn every_planted_bug_is_found_and_shrunk() {
+    let rows: Vec<_> = Bug::value_variants().par_iter().map(|&bug| find_and_shrink(bug)).collect();
+    rows.iter().flatten().for_each(|row| println!("{row}"));
+    let missed: Vec<String> = rows.into_iter().filter_map(Result::err).collect();
+    assert!(missed.is_empty(), "{}", missed.join("\n"));
+    for invariant in Invariant::VARIANTS {
+        assert!(
+            Bug::value_variants().iter().any(|bug| bug.breaks() == *invariant),
+            "no bug breaks {invariant:?}"
+        );
+    }
+}
+
+#[test]
+fn search_reaches_everything_and_finds_nothing_in_the_kernel() {
+    let found = search(&Harness::default(), 400, Shard::default());
+    let first = found.failures.values().flat_map(|(_, first)| first).next();
+    assert!(first.is_none(), "{first:?}");
+    for mark in Mark::VARIANTS {
+        assert!(found.reached.contains_key(mark), "`{mark}` was never reached");
+    }
+    for invariant in Invariant::VARIANTS {
+        assert!(found.judged[invariant] > 0, "{invariant:?} had nothing to judge");
+    }
+}
+
+#[test]
+fn shards_add_up_to_the_whole_and_find_the_legacy_overflows() {
+    let harness = Harness { policy: Policy::named("legacy"), ..Harness::default() };
+    let whole = search(&harness, 40, Shard::default());
+    let parts = ["1/3", "2/3", "3/3"].map(|shard| search(&harness, 40, shard.parse().unwrap()));
+    let stuck =
+        |found: &Exploration| found.failures.get("bounded-recovery").map_or(0, |(cases, _)| *cases);
+    assert!(stuck(&whole) > 0);
+    for figure in [stuck, |found: &Exploration| found.cases, |found: &Exploration| found.requests] {
+        assert_eq!(parts.iter().map(figure).sum::<u64>(), figure(&whole));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_bytes_give_a_scenario_that_the_kernel_survives(bytes in prop::collection::vec(any::<u8>(), 0..600)) {
+        let plan = Plan::new("", from_bytes(&bytes));
+        for run in Harness::default().play(&plan, &mut Reference::default()).unwrap() {
+            prop_assert_eq!(&run.violations, &[], "{}", plan.scenario.to_toml());
+        }
+    }
+}
