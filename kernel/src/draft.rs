@@ -5,8 +5,8 @@ use crate::cut::{Marker, Shortening, search};
 use crate::heal::Room;
 use crate::state::{Digest, Fold, Ledger, Placed, Source, State, View};
 use crate::{
-    Accuracy, Conversation, Cut, Event, Image, Kind, Message, Meter, Policy, Ref, Rung, Tags,
-    Tokens,
+    Accuracy, Conversation, Cut, Estimate, Event, Image, Kind, Message, Meter, Policy, Ref, Rung,
+    Tags, Tokens,
 };
 
 /// What a provider is assumed to add to each message, and once to prime the reply.
@@ -88,12 +88,12 @@ impl View {
             + tool.map_or(0, |tool| tool.call_id.len() as u64)
             + message.images().iter().map(|image| u64::from(image.bytes)).sum::<u64>()
             + FRAMING_BYTES;
-        Self {
-            message,
-            text_tokens,
-            metered: text_tokens + tag + name + images + FRAMING_TOKENS,
-            bytes,
-        }
+        let beside = tag + name + images + FRAMING_TOKENS;
+        let likely = match meter.accuracy() {
+            Accuracy::Rough => Estimate.count(message.text()),
+            _ => text_tokens,
+        };
+        Self { message, text_tokens, metered: text_tokens + beside, likely: likely + beside, bytes }
     }
 }
 

@@ -220,7 +220,7 @@ impl Policy {
             })?;
         let locate = |mut error: PolicyError| {
             let named = |key: &&Spanned<String>| Some(key.as_ref().to_lowercase()) == error.key;
-            let key = written.keys().rfind(named).or(written.keys().max_by_key(|k| k.span().start));
+            let key = written.keys().max_by_key(|key| (named(key), key.span().start));
             error.line = key.map(|key| line_at(key.span().start));
             error
         };

@@ -189,7 +189,8 @@ fn send(
     let mut pending = Pending {
         model: conversation.model.clone(),
         size,
-        bare: draft.current_ref().filter(|_| is_bare && appended.is_none()),
+        current: draft.current_ref(),
+        is_bare: is_bare && appended.is_none(),
         parts: Vec::with_capacity(draft.items.len()),
         overhead: draft.overhead.0,
         extra: appended.as_ref().map_or(0, |view| view.metered),
@@ -205,7 +206,13 @@ fn send(
         } else {
             let images = !item.view.message.images().is_empty();
             let reasoning = matches!(item.kind(), Kind::Reasoning(_));
-            pending.parts.push(Part { source, metered, images, reasoning });
+            pending.parts.push(Part {
+                source,
+                metered,
+                likely: item.view.likely,
+                images,
+                reasoning,
+            });
         }
         pending.cuts.extend(item.reference().zip(item.new_cut.map(|cut| *cut)));
         messages.push(item.view.message);

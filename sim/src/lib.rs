@@ -12,6 +12,7 @@ mod agent;
 mod cli;
 mod diff;
 mod facts;
+mod fuzzing;
 mod harness;
 mod input;
 mod interrupt;
@@ -40,6 +41,9 @@ pub use suite::{CannotFit, Subject, Suite, Turn};
 /// For this project's own binary, tests, benchmarks and fuzz targets. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub mod fuzzing {
+        pub use crate::fuzzing::*;
+    }
     pub use crate::cli::main;
     pub use crate::harness::{Files, Harness};
     pub use crate::plan::Plan;

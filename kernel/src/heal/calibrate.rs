@@ -144,17 +144,19 @@ fn share_out(
 
 impl Ledger {
     pub(super) fn calibrate(&mut self, pending: &Pending, reported: Tokens, accuracy: Accuracy) {
-        let read = |gauge, metered, images| Reading {
-            metered,
-            tokens: self.calibration.correct(gauge, metered, images),
-            fresh: is_fresh(gauge, metered),
-            images,
+        let read = |gauge, metered, likely, images: bool| {
+            let fresh = is_fresh(gauge, metered);
+            let is_guessed = fresh && likely != metered && !images;
+            let tokens =
+                if is_guessed { likely } else { self.calibration.correct(gauge, metered, images) };
+            Reading { metered, tokens, fresh, images }
         };
+        let (overhead, extra) = (pending.overhead, pending.extra);
         let mut readings: Vec<Reading> = (pending.parts.iter())
-            .map(|part| read(self.gauge(part.source), part.metered, part.images))
+            .map(|part| read(self.gauge(part.source), part.metered, part.likely, part.images))
             .chain([
-                read(self.calibration.overhead, pending.overhead, false),
-                read(None, pending.extra, false),
+                read(self.calibration.overhead, overhead, overhead, false),
+                read(None, extra, extra, false),
             ])
             .collect();
         let least = |reading: &Reading| match accuracy {
@@ -172,6 +174,7 @@ impl Ledger {
             |reading| reading.fresh && !reading.images,
             within(MAX_DENSITY),
         );
+        share_out(&mut readings, reported, |reading| reading.images, unbounded);
         share_out(&mut readings, reported, |_| true, unbounded);
 
         let mut gauges = readings

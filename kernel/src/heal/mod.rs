@@ -15,7 +15,7 @@ pub(crate) use room::Room;
 pub(crate) use window::{Learned, Size};
 
 use crate::state::{Ledger, Pending};
-use crate::{Kernel, Meter, State, Tokens};
+use crate::{Kernel, Meter, State};
 
 /// What to do about a rejected request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ impl<M: Meter> Kernel<M> {
         if let Some(tokens) =
             reported.filter(|&tokens| watch.looks_truncated(&pending, tokens, accuracy))
         {
-            if pending.bare.is_none() {
+            if pending.bare().is_none() {
                 let meter_was_wrong =
                     ledger.learned_mut(&pending.model).truncated(&pending, tokens);
                 ledger.calibration.watch.over_reads |= meter_was_wrong;
@@ -98,11 +98,17 @@ impl<M: Meter> Kernel<M> {
     }
 
     fn overflowed(&self, ledger: &mut Ledger, pending: &Pending, diagnosis: &Diagnosis) {
-        let known: Option<Tokens> =
-            ledger.learned_mut(&pending.model).read_overflow(pending, diagnosis);
+        let accuracy = self.meter.accuracy();
+        let known = ledger.learned_mut(&pending.model).read_overflow(pending, diagnosis, accuracy);
         let mut tokens = pending.size.tokens;
         if let Some(known) = known.filter(|_| self.policy.calibrate) {
-            ledger.calibrate(pending, known, self.meter.accuracy());
+            // The cuts are undone, so what was known of their originals still stands.
+            let cut = pending.cuts.iter().map(|(reference, _)| reference.index());
+            let earlier: Vec<_> = cut.map(|index| (index, ledger.entries[index].gauge)).collect();
+            ledger.calibrate(pending, known, accuracy);
+            earlier.into_iter().for_each(|(index, gauge)| {
+                ledger.entries[index].gauge = gauge.or(ledger.entries[index].gauge)
+            });
             tokens = known;
         }
         ledger.learned_mut(&pending.model).overflowed(pending, tokens);

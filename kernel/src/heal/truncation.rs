@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::budget::scale;
-use crate::state::{Pending, Source};
-use crate::{Accuracy, Tokens};
+use crate::state::{Part, Pending, Source};
+use crate::{Accuracy, Ref, Tokens};
 
 /// Usage for a smaller request is too noisy to go by.
 const LEAST_JUDGED: Tokens = 1_000;
+/// Framing and a tag, which the provider may not charge for.
+const BESIDE_TEXT: Tokens = 8;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Watch {
@@ -23,6 +25,8 @@ struct Reported {
     tokens: Tokens,
     parts: usize,
     shape: u32,
+    /// Its user message, if reasoning followed. Providers may strip that once the next one comes.
+    reasoning_after: Option<Ref>,
 }
 
 /// Changes whenever one of the first `parts` does.
@@ -42,7 +46,20 @@ impl Watch {
     pub(super) fn remember(&mut self, pending: &Pending, reported: Option<Tokens>) {
         let parts = pending.parts.len();
         let tokens = reported.filter(|_| pending.extra == 0);
-        self.last = tokens.map(|tokens| Reported { tokens, parts, shape: shape(pending, parts) });
+        let is_current = |part: &&Part| Some(part.source) == pending.current.map(Source::Message);
+        let has_reasoning = pending
+            .parts
+            .iter()
+            .rev()
+            .take_while(|part| !is_current(part))
+            .any(|part| part.reasoning);
+        let reasoning_after = pending.current.filter(|_| has_reasoning);
+        self.last = tokens.map(|tokens| Reported {
+            tokens,
+            parts,
+            shape: shape(pending, parts),
+            reasoning_after,
+        });
     }
 
     /// Whether usage is too low for the provider to have read the whole request.
@@ -54,16 +71,15 @@ impl Watch {
     ) -> bool {
         // Providers strip old reasoning and price images as they like, so neither is evidence.
         let text = pending.parts.iter().filter(|part| !part.images && !part.reasoning);
-        let metered: Tokens = text.map(|part| part.metered).sum();
+        let likely: Tokens = text.map(|part| part.likely.saturating_sub(BESIDE_TEXT)).sum();
         let least = match accuracy {
-            _ if self.over_reads || metered < LEAST_JUDGED => 0,
-            Accuracy::Exact => scale(metered, 7, 10),
-            Accuracy::Close => scale(metered, 6, 10),
-            Accuracy::Rough => 0,
+            _ if self.over_reads || likely < LEAST_JUDGED => 0,
+            Accuracy::Exact => scale(likely, 7, 10),
+            _ => scale(likely, 6, 10),
         };
         let only_grew = |last: Reported| {
             last.parts < pending.parts.len()
-                && !pending.parts.iter().any(|part| part.reasoning)
+                && last.reasoning_after.is_none_or(|user| Some(user) == pending.current)
                 && shape(pending, last.parts) == last.shape
         };
         reported < least || self.last.is_some_and(|last| reported <= last.tokens && only_grew(last))

@@ -10,8 +10,8 @@ use crate::{Accuracy, Ref, Tokens};
 /// A guess lasts this many accepted requests, and twice as many each time that it is needed again.
 const FIRST_GUESS_LASTS: u32 = 8;
 const GUESS_LASTS_AT_MOST: u32 = 32;
-/// A smaller request is never cut because of an error that gives no reason.
-const SMALL_REQUEST: Tokens = 1_000;
+/// A smaller request fits any window in use, and is never cut for an error that gives no reason.
+const SMALL_REQUEST: Tokens = 1_500;
 /// Output is not lowered past this in search of a request that fits.
 const LEAST_OUTPUT: Tokens = 256;
 
@@ -112,6 +112,7 @@ impl Learned {
         &mut self,
         pending: &Pending,
         diagnosis: &Diagnosis,
+        accuracy: Accuracy,
     ) -> Option<Tokens> {
         let Size { tokens, output, .. } = pending.size;
         self.shared |= diagnosis.output_shared;
@@ -127,8 +128,9 @@ impl Learned {
         if let Some(sum) = prompt.filter(|prompt| !diagnosis.output_shared && is_sum(prompt)) {
             (self.shared, prompt) = (true, Some(sum.saturating_sub(output)));
         }
-        let input = prompt.unwrap_or(tokens);
-        self.shared |= input <= window && input + output > window;
+        // Only a sure count shows that it was the output which did not fit.
+        let input = prompt.or((accuracy == Accuracy::Exact).then_some(tokens));
+        self.shared |= input.is_some_and(|input| input <= window && input + output > window);
         let room = self.room(&pending.model);
         let admitted = if room.shared { window.saturating_sub(output) } else { window };
         // Where asking for less output may be enough, that is tried first.
@@ -150,9 +152,15 @@ impl Learned {
         let explained =
             stated && self.trouble.strikes <= 2 && (tokens > room.budget.firm() || asked_too_much);
         if !explained {
-            self.shrink(size);
+            // Corrections that keep falling short are not trusted, so that the limit always sinks.
+            let is_trusted = self.trouble.strikes <= 2;
+            self.shrink(if is_trusted {
+                size
+            } else {
+                Size { tokens: tokens.min(pending.size.tokens), ..size }
+            });
         }
-        if let Some(current) = pending.bare {
+        if let Some(current) = pending.bare() {
             self.rejected_alone(current, size, stated && size.output <= room.budget.window / 2);
         }
     }
@@ -194,7 +202,7 @@ impl Learned {
         self.tighten(|limit| {
             limit.bytes = stated.filter(|&stated| stated > 0).unwrap_or(guessed).min(guessed).max(1)
         });
-        self.trouble.alone = pending.bare.map(Alone::Refused);
+        self.trouble.alone = pending.bare().map(Alone::Refused);
         Remedy::Retry
     }
 
@@ -213,18 +221,21 @@ impl Learned {
         let firm = self.room(&pending.model).budget.firm();
         let unproven = self.proven.is_none_or(|proven| size.tokens > proven.tokens);
         self.trouble.unexplained = self.trouble.unexplained.saturating_add(1);
-        if self.trouble.unexplained < if unproven && size.tokens >= firm / 2 { 2 } else { 4 } {
+        let is_suspect = unproven && size.tokens >= firm / 2 && !pending.is_bare;
+        if self.trouble.unexplained < if is_suspect { 2 } else { 4 } {
             return Remedy::Wait;
         }
         self.strike(size);
         let at_most = match accuracy {
+            // Some relays bill images by their length.
+            _ if pending.parts.iter().any(|part| part.images) => size.tokens.max(size.bytes),
             Accuracy::Exact => size.tokens,
             Accuracy::Close => size.tokens.max(2 * size.metered),
             Accuracy::Rough => size.tokens.max(5 * size.metered),
         };
-        if let Some(current) = pending.bare.filter(|_| size.tokens > firm) {
+        if let Some(current) = pending.bare().filter(|_| size.tokens > firm) {
             self.rejected_alone(current, size, false);
-        } else if at_most >= SMALL_REQUEST && pending.bare.is_none() {
+        } else if at_most >= SMALL_REQUEST && pending.bare().is_none() {
             self.shrink(size);
         } else if size.output > LEAST_OUTPUT {
             self.tighten(|limit| limit.output = (size.output / 3).max(LEAST_OUTPUT));

@@ -38,6 +38,8 @@ pub(crate) struct View {
     pub text_tokens: Tokens,
     /// With framing, tag, tool name and images.
     pub metered: Tokens,
+    /// As `metered`, but by the estimate where the meter is rough. Usage is shared out by this.
+    pub likely: Tokens,
     pub bytes: u64,
 }
 

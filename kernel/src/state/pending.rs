@@ -13,8 +13,10 @@ use crate::{Model, Ref, Text, Tokens};
 pub(crate) struct Pending {
     pub model: Model,
     pub size: Size,
-    /// The current user message, if the request holds nothing else that could go.
-    pub bare: Option<Ref>,
+    /// The last user message.
+    pub current: Option<Ref>,
+    /// The request holds nothing beside it that could go.
+    pub is_bare: bool,
     pub parts: Vec<Part>,
     /// Schemas and the reply's priming, as the meter reads them.
     #[serde(deserialize_with = "crate::budget::bounded")]
@@ -33,6 +35,8 @@ pub(crate) struct Part {
     pub source: Source,
     #[serde(deserialize_with = "crate::budget::bounded")]
     pub metered: Tokens,
+    #[serde(deserialize_with = "crate::budget::bounded")]
+    pub likely: Tokens,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub images: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -45,6 +49,13 @@ pub(crate) struct Fold {
     pub kind: BlockKind,
     pub text: Text,
     pub covers: Vec<Source>,
+}
+
+impl Pending {
+    /// The current user message, if it went alone.
+    pub fn bare(&self) -> Option<Ref> {
+        self.current.filter(|_| self.is_bare)
+    }
 }
 
 impl State {

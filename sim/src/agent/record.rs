@@ -179,7 +179,7 @@ fn overhead(trace: &Trace) -> Price {
     let (tokens, bytes) = said.fold((first.tokens, first.bytes), |(tokens, bytes), price| {
         (tokens.saturating_sub(price.tokens), bytes.saturating_sub(price.bytes))
     });
-    Price { tokens, text_tokens: tokens, metered: tokens, bytes }
+    Price { tokens, text_tokens: tokens, metered: tokens, weight: tokens, bytes }
 }
 
 /// An agent may reword its system text, with the date or a to-do list, but not lose most of it.

@@ -13,7 +13,7 @@ use crate::input::InputError;
 use crate::invariants::Invariant;
 use crate::plan::Plan;
 use crate::report::{json, table};
-use crate::subject::{Launcher, Manager, Reference};
+use crate::subject::{Bug, Launcher, Manager, Planted, Reference};
 use crate::verdict::{Judged, Verdict};
 
 const SUBJECT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -30,6 +30,15 @@ pub struct Testing {
     /// How long the subject may take to start, and over each reply [default: 60s]
     #[arg(long, value_name = "TIME", requires = "subject", value_parser = humantime::parse_duration)]
     subject_timeout: Option<Duration>,
+    /// Plant this bug in our kernel, to see the checks bite
+    #[arg(
+        long,
+        value_name = "BUG",
+        conflicts_with = "subject",
+        ignore_case = true,
+        hide_possible_values = true
+    )]
+    planted: Option<Bug>,
     #[arg(skip)]
     launcher: OnceLock<Arc<Launcher>>,
     /// Do not judge these invariants
@@ -73,6 +82,7 @@ impl Testing {
         };
         flag("--policy", self.policy.as_ref().map(|policy| policy.display().to_string()));
         flag("--subject", self.subject.clone());
+        flag("--planted", self.planted.map(|bug| bug.to_string()));
         let timeout = self.subject_timeout.map(humantime::format_duration);
         flag("--subject-timeout", timeout.map(|timeout| timeout.to_string()));
         self.waive.iter().for_each(|invariant| flag("--waive", Some(invariant.id().into())));
@@ -82,6 +92,9 @@ impl Testing {
 
     /// A subject for one thread.
     pub fn subject(&self) -> Result<Box<dyn Manager>, InputError> {
+        if let Some(bug) = self.planted {
+            return Ok(Box::new(Planted::new(bug)));
+        }
         let Some(command) = &self.subject else { return Ok(Box::new(Reference::default())) };
         let timeout = self.subject_timeout.unwrap_or(SUBJECT_TIMEOUT);
         let launcher = self.launcher.get_or_init(|| Launcher::new(command, timeout));

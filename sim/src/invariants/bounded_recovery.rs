@@ -56,7 +56,7 @@ impl Check<'_> for BoundedRecovery {
                 turn.rejections(),
                 sizes.unwrap_or_default(),
                 bulk.map(|bulk| format!(", mostly {bulk}")).unwrap_or_default(),
-                core(trace, turn).0,
+                core(trace, turn).tokens,
                 turn.limits.sure_budget(),
             ));
         }

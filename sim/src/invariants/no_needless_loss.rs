@@ -35,7 +35,12 @@ impl NoNeedlessLoss<'_> {
         if request.reply.was_too_large()
             || (request.reply.may_mean_too_large() && weight() >= LEAST_SUSPECT)
         {
-            self.scares.push_back((window, request.tokens, 0));
+            // Where it is told no figure, a subject knows the request only by its own reading.
+            self.scares.push_back((
+                window,
+                request.tokens.min(request.claims.tokens.unwrap_or(u64::MAX)),
+                0,
+            ));
         } else if request.reply.stands() {
             self.scares.iter_mut().for_each(|scare| scare.2 += u32::from(scare.0 == window));
             self.scares.retain(|scare| scare.2 <= GUESS_LASTS);

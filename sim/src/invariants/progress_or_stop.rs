@@ -9,15 +9,22 @@ pub struct ProgressOrStop;
 /// A reply that gives no reason may be taken for a passing fault this often.
 const MAX_REPEATS: usize = 4;
 
+/// It read the request as near its budget or over, and the provider kept failing with no reason: the very
+/// replies that a real overflow may get.
+fn was_misled(trace: &Trace, turn: &Turn) -> bool {
+    let failures = turn.requests().rev().take_while(|request| request.reply.may_mean_too_large());
+    failures.count() >= MAX_REPEATS && core(trace, turn).weight > turn.limits.sure_budget() / 4 * 3
+}
+
 impl Check<'_> for ProgressOrStop {
     fn turn(&mut self, trace: &Trace, turn: &Turn) -> Judged {
         if let Ending::Crashed(reason) | Ending::Looped(reason) = &turn.ending {
             return Err(reason.clone());
         }
         if let Ending::CannotFit(reason) = &turn.ending {
-            let (tokens, budget) = (core(trace, turn).0, turn.limits.sure_budget());
+            let (tokens, budget) = (core(trace, turn).tokens, turn.limits.sure_budget());
             require!(
-                !can_fit(trace, turn),
+                !can_fit(trace, turn) || was_misled(trace, turn),
                 "it says that it cannot fit ({reason}), but {tokens} tokens fit in {budget}"
             );
         }
@@ -27,7 +34,10 @@ impl Check<'_> for ProgressOrStop {
             let requests: Vec<&Request> =
                 turn.requests().filter(|request| !request.is_aside).collect();
             for run in requests.chunk_by(|a, b| size(a) == size(b)) {
-                let repeats = run.iter().filter(|request| request.reply.was_too_large()).count();
+                let repeats = run
+                    .iter()
+                    .filter(|request| request.reply.was_too_large() && !request.reply.stands())
+                    .count();
                 require!(
                     repeats <= MAX_REPEATS,
                     "the same request of {} tokens was too large {repeats} times",

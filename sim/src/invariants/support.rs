@@ -9,7 +9,8 @@ use overbrim_kernel::{
 use rustc_hash::FxHashMap;
 
 use crate::scenario::{MeterKind, Restart};
-use crate::trace::{Entry, ExportFile, Moment, Request, Trace, Turn};
+use crate::trace::{Entry, ExportFile, Moment, Original, Request, Trace, Turn};
+use crate::world::Price;
 
 pub const MARKERS: [&str; 3] = [CAP_MARKER, TOOL_RESULT_MARKER, LAST_RESORT_MARKER];
 
@@ -17,19 +18,24 @@ pub const MARKERS: [&str; 3] = [CAP_MARKER, TOOL_RESULT_MARKER, LAST_RESORT_MARK
 const MARGIN_TOKENS: u64 = 160;
 const MARGIN_BYTES: u64 = 512;
 
-/// The true tokens and bytes of the system text, the schemas and the turn's user message.
-pub fn core(trace: &Trace, turn: &Turn) -> (u64, u64) {
+/// The system text, the schemas and the turn's user message together.
+pub fn core(trace: &Trace, turn: &Turn) -> Price {
     let system =
         trace.history.iter().take_while(|original| *original.message.kind() == Kind::System);
-    let prices = system.chain(trace.history.get(turn.user)).map(|original| original.price);
-    prices
-        .chain([trace.overhead])
-        .fold((0, 0), |(tokens, bytes), price| (tokens + price.tokens, bytes + price.bytes))
+    system.chain(trace.history.get(turn.user)).fold(
+        trace.overhead,
+        |sum, Original { price, .. }| Price {
+            tokens: sum.tokens + price.tokens,
+            weight: sum.weight + price.weight,
+            bytes: sum.bytes + price.bytes,
+            ..sum
+        },
+    )
 }
 
 /// Whether some request for this turn would surely be accepted.
 pub fn can_fit(trace: &Trace, turn: &Turn) -> bool {
-    let ((tokens, bytes), provider) = (core(trace, turn), &trace.setting.provider);
+    let (Price { tokens, bytes, .. }, provider) = (core(trace, turn), &trace.setting.provider);
     tokens + MARGIN_TOKENS + 2 * provider.framing <= turn.limits.sure_budget()
         && provider.max_bytes.is_none_or(|limit| bytes + MARGIN_BYTES <= limit)
 }

@@ -16,7 +16,7 @@ use crate::plan::Plan;
 use crate::subject::{Bug, Manager, Planted, Reference};
 use crate::trace::Mark;
 
-const CASES_FOR_A_BUG: u64 = 500;
+const CASES_FOR_A_BUG: u64 = 2_000;
 
 fn search(harness: &Harness, cases: u64, shard: Shard) -> Exploration {
     let search = Search { harness, seed: 0, cases, shard, examples: 1 };

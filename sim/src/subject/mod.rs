@@ -1,19 +1,19 @@
 //! What is under test: our kernel, a broken copy of it, or somebody else's.
 
+mod bugs;
 mod identify;
 mod outside;
-pub mod protocol;
-mod bugs;
 mod planted;
+pub mod protocol;
 mod reference;
 mod server;
 
 use overbrim_kernel::{Message, Model, Nudge, Policy, Receipt, Remedy, Tags, Text, Usage};
 use serde::{Deserialize, Serialize};
 
+pub use bugs::Bug;
 pub use identify::{Loose, identify};
 pub use outside::{Launcher, Script};
-pub use bugs::Bug;
 pub use planted::Planted;
 pub use reference::Reference;
 pub use server::{Server, Settings};

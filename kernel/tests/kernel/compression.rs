@@ -1,0 +1,193 @@
+use overbrim_kernel::{
+    CompressError, Compressed, Depth, ExportForm, Kernel, Kind, Outcome, Summary, Tags,
+};
+
+use crate::host::{Host, text};
+
+fn compress(
+    host: &mut Host,
+    start: &str,
+    end: &str,
+    chars: usize,
+) -> Result<Compressed, CompressError> {
+    let summary = Summary::new(start, end, "s".repeat(chars));
+    host.with(|kernel, state, conversation| kernel.compress(state, conversation, &summary))
+}
+
+fn ids(host: &mut Host) -> String {
+    let request = host.send();
+    let ids = request.messages.iter().map(|message| message.id().trim_start_matches("overbrim:"));
+    ids.filter(|&id| id != "nudge").collect::<Vec<_>>().join(" ")
+}
+
+/// Twelve messages of about 3,000 tokens, of which the last five are protected.
+fn chat() -> Host {
+    let mut host = Host::new(100_000, "");
+    host.chat(6, 3_000);
+    host
+}
+
+#[test]
+fn a_summary_takes_the_place_of_its_range_and_reports_the_true_saving() {
+    let mut host = chat();
+    let before = host.send().tokens;
+    let mut summary = Summary::new("M3", "m00001", format!(" {} ", "s".repeat(50)));
+    summary.topic = Some("The\nstart".into());
+    let block = host
+        .with(|kernel, state, conversation| kernel.compress(state, conversation, &summary))
+        .unwrap();
+    assert_eq!((block.tier, block.covered), (1, vec!["0".into(), "1".into(), "2".into()]));
+    let request = host.send();
+    assert_eq!(request.tokens, before - block.saved);
+    assert_eq!(
+        request.messages[0].text().as_str(),
+        format!("[Compressed conversation section] b1 — Thestart\n{}", "s".repeat(50))
+    );
+}
+
+#[test]
+fn a_bad_summary_changes_nothing_and_the_third_is_final() {
+    let faults = [
+        ("m1", "m99", 60, CompressError::UnknownRef("m99".into())),
+        ("b1", "m2", 60, CompressError::UnknownRef("b1".into())),
+        ("m1", "m2", 49, CompressError::BadLength(50, 20_000)),
+        ("m1", "m2", 20_001, CompressError::BadLength(50, 20_000)),
+        ("m1", "m2", 6_000, CompressError::NoSaving),
+        ("m1", "m1", 60, CompressError::TooLittle),
+        ("m7", "m12", 60, CompressError::TooLittle),
+    ];
+    for (start, end, chars, error) in faults {
+        let mut host = chat();
+        let errors = [(); 3].map(|()| compress(&mut host, start, end, chars).unwrap_err());
+        assert_eq!(errors, [error.clone(), error, CompressError::Final]);
+        assert_eq!(compress(&mut host, "m1", "m2", 60), Err(CompressError::Final));
+        assert_eq!(host.send().messages, host.history);
+        assert!(compress(host.user(10), "m1", "m2", 60).is_ok(), "the next turn starts afresh");
+    }
+}
+
+#[test]
+fn a_range_widens_to_whole_batches_and_leaves_protected_tools() {
+    let mut host = Host::new(100_000, "protected_tools = ['skill']");
+    host.user(6_000)
+        .tool("skill", 100)
+        .say(Kind::Reasoning(None), "Hm.")
+        .say(Kind::Assistant, "Next.")
+        .tool("grep", 6_000)
+        .chat(3, 2_000);
+    compress(&mut host, "m1", "m2", 60).unwrap();
+    assert_eq!(ids(&mut host), "b1 1 2 3 4 5 6 7 8 9 10 11 12");
+    compress(&mut host, "m6", "m6", 60).unwrap();
+    assert_eq!(ids(&mut host), "b1 1 2 b2 7 8 9 10 11 12");
+}
+
+#[test]
+fn tiers_rise_to_three_and_open_one_level_or_all() {
+    let mut host = chat();
+    compress(&mut host, "m1", "m2", 900).unwrap();
+    compress(&mut host, "m3", "m4", 900).unwrap();
+    let tiers = [("b1", "b2", 800), ("b3", "b3", 700), ("b4", "b4", 600)]
+        .map(|(start, end, chars)| compress(&mut host, start, end, chars).unwrap().tier);
+    assert_eq!(tiers, [2, 3, 3]);
+    let mut open = |name: &str, depth| {
+        host.with(|kernel, state, conversation| {
+            kernel.decompress(state, conversation, name.parse().unwrap(), depth)
+        })
+    };
+    let headings = |content: Option<String>| {
+        content
+            .unwrap()
+            .lines()
+            .filter_map(|line| line.strip_prefix("## "))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    assert_eq!(headings(open("b3", Depth::OneLevel)), "b1 summary, b2 summary");
+    assert_eq!(
+        headings(open("b3", Depth::Full)),
+        "m00001 user, m00002 assistant, m00003 user, m00004 assistant"
+    );
+    assert_eq!(open("b6", Depth::Full), None);
+}
+
+#[test]
+fn an_unfolded_block_stays_unfolded() {
+    let mut host = chat();
+    let inner = compress(&mut host, "m1", "m2", 900).unwrap().block;
+    let outer = compress(&mut host, "b1", "b1", 60).unwrap().block;
+    assert_eq!([inner, outer, outer].map(|block| host.state.unfold(block)), [false, true, false]);
+    for _ in 0..2 {
+        assert_eq!(ids(&mut host), "b1 2 3 4 5 6 7 8 9 10 11");
+    }
+}
+
+#[test]
+fn a_folded_export_shows_summaries_and_a_full_one_originals() {
+    let mut host = chat();
+    compress(&mut host, "m1", "m2", 60).unwrap();
+    let [full, folded] = [ExportForm::Full, ExportForm::Folded].map(|form| {
+        host.with(|kernel, state, conversation| kernel.export(state, conversation, form))
+    });
+    let shows = |markdown: &str| [markdown.contains(&text(3_000)), markdown.contains(&text(3_001))];
+    assert_eq!(
+        (shows(full.markdown()), full.markdown().matches("## b1").count()),
+        ([true, true], 0)
+    );
+    assert_eq!(
+        (shows(folded.markdown()), folded.markdown().matches("## b1").count()),
+        ([false, true], 1)
+    );
+}
+
+#[test]
+fn full_compression_exports_first_and_cites_the_export() {
+    let mut host = chat();
+    let Outcome::Send(request) = host.ask(Kernel::summary_request) else { panic!() };
+    assert!(request.messages[12].text().starts_with("[Summarise"));
+    let block = host
+        .with(|kernel, state, conversation| {
+            kernel.compress_all(state, conversation, &"s".repeat(60))
+        })
+        .unwrap();
+    assert_eq!((block.tier, ids(&mut host)), (2, "b1 7 8 9 10 11".into()));
+    assert!(
+        host.send().messages[0]
+            .text()
+            .starts_with("[Compressed conversation section] b1 — full text in 0.md\n")
+    );
+}
+
+#[test]
+fn nudges_come_with_growth_and_then_ever_more_seldom_under_pressure() {
+    let mut host = Host::new(200_000, "");
+    host.tags = Tags::Text;
+    let nudged: Vec<usize> =
+        (1..=90).filter(|_| host.user(2_000 - 12).send().nudge.is_some()).collect();
+    // 50,000 outside the last five at 30, then each 22,500, then from 75% three times and at doublings.
+    assert_eq!(nudged, [30, 42, 54, 66, 75, 76, 77, 78, 82, 90]);
+}
+
+#[test]
+fn every_range_that_a_nudge_offers_is_accepted() {
+    let mut host = Host::new(40_000, "protected_tools = ['skill']");
+    host.user(3_000)
+        .tool("skill", 10)
+        .user(3_000)
+        .tool("skill", 10)
+        .user(6_000)
+        .tool("skill", 10)
+        .user(100)
+        .tool("skill", 10)
+        .chat(3, 3_000);
+    let ranges = host.send().nudge.unwrap().ranges;
+    assert_eq!(
+        ranges
+            .iter()
+            .map(|range| (range.start_id.as_str(), range.end_id.as_str(), range.tokens))
+            .collect::<Vec<_>>(),
+        [("0", "3", 6_008), ("6", "12", 9_112)]
+    );
+    for range in ranges {
+        compress(&mut host, &range.start, &range.end, 60).unwrap();
+    }
+}

@@ -1,0 +1,183 @@
+use overbrim_kernel::{
+    Accuracy, Event, ExportForm, IdleReason, Image, Kernel, Kind, Message, Outcome, Output,
+    Protocol, Refusal, Rung, Tags,
+};
+
+use crate::host::{Host, cuts, text};
+
+fn idle(events: &[Event]) -> Vec<(Rung, IdleReason, usize)> {
+    let idle = events
+        .iter()
+        .filter_map(|event| if let Event::Idle(idle) = event { Some(idle) } else { None });
+    idle.map(|idle| (idle.rung, idle.reason, idle.next_candidates)).collect()
+}
+
+#[test]
+fn the_size_counts_framing_tags_names_images_and_schemas() {
+    let mut host = Host::new(100_000, "");
+    host.tags = Tags::All;
+    host.say(Kind::System, text(10)).user(100).tool("bash", 1_000);
+    host.history[1] = host.history[1].clone().with_images(vec![
+        Image::new(280, 560, 9),
+        Image::new(1, 1, 9),
+        Image::new(9_000, 9_000, 9),
+    ]);
+    let schemas = text(50).into();
+    let Outcome::Send(request) = host.with(|kernel, state, conversation| {
+        kernel.turn(state, &conversation.with_schemas(&schemas))
+    }) else {
+        panic!()
+    };
+    let (texts, framing, tags, names, images) =
+        (10 + 100 + 2 + 1_000 + 50, 5 * 4, 3 * 8, 2 * 4, 200 + 85 + 1_600);
+    assert_eq!(request.tokens, texts + framing + tags + names + images);
+    assert_eq!(request.messages[1].tag().unwrap().tag(), "[m00002]");
+}
+
+#[test]
+fn the_reserve_follows_the_protocol_unless_it_is_set() {
+    let cases = [
+        (Protocol::OpenAi, None, 3_000, 3_000),
+        (Protocol::OpenAi, None, 9_000, 5_000),
+        (Protocol::OpenAi, Some(Output::Separate), 3_000, 0),
+        (Protocol::Anthropic, None, 3_000, 0),
+        (Protocol::Anthropic, Some(Output::Shared), 3_000, 3_000),
+    ];
+    for (protocol, output, max_output, reserve) in cases {
+        let mut host = Host::new(9_000, "");
+        (host.model.protocol, host.model.output, host.model.max_output) =
+            (protocol, output, max_output);
+        let request = host.user(1_992).request();
+        assert_eq!((request.budget.reserve, request.budget.tokens), (reserve, 10_000 - reserve));
+        // What is left, less a margin for a meter that reads low.
+        assert_eq!(request.max_output, max_output.min(10_000 - 2_500 - 64));
+    }
+}
+
+#[test]
+fn a_result_keeps_both_ends_around_its_marker() {
+    let mut host = Host::new(10_000, "cap = 0");
+    let request = host.user(10).tool("bash", 9_500).request();
+    let original = text(9_500);
+    let expected = format!(
+        "{}\n\n[truncated for context space] original ~9500 tokens\n\n{}",
+        &original[..2_000],
+        &original[7_500..]
+    );
+    assert_eq!(request.messages[2].text().as_str(), expected);
+}
+
+#[test]
+fn the_cap_uses_its_room_and_keeps_images() {
+    let mut host = Host::new(130_000, "");
+    host.user(10).tool("bash", 50_000);
+    host.history[2] = host.history[2].clone().with_images(vec![Image::new(9, 9, 9)]);
+    let capped = host.request().messages.remove(2);
+    assert!((8_100..=8_192).contains(&capped.text().len()), "{}", capped.text().len());
+    assert!(capped.text().contains("\n\n[acp: tool-result truncated, original ~50000 tokens]\n\n"));
+    assert_eq!(capped.images().len(), 1);
+}
+
+#[test]
+fn candidates_are_named_only_when_the_last_resort_would_fire() {
+    let mut host = Host::new(30_000, "");
+    let candidates = |host: &mut Host| {
+        let refs = host.with(|kernel, state, conversation| {
+            kernel.find_last_resort_candidates(state, conversation)
+        });
+        refs.iter().map(ToString::to_string).collect::<Vec<_>>()
+    };
+    host.user(6_000).say(Kind::Assistant, text(9_000)).user(3_000).chat(2, 10).user(5_000);
+    assert_eq!(candidates(&mut host), [""; 0]);
+    host.say(Kind::Assistant, text(5_500)).user(10);
+    assert_eq!(candidates(&mut host), ["m00002", "m00001"]);
+    assert_eq!(
+        cuts(&host.request()).iter().map(|cut| (cut.rung, cut.id.as_str())).collect::<Vec<_>>(),
+        [(Rung::LastResort, "1")]
+    );
+}
+
+#[test]
+fn an_idle_rung_says_why_and_what_is_left_for_the_next() {
+    use IdleReason::{ExportFailed, NoCandidates, Off};
+    let mut host = Host::new(10_000, "base = 'legacy'");
+    host.user(6_000).chat(3, 10).user(5_000);
+    let expected = [
+        (Rung::ToolResults, NoCandidates, 1),
+        (Rung::LastResort, Off, 1),
+        (Rung::DeepCut, Off, 7),
+        (Rung::Handoff, Off, 0),
+    ];
+    assert_eq!(idle(&host.request().events), expected);
+
+    host.kernel = Host::new(0, "").kernel;
+    let outcome = host.with(|kernel, state, conversation| {
+        kernel.turn(state, &conversation.with_export_failure("disk full"))
+    });
+    let Outcome::Send(request) = outcome else { panic!() };
+    let reasons: Vec<IdleReason> =
+        idle(&request.events).into_iter().map(|(_, reason, _)| reason).collect();
+    assert_eq!(reasons, [NoCandidates, ExportFailed, ExportFailed, ExportFailed]);
+}
+
+#[test]
+fn only_an_exact_count_refuses_without_asking_the_provider() {
+    let outcome = Host::new(1_000, "").user(1_001).ask(Kernel::turn);
+    assert!(
+        matches!(outcome, Outcome::Refuse(Refusal::CannotFit { tokens: 1_009, budget: 1_000, .. })),
+        "{outcome:?}"
+    );
+    assert_eq!(Host::new(1_000, "").user(1_000).request().tokens, 1_008);
+    assert_eq!(Host::metered(Accuracy::Close, 1_000, "").user(9_000).request().tokens, 9_008);
+}
+
+#[test]
+fn a_cut_that_was_rejected_is_undone() {
+    let mut host = Host::new(10_000, "");
+    assert_eq!(cuts(&host.user(8_000).user(5_000).request()).len(), 1);
+    host.kernel.rejected(&mut host.state, 429, "");
+    host.model.window = 100_000;
+    assert_eq!(host.request().messages, host.history);
+}
+
+#[test]
+fn an_edited_or_rewound_message_is_sent_whole() {
+    let mut host = Host::new(10_000, "");
+    host.user(8_000).user(5_000).send();
+    host.history.pop();
+    assert_eq!(host.send().messages, host.history);
+    host.history[0] = Message::new("0", Kind::User, text(7_000));
+    assert_eq!(host.user(10).send().messages[0], host.history[0]);
+}
+
+#[test]
+fn messages_that_share_an_id_are_cut_apart() {
+    let mut host = Host::new(10_000, "");
+    host.history =
+        [9_000, 20, 5_000].map(|chars| Message::new("same", Kind::User, text(chars))).into();
+    for request in [host.send(), host.send()] {
+        assert!(request.messages[0].text().len() < 5_000);
+        assert_eq!(request.messages[1..], host.history[1..]);
+    }
+}
+
+#[test]
+fn an_export_fences_any_text() {
+    let mut host = Host::new(10_000, "");
+    host.say(Kind::User, "````\n# Not a heading").tool("a`b", 2);
+    let export = host
+        .with(|kernel, state, conversation| kernel.export(state, conversation, ExportForm::Full));
+    let expected = "# Conversation export\n\n## m00001 user\n\n`````text\n````\n# Not a heading\n`````\n\n\
+                    ## m00002 call `ab`\n\n```text\n{}\n```\n\n## m00003 result `ab`\n\n```text\n2 \n```\n";
+    assert_eq!(export.markdown(), expected);
+}
+
+#[test]
+fn refs_go_on_past_five_digits() {
+    let mut host = Host::new(100_000_000, "");
+    host.tags = Tags::Text;
+    for _ in 0..100_001 {
+        host.say(Kind::User, "Hi.");
+    }
+    assert_eq!(host.request().messages[100_000].tag().unwrap().to_string(), "m100001");
+}

@@ -1,0 +1,142 @@
+use overbrim_kernel::{Accuracy, Kernel, Outcome, Receipt, Refusal, Remedy, Usage};
+
+use crate::host::Host;
+
+const NO_WINDOW: &str = "Your input exceeds the context window of this model.";
+
+fn reject(host: &mut Host, status: u16, body: &str) -> Remedy {
+    host.request();
+    host.kernel.rejected(&mut host.state, status, body)
+}
+
+fn accept(host: &mut Host, tokens: u64) -> Receipt {
+    host.request();
+    host.kernel.accepted(&mut host.state, Some(Usage::total(tokens)))
+}
+
+/// 50,000 tokens in a budget of 100,000.
+fn half_full(accuracy: Accuracy) -> Host {
+    let mut host = Host::metered(accuracy, 100_000, "nudge_repeats = 0");
+    host.user(49_000 - 8).user(1_000 - 4);
+    host
+}
+
+#[test]
+fn usage_reads_each_providers_object() {
+    let objects = [
+        (r#"{"prompt_tokens": 900, "prompt_tokens_details": {"cached_tokens": 800}}"#, Some(900)),
+        (
+            r#"{"input_tokens": 100, "cache_read_input_tokens": 700, "cache_creation_input_tokens": 100}"#,
+            Some(900),
+        ),
+        (r#"{"promptTokenCount": 900}"#, Some(900)),
+        (r#"{"prompt_tokens": 0}"#, None),
+        ("{}", None),
+    ];
+    for (object, input) in objects {
+        assert_eq!(serde_json::from_str::<Usage>(object).unwrap().input(), input, "{object}");
+    }
+}
+
+#[test]
+fn a_dense_message_takes_the_blame_alone() {
+    let mut host = half_full(Accuracy::Close);
+    accept(&mut host, 50_000);
+    accept(host.user(996), 54_000);
+    assert_eq!(host.send().tokens, 54_000);
+    host.history.pop();
+    assert_eq!(host.send().tokens, 50_000);
+    // What is not yet measured is marked up by the error so far: 3,000 in 51,500.
+    assert_eq!(host.user(9_996).send().tokens, 60_580);
+    host.model.name = "another".into();
+    assert_eq!(host.send().tokens, 60_000);
+}
+
+#[test]
+fn each_kind_of_error_has_its_remedy() {
+    let remedies = [
+        (429, "Too many tokens per minute", Remedy::Wait),
+        (503, "Overloaded", Remedy::Wait),
+        (500, "", Remedy::Wait),
+        (401, "Invalid API key", Remedy::Stop),
+        (400, "messages.1: tool_result block has no matching tool_use", Remedy::Stop),
+        (400, NO_WINDOW, Remedy::Retry),
+    ];
+    for (status, body, remedy) in remedies {
+        let mut host = half_full(Accuracy::Exact);
+        assert_eq!(reject(&mut host, status, body), remedy, "{body}");
+        assert_eq!(host.request().tokens < 50_000, remedy == Remedy::Retry, "{body}");
+    }
+}
+
+#[test]
+fn a_guess_is_gentle_then_converges_and_then_expires() {
+    let mut host = half_full(Accuracy::Exact);
+    reject(&mut host, 400, NO_WINDOW);
+    let first = host.request();
+    assert_eq!(first.budget.tokens, 40_000);
+    host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
+    let budgets = [(); 10].map(|()| host.send().budget.tokens);
+    assert_eq!(budgets[..9], [first.tokens * 6 / 10; 9]);
+    assert_eq!(budgets[9], 100_000);
+}
+
+#[test]
+fn a_guess_does_not_go_under_what_was_accepted() {
+    let mut host = half_full(Accuracy::Exact);
+    host.send();
+    reject(host.user(996), 400, NO_WINDOW);
+    assert_eq!(host.request().budget.tokens, 50_000);
+}
+
+#[test]
+fn an_error_with_no_reason_is_probed_sooner_when_the_request_is_large() {
+    let tries = |host: &mut Host| (1..).find(|_| reject(host, 400, "") != Remedy::Wait).unwrap();
+    assert_eq!(tries(&mut half_full(Accuracy::Exact)), 2);
+    assert_eq!(tries(Host::new(100_000, "").user(9_000).user(10)), 4);
+
+    let mut small = Host::new(100_000, "");
+    let remedies: Vec<Remedy> = (0..6).map(|_| reject(small.user(200), 400, "")).collect();
+    assert_eq!(remedies[3..], [Remedy::Retry, Remedy::Retry, Remedy::Stop]);
+    assert_eq!(small.request().messages, small.history);
+}
+
+#[test]
+fn an_output_limit_lowers_only_the_output() {
+    for (body, output) in [
+        ("max_tokens: 1000 > 600, which is the maximum allowed number of output tokens", 600),
+        ("max_tokens is too large", 500),
+    ] {
+        let mut host = half_full(Accuracy::Exact);
+        assert_eq!(reject(&mut host, 400, body), Remedy::Retry);
+        let request = host.request();
+        assert_eq!((request.max_output, request.tokens), (output, 50_000));
+    }
+}
+
+#[test]
+fn a_message_that_the_provider_refused_alone_is_refused_once() {
+    let mut host = Host::metered(Accuracy::Close, 100_000, "");
+    reject(host.user(9_000), 400, "prompt is too long: 9100 tokens > 8000 maximum");
+    assert!(matches!(
+        host.ask(Kernel::turn),
+        Outcome::Refuse(Refusal::CannotFit { tokens: 9_100, budget: 7_000, .. })
+    ));
+    assert_eq!(host.request().messages, host.history);
+}
+
+#[test]
+fn low_usage_means_truncation_unless_it_is_low_at_any_size() {
+    let mut host = half_full(Accuracy::Close);
+    assert_eq!(accept(&mut host, 10_000), Receipt::Truncated);
+    let smaller = host.request();
+    assert_eq!(smaller.budget.tokens, 20_000);
+    assert_eq!(
+        host.kernel.accepted(&mut host.state, Some(Usage::total(smaller.tokens / 5))),
+        Receipt::Truncated
+    );
+    assert_eq!(host.request().messages, host.history);
+    assert_eq!(accept(&mut host, 10_000), Receipt::Whole);
+    assert_eq!(accept(host.user(10), 10_000), Receipt::Truncated, "it grew, and its usage did not");
+    assert_eq!(accept(Host::new(100_000, "").user(9_000), 4_000), Receipt::Suspect);
+}

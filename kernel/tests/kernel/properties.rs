@@ -1,0 +1,97 @@
+//! What holds for any conversation.
+
+use overbrim_kernel::{Kernel, Kind, Outcome, Refusal, Rung, Tags, Tool};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::host::{Host, cuts};
+
+fn any_text() -> impl Strategy<Value = String> {
+    let piece = prop_oneof![
+        "\\PC{1,12}",
+        Just("👩‍👩‍👧 \"\\\n```".to_owned()),
+        Just(overbrim_kernel::CAP_MARKER.to_owned())
+    ];
+    (piece, prop_oneof![1..10_usize, 1..900_usize]).prop_map(|(piece, times)| piece.repeat(times))
+}
+
+/// A budget, and turns of a user text, tool arguments, a result and a reply.
+fn conversation() -> impl Strategy<Value = (u64, Vec<[String; 4]>)> {
+    (1_000..30_000_u64, prop::collection::vec(prop::array::uniform4(any_text()), 1..8))
+}
+
+/// Calls `check` on the host before each request.
+fn play(budget: u64, turns: &[[String; 4]], mut check: impl FnMut(&mut Host)) {
+    let mut host = Host::new(budget, "");
+    host.tags = Tags::All;
+    host.say(Kind::System, "Be brief.");
+    for (number, [user, arguments, result, reply]) in turns.iter().enumerate() {
+        let tool = Tool::new("bash", number.to_string());
+        check(host.say(Kind::User, user.as_str()));
+        host.say(
+            Kind::ToolCall(tool.clone()),
+            serde_json::json!({ "command": arguments }).to_string(),
+        );
+        check(host.say(Kind::ToolResult(tool), result.as_str()));
+        host.say(Kind::Assistant, reply.as_str());
+    }
+}
+
+fn messages(outcome: Outcome) -> Option<Vec<overbrim_kernel::Message>> {
+    if let Outcome::Send(request) = outcome { Some(request.messages) } else { None }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_request_fits_and_holds_the_users_words_or_is_refused_truly((budget, turns) in conversation()) {
+        play(budget, &turns, |host| {
+            let user = host.history.iter().rfind(|message| *message.kind() == Kind::User).unwrap().clone();
+            let can_fit = user.text().chars().count() as u64 + 150 < budget;
+            match host.ask(Kernel::turn) {
+                Outcome::Send(request) => {
+                    let chars = request.messages.iter().map(|message| message.text().chars().count() as u64).sum::<u64>();
+                    assert!(chars <= request.tokens && (request.tokens <= budget || !can_fit));
+                    assert!(request.messages.iter().any(|sent| sent.id() == user.id() && sent.text() == user.text()));
+                }
+                other => assert!(!can_fit && matches!(other, Outcome::Refuse(Refusal::CannotFit { .. })), "{other:?}"),
+            }
+        });
+    }
+
+    #[test]
+    fn every_cut_saves_tokens_and_text_is_exported_first((budget, turns) in conversation()) {
+        play(budget, &turns, |host| {
+            let Outcome::Send(request) = host.ask(Kernel::turn) else { return };
+            for cut in cuts(&request) {
+                let original = host.history[cut.id.parse::<usize>().unwrap()].text().as_str();
+                assert!(cut.after < cut.before);
+                assert!(cut.rung < Rung::LastResort || host.exports.iter().any(|export| export.contains(original)));
+            }
+        });
+    }
+
+    #[test]
+    fn a_stored_state_gives_the_same_request_and_so_does_asking_again((budget, turns) in conversation()) {
+        play(budget, &turns, |host| {
+            let without_nudge = |outcome| messages(outcome).map(|all| all.into_iter().filter(|sent| sent.id() != "overbrim:nudge").collect::<Vec<_>>());
+            let first = without_nudge(host.ask(Kernel::turn));
+            host.state = serde_json::from_str(&serde_json::to_string(&host.state).unwrap()).unwrap();
+            assert_eq!(first, without_nudge(host.ask(Kernel::turn)));
+        });
+    }
+
+    #[test]
+    fn pages_are_under_the_cap_and_add_up_to_the_text(text in any_text(), cap in 1..500_usize) {
+        let host = Host::new(10_000, &format!("cap = {cap}"));
+        let (mut read, mut next) = (String::new(), Some(0));
+        while let Some(offset) = next {
+            let page = host.kernel.page(&host.state, &host.model, &text, offset);
+            prop_assert!((1..=cap).contains(&page.text.chars().count()));
+            read += page.text;
+            next = page.next;
+        }
+        prop_assert_eq!(read, text);
+    }
+}
