@@ -157,7 +157,7 @@ fn misbehaviour_is_quoted_with_stderr() {
         let script = answering(&format!("seq 100000 >&2; echo last words >&2; {reply}"));
         let ran = play(SMALL, &["--subject", &script]);
         assert_breaks(&ran, "progress-or-stop", &[words, "100000\nlast words"]);
-        assert!(ran.report.to_string().len() < 30_000);
+        assert!(!ran.report.to_string().contains(r"\n99000\n"), "only the end of stderr is kept");
     }
 }
 
