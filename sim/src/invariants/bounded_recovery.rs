@@ -5,6 +5,7 @@ use overbrim_kernel::OnExportFailure;
 
 use super::support::{can_fit, core, counts_exactly};
 use super::{Check, Judged, require};
+use crate::report::words::count;
 use crate::scenario::UsageStyle;
 use crate::trace::{Ending, Purpose, Reply, Request, Trace, Turn};
 use crate::world::{Cause, Fault};
@@ -52,8 +53,8 @@ impl Check<'_> for BoundedRecovery {
             // Our ladder says itself why it did nothing.
             let bulk = trace.bulk_at(turn).filter(|_| !setting.features.ladder);
             return Err(format!(
-                "stuck after {} rejected requests{}{}: {reason}; what must be sent takes only {} of {}",
-                turn.rejections(),
+                "stuck after {}{}{}: {reason}; what must be sent takes only {} of {}",
+                count(turn.rejections(), "rejected request"),
                 sizes.unwrap_or_default(),
                 bulk.map(|bulk| format!(", mostly {bulk}")).unwrap_or_default(),
                 core(trace, turn).tokens,

@@ -172,6 +172,3 @@ pub trait Manager {
 fn undeclared(operation: &str) -> Crash {
     Crash(format!("the subject declares a feature, but has no `{operation}`"))
 }
-
-/// Makes a subject for each thread that needs one.
-pub type Factory<'a> = &'a (dyn Fn() -> Result<Box<dyn Manager>, Crash> + Sync);

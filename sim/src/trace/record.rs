@@ -137,11 +137,6 @@ impl Recorder {
         self.turn().log.push(entry);
     }
 
-    /// The last accepted request.
-    pub fn shown(&self) -> impl DoubleEndedIterator<Item = &Message> + Clone {
-        self.accepted.iter().map(|(message, ..)| message)
-    }
-
     fn turn(&mut self) -> &mut Turn {
         self.trace.turns.last_mut().expect("a turn is open")
     }

@@ -34,7 +34,7 @@ impl<'a> Choices<'a> {
 
     pub fn weighted<T: Copy>(&mut self, options: &[(u64, T)]) -> T {
         let total: u64 = options.iter().map(|(weight, _)| weight).sum();
-        let mut drawn = self.number(0..=u16::MAX.into()) * total >> 16;
+        let mut drawn = (self.number(0..=u16::MAX.into()) * total) >> 16;
         let chosen = options
             .iter()
             .find(|(weight, _)| drawn.checked_sub(*weight).map(|rest| drawn = rest).is_none());

@@ -1,0 +1,17 @@
+command -v cargo-fuzz >/dev/null || cargo install --locked --debug --root "$TOOLS" cargo-fuzz
+cargo fmt --manifest-path fuzz/Cargo.toml --check
+CARGO_TARGET_DIR=target cargo clippy --locked --manifest-path fuzz/Cargo.toml -- -D warnings
+
+for target in $(basename -s .rs fuzz/fuzz_targets/*.rs); do
+  fuzz/run "$target" 5 -seed=1 -verbosity=0 -print_final_stats=1
+done
+
+# The commands of the scheduled workflow, briefly. A planted bug must be reported.
+"$OVERBRIM" explore --seed 1 --cases 1600 --shard 3/8 --time 60s --out "$SCRATCH/findings"
+fuzz/canary "$OVERBRIM"
+
+if command -v actionlint >/dev/null; then
+  actionlint
+else
+  echo "skipped actionlint: it comes from conda-forge, and micromamba is not here"
+fi
