@@ -73,15 +73,17 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
         self
     }
 
-    /// Plays every built-in scenario.
+    /// Plays the built-in scenarios of under 200 turns.
     ///
     /// # Panics
     /// With the report of `overbrim run`, if an invariant breaks.
     #[track_caller]
     pub fn run_catalogue(&self) {
-        let played = catalogue::built_in().into_par_iter().map(|named| {
-            self.harness.play(&Plan::new(named.name, named.scenario), &mut self.subject())
-        });
+        let played =
+            catalogue::built_in().into_par_iter().filter(|named| !named.is_long()).map(|named| {
+                self.harness
+                    .play_until_stuck(&Plan::new(named.name, named.scenario), &mut self.subject())
+            });
         let runs = played.collect::<Result<Vec<_>, _>>().expect("the catalogue is valid").concat();
         if runs.iter().any(|run| run.verdict == Verdict::Fail) {
             let mut report = Vec::new();

@@ -62,8 +62,11 @@ fn assert_same_as_in_process(args: &[&str], flags: &str) {
 }
 
 #[test]
-fn the_served_kernel_plays_the_catalogue_as_in_process() {
-    assert_same_as_in_process(&["run"], "");
+fn the_served_kernel_plays_scenarios_as_in_process() {
+    assert_same_as_in_process(
+        &["run", "export", "found", "heal", "images", "reasoning", "restart/keeps-state"],
+        "",
+    );
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use super::Status;
 use super::shared::{Reporting, Testing};
+use super::{Status, output};
 use crate::plan::Plan;
 use crate::scenario::catalogue;
 
@@ -24,8 +24,20 @@ pub struct Args {
 
 impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let harness = self.testing.harness(self.reporting.files())?;
-        let scenarios = catalogue::find(&self.paths)?;
+        let mut harness = self.testing.harness(self.reporting.files())?;
+        let mut scenarios = catalogue::find(&self.paths)?;
+        if self.paths.is_empty()
+            && self.testing.subject.is_some()
+            && !self.testing.subject()?.features().ladder
+        {
+            let long: Vec<_> =
+                scenarios.extract_if(.., |named| named.is_long()).map(|named| named.name).collect();
+            output::note(&format!(
+                "left out for their length, unless you name them: {}",
+                long.join(", ")
+            ));
+            harness.stops_when_stuck = true;
+        }
         let runs = self
             .testing
             .play_all(&harness, scenarios, |named| Plan::new(named.name, named.scenario))?;

@@ -32,6 +32,15 @@ pub fn built_in() -> Vec<Named> {
     found
 }
 
+/// A subject that is sent the whole history for each request takes minutes over this many turns.
+const LONG_TURNS: u32 = 200;
+
+impl Named {
+    pub fn is_long(&self) -> bool {
+        self.scenario.steps.iter().map(|step| step.repeat).sum::<u32>() >= LONG_TURNS
+    }
+}
+
 /// The scenarios at `paths`, or with none the built-in ones. A path that does not exist may name
 /// a built-in scenario or folder.
 pub fn find(paths: &[PathBuf]) -> Result<Vec<Named>, InputError> {
