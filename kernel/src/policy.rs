@@ -216,7 +216,10 @@ impl Policy {
             toml::from_str(source).map_err(|error| PolicyError {
                 key: None,
                 line: error.span().map(|span| line_at(span.start)),
-                message: format!("not valid TOML: {}", error.message()),
+                message: format!(
+                    "not valid TOML: {}; write each line as in trigger = 0.9",
+                    error.message()
+                ),
             })?;
         let locate = |mut error: PolicyError| {
             let named = |key: &&Spanned<String>| Some(key.as_ref().to_lowercase()) == error.key;
@@ -237,7 +240,10 @@ impl Policy {
 
     fn with_settings(&self, mut settings: Table) -> Result<Self, PolicyError> {
         if settings.remove("version").is_some_and(|version| version != VERSION.into()) {
-            return Err(PolicyError::at("version", "this release reads version 1"));
+            return Err(PolicyError::at(
+                "version",
+                "this release reads version 1; write version = 1",
+            ));
         }
         let mut policy = match settings.remove("base") {
             None => self.clone(),
@@ -249,8 +255,13 @@ impl Policy {
         for (key, value) in settings {
             let mut table = Table::try_from(&policy)
                 .map_err(|error| PolicyError::at(&key, error.to_string()))?;
-            table.insert(key.clone(), value);
-            policy = table.try_into().map_err(|error| PolicyError::at(&key, error.message()))?;
+            let Some(before) = table.insert(key.clone(), value) else {
+                return Err(PolicyError::at(&key, unknown(&key, &table)));
+            };
+            policy = table.try_into().map_err(|error| match form(&key, &before) {
+                Some(form) => PolicyError::at(&key, format!("write {form}")),
+                None => PolicyError::at(&key, error.message()),
+            })?;
         }
         policy.validate().map(|()| policy)
     }
@@ -291,4 +302,24 @@ impl Policy {
         }
         Ok(())
     }
+}
+
+fn unknown(key: &str, table: &Table) -> String {
+    if key == "policy" {
+        return "a policy file has no sections; remove that line".into();
+    }
+    let known: Vec<&str> = table.keys().map(String::as_str).filter(|name| *name != key).collect();
+    format!("unknown key; write one of base, {}", known.join(", "))
+}
+
+/// What `key` takes, told by a value that it has had. The cap has a message of its own.
+fn form(key: &str, example: &Value) -> Option<&'static str> {
+    Some(match (key, example) {
+        ("cap", _) => return None,
+        ("on_export_failure", _) => "\"keep\" or \"cut\"",
+        (_, Value::Float(_)) => "a fraction such as 0.9, without quotes",
+        (_, Value::Boolean(_)) => "true or false, without quotes",
+        (_, Value::Array(_)) => "a list of tool names, such as [\"bash\"]",
+        _ => "a whole number from 0 to 4000000000",
+    })
 }

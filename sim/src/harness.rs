@@ -116,6 +116,8 @@ pub fn load_policy(name: &Path) -> Result<Policy, InputError> {
             "is neither a file nor a built-in policy; write default, ladder, legacy or a path";
         return Err(InputError::new(message).in_file(name));
     }
-    let policy = Policy::default().with_toml(&input::read(name)?);
+    let source = input::read(name)?;
+    input::parse_toml(&source).map_err(|error| error.in_file(name))?;
+    let policy = Policy::default().with_toml(&source);
     policy.map_err(|error| InputError::new(error.to_string()).at_line(error.line).in_file(name))
 }

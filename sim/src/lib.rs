@@ -44,7 +44,7 @@ pub mod internal {
     pub mod fuzzing {
         pub use crate::fuzzing::*;
     }
-    pub use crate::cli::main;
+    pub use crate::cli::{grammar, main};
     pub use crate::harness::{Files, Harness};
     pub use crate::plan::Plan;
     pub use crate::report::snapshot;

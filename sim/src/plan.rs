@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::facts;
 use crate::input::InputError;
-use crate::scenario::{ImageSpec, MAX_MESSAGES, MAX_TURNS, Scenario, Step, TextSpec, ToolSpec};
+use crate::scenario::{ImageSpec, Length, Scenario, Step, TextSpec, ToolSpec};
 use crate::script::{Call, Exchange, Reasoning, Round};
 use crate::text::{self, Size, TextKind};
 use crate::tokenizer::Tokenizer;
@@ -48,13 +48,14 @@ impl Plan {
         transcript: Transcript,
     ) -> Result<Self, InputError> {
         let rounds = transcript.exchanges.iter().flat_map(|exchange| &exchange.rounds);
-        let messages = transcript.exchanges.len()
-            + rounds.map(|round| 1 + 2 * round.calls.len()).sum::<usize>();
-        if transcript.exchanges.len() as u64 > MAX_TURNS || messages as u64 > MAX_MESSAGES {
-            let message = format!(
-                "has over {MAX_TURNS} turns or {MAX_MESSAGES} messages; replay a part of it"
-            );
-            return Err(InputError::new(message));
+        let turns = transcript.exchanges.len() as u64;
+        let length = Length {
+            turns,
+            requests: rounds.clone().count() as u64,
+            messages: turns + rounds.map(|round| 1 + 2 * round.calls.len() as u64).sum::<u64>(),
+        };
+        if let Some(excess) = length.excess() {
+            return Err(InputError::new(format!("has {excess}; replay a part of it")));
         }
         scenario.steps = vec![Step::default()];
         let Transcript { system, schemas, exchanges, .. } = transcript;

@@ -7,7 +7,13 @@ fn read(source: &str) -> Result<Policy, (Option<usize>, String)> {
 #[test]
 fn a_senseless_value_is_refused_with_its_line() {
     let faults = [
-        ("triger = 0.9", "unknown field `triger`"),
+        ("triger = 0.9", "unknown key; write one of"),
+        ("[policy]", "has no sections"),
+        ("trigger = '90%'", "a fraction such as 0.9"),
+        ("keep_chars = -1", "a whole number"),
+        ("deep_cut = 'no'", "true or false"),
+        ("protected_tools = 'bash'", "a list of tool names"),
+        ("on_export_failure = true", "\"keep\" or \"cut\""),
         ("trigger = 95", "write a fraction from 0.3 to 1"),
         ("trigger = nan", "out of range"),
         ("target_ratio = 1.0", "out of range"),

@@ -126,7 +126,8 @@ impl Preset {
             InputError::new(message).at_line(Some(line_at(source, span.start)))
         };
         let require = |holds, span, message| if holds { Ok(()) } else { Err(at(span, message)) };
-        let invalid = |error: toml::de::Error| at(error.span().unwrap_or(0..0), error.message());
+        let syntax = input::parse_toml(source)?;
+        let invalid = |error| input::misfit(source, syntax.get_ref(), &error);
 
         // Before the other keys, which a later version may have changed.
         let Versioned { version } = toml::from_str(source).map_err(invalid)?;
@@ -231,7 +232,7 @@ mod tests {
         for (mistake, line, words) in [
             ("resume = []", 3, "a command is empty"),
             ("resume = ['agent', '{{prompt}}']", 3, "sent on stdin"),
-            ("comand = []", 3, "unknown field `comand`"),
+            ("comand = []", 3, "unknown key `comand`"),
             ("copy = ['missing.py']", 3, "cannot be read"),
             ("[env]\nURL = '{{url}}'", 4, "`{{url}}` is unknown"),
             ("[files]\n'../outside' = ''", 4, "must stay under"),

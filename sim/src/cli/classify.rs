@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::error::Category;
 
 use super::Status;
 use crate::input::{self, InputError, MAX_FILE_BYTES};
@@ -52,8 +53,13 @@ impl Args {
                 continue;
             }
             let Reply { status, body } = serde_json::from_str(&line).map_err(|error| {
+                let cause = match error.classify() {
+                    Category::Eof => "the JSON is cut off",
+                    Category::Data => "there is no `status` with an HTTP status as a number",
+                    _ => "this is not JSON",
+                };
                 fault(format!(
-                    r#"{error}; write each reply as one line of {{"status": 400, "body": "..."}}"#
+                    r#"{cause}; write each reply as one line of {{"status": 400, "body": "..."}}"#
                 ))
             })?;
             let body = match body {

@@ -34,6 +34,7 @@ impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
         let counted = self.files.iter().map(|path| {
             let text = input::read(path)?;
+            input::check_runs(&text).map_err(|error| error.in_file(path))?;
             let [o200k, cl100k] = Tokenizer::ALL.map(|tokenizer| tokenizer.count(&text));
             Ok(Counts {
                 path: path.display().to_string(),

@@ -19,7 +19,7 @@ mod shrink;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::report::words::plain;
 
@@ -67,6 +67,11 @@ impl Status {
     fn of(is_broken: bool) -> Self {
         if is_broken { Self::Broken } else { Self::Sound }
     }
+}
+
+/// The commands and their flags, against which the manual is checked.
+pub fn grammar() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {

@@ -24,7 +24,7 @@ pub fn write(out: &mut dyn Write, runs: &[Judged], width: usize) -> io::Result<(
         a.trace.setting.scenario == b.trace.setting.scenario
             && a.trace.setting.host != b.trace.setting.host
     };
-    let rows: Vec<&[Judged]> = runs.chunk_by(is_same).collect();
+    let rows: Vec<&[Judged]> = runs.chunk_by(is_same).flat_map(|same| same.chunks(2)).collect();
     if let [row] = rows[..] {
         write_alone(out, row, width)?;
     } else {

@@ -1,5 +1,6 @@
 //! Finds scenarios: the built-in ones, or those in files and folders.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
@@ -47,10 +48,24 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<Named>, InputError> {
     if paths.is_empty() {
         return Ok(built_in());
     }
-    paths.iter().try_fold(Vec::new(), |mut found, path| {
-        found.extend(find_at(path)?);
-        Ok(found)
-    })
+    let mut found = Vec::new();
+    let mut uses = BTreeMap::<String, usize>::new();
+    for path in paths {
+        for named in find_at(path)? {
+            *uses.entry(named.name.clone()).or_default() += 1;
+            found.push((path, named));
+        }
+    }
+    // Reports tell runs apart by name, so a shared one gives way to the path.
+    let rename = |(path, mut named): (&PathBuf, Named)| {
+        if uses[&named.name] > 1 && path.exists() {
+            let whole =
+                if path.is_dir() { path.join(&named.name) } else { path.with_extension("") };
+            named.name = whole.display().to_string();
+        }
+        named
+    };
+    Ok(found.into_iter().map(rename).collect())
 }
 
 fn find_at(path: &Path) -> Result<Vec<Named>, InputError> {

@@ -2,15 +2,41 @@
 
 use std::ops::RangeInclusive;
 
-use super::{ImageSpec, Scenario, TextSpec};
+use super::{ImageSpec, Scenario, Step, TextSpec};
+use crate::input;
 use crate::text::Size;
 
 pub const MIN_WINDOW: u64 = 256;
 pub const MAX_WINDOW: u64 = 16_000_000;
 const MAX_TEXT: u64 = 16_000_000;
 const MAX_TOTAL: u64 = 32_000_000;
-pub const MAX_TURNS: u64 = 20_000;
-pub const MAX_MESSAGES: u64 = 100_000;
+const MAX_TURNS: u64 = 20_000;
+const MAX_MESSAGES: u64 = 100_000;
+/// Each request takes time in the messages before it. This is what the most turns come to.
+const MAX_REQUESTS_TIMES_MESSAGES: u64 = MAX_TURNS * 2 * MAX_TURNS;
+
+/// How long a conversation is, before any retry or compression.
+#[derive(Debug, Default)]
+pub struct Length {
+    pub turns: u64,
+    pub requests: u64,
+    pub messages: u64,
+}
+
+impl Length {
+    /// The limit that it is past, in words.
+    pub fn excess(&self) -> Option<String> {
+        let Self { turns, requests, messages } = *self;
+        if turns > MAX_TURNS || messages > MAX_MESSAGES {
+            return Some(format!("over {MAX_TURNS} turns or {MAX_MESSAGES} messages"));
+        }
+        (requests * messages > MAX_REQUESTS_TIMES_MESSAGES).then(|| {
+            format!(
+                "{requests} requests times {messages} messages, which is over {MAX_REQUESTS_TIMES_MESSAGES}"
+            )
+        })
+    }
+}
 
 /// A fault, at a path of keys such as `step.2.user`.
 #[derive(Debug)]
@@ -41,6 +67,11 @@ fn within(
             ))
         }
     }
+}
+
+fn at_most<T>(path: &str, list: &[T], most: usize) -> Result<(), Problem> {
+    let message = || format!("the list has {} entries; keep at most {most}", list.len());
+    if list.len() > most { Err(Problem::new(path, message())) } else { Ok(()) }
 }
 
 impl Scenario {
@@ -85,12 +116,12 @@ impl Scenario {
                 "there is no step; add [[step]] with user = \"Hello.\"",
             ));
         }
-        let (mut turns, mut messages) = (0, 0);
+        let mut length = Length::default();
         for (index, step) in self.steps.iter().enumerate() {
             let at = |key: &str| format!("step.{index}.{key}");
             within(&at("repeat"), u64::from(step.repeat), 1..=MAX_TURNS)?;
             within(&at("decompress"), u64::from(step.decompress), 0..=100)?;
-            within(&at("faults"), step.faults.len() as u64, 0..=20)?;
+            at_most(&at("faults"), &step.faults, 20)?;
             if let Some(switch) = step.switch {
                 within(&at("switch.window"), switch.window, MIN_WINDOW..=MAX_WINDOW)?;
                 within(&at("switch.belief"), switch.belief, MIN_WINDOW..=MAX_WINDOW)?;
@@ -107,12 +138,12 @@ impl Scenario {
                 }
                 calls += u64::from(tool.count);
             }
-            turns += u64::from(step.repeat);
-            messages += u64::from(step.repeat) * (2 + 2 * calls);
-            if turns > MAX_TURNS || messages > MAX_MESSAGES {
-                let message = format!(
-                    "a scenario has at most {MAX_TURNS} turns and {MAX_MESSAGES} messages; lower `repeat` or `count`"
-                );
+            let repeat = u64::from(step.repeat);
+            length.turns += repeat;
+            length.requests += repeat * step.rounds();
+            length.messages += repeat * (2 + 2 * calls);
+            if let Some(excess) = length.excess() {
+                let message = format!("the scenario has {excess}; lower `repeat` or `count`");
                 return Err(Problem::new(&at("repeat"), message));
             }
         }
@@ -142,6 +173,9 @@ impl Scenario {
                 );
                 return Err(Problem::new(path, message));
             }
+            if let TextSpec::Literal(text) = text {
+                input::check_runs(text).map_err(|error| Problem::new(path, error.message))?;
+            }
             total += size * times;
             if total > MAX_TOTAL {
                 let message = format!(
@@ -161,6 +195,7 @@ impl Scenario {
         self.host.system.iter_mut().try_for_each(|text| visit("host.system", text, 1))?;
         self.host.schemas.iter_mut().try_for_each(|text| visit("host.schemas", text, 1))?;
         for (index, step) in self.steps.iter_mut().enumerate() {
+            let rounds = step.rounds();
             let mut visit = |key: &str, text: &mut TextSpec, times: u64| {
                 visit(
                     &format!("step.{index}.{key}"),
@@ -170,8 +205,6 @@ impl Scenario {
             };
             visit("user", &mut step.user, 1)?;
             visit("reply", &mut step.reply, 1)?;
-            let calls: u64 = step.tools.iter().map(|tool| u64::from(tool.count)).sum();
-            let rounds = 1 + if step.sequential { calls } else { calls.min(1) };
             step.reasoning.iter_mut().try_for_each(|text| visit("reasoning", text, rounds))?;
             for (index, tool) in step.tools.iter_mut().enumerate() {
                 visit(&format!("tools.{index}.args"), &mut tool.args, tool.count.into())?;
@@ -182,8 +215,16 @@ impl Scenario {
     }
 }
 
+impl Step {
+    /// The model's replies in one turn.
+    fn rounds(&self) -> u64 {
+        let calls: u64 = self.tools.iter().map(|tool| u64::from(tool.count)).sum();
+        1 + if self.sequential { calls } else { calls.min(1) }
+    }
+}
+
 fn check_images(path: &str, images: &[ImageSpec]) -> Result<(), Problem> {
-    within(path, images.len() as u64, 0..=100)?;
+    at_most(path, images, 100)?;
     images.iter().enumerate().try_for_each(|(index, image)| {
         within(&format!("{path}.{index}.width"), u64::from(image.width), 1..=16_384)?;
         within(&format!("{path}.{index}.height"), u64::from(image.height), 1..=16_384)?;

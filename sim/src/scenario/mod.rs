@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use overbrim_kernel::{Policy, PolicyError};
 use serde::{Deserialize, Serialize};
 
-pub use limits::{MAX_MESSAGES, MAX_TURNS, MAX_WINDOW, MIN_WINDOW};
+pub use limits::{Length, MAX_WINDOW, MIN_WINDOW};
 pub use settings::*;
 pub use text::{Amount, TextSpec};
 

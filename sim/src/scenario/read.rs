@@ -25,6 +25,9 @@ const FREE_TEXT: [&str; 11] = [
     "body",
 ];
 
+/// Serde would read a list here as the section's values, in order.
+const SECTIONS: [&str; 4] = ["provider", "host", "model", "expect"];
+
 impl Scenario {
     pub fn load(path: &Path) -> Result<Self, InputError> {
         Self::parse(&input::read(path)?, path.parent()).map_err(|error| error.in_file(path))
@@ -34,10 +37,7 @@ impl Scenario {
     pub fn parse(source: &str, folder: Option<&Path>) -> Result<Self, InputError> {
         let at =
             |span: Option<std::ops::Range<usize>>| span.map(|span| line_at(source, span.start));
-        let mut document = DeTable::parse(source).map_err(|error| {
-            InputError::new(format!("not valid TOML: {}", error.message()))
-                .at_line(at(error.span()))
-        })?;
+        let mut document = input::parse_toml(source)?;
         normalise(document.get_mut()).map_err(|key| {
             InputError::new(format!("`{key}` is set twice; keep one")).at_line(at(Some(key.span())))
         })?;
@@ -52,16 +52,14 @@ impl Scenario {
                 format!("this release reads version {VERSION} of scenarios, not {version}");
             return Err(locate(Problem::new("version", message)));
         }
-        let mut scenario =
-            Self::deserialize(Deserializer::from(document.clone())).map_err(|error| {
-                let remedy = match error.message() {
-                    "missing field `provider`" | "missing field `window`" => {
-                        "; write, say, [provider] window = 32768"
-                    }
-                    _ => "",
-                };
-                InputError::new(format!("{}{remedy}", error.message())).at_line(at(error.span()))
-            })?;
+        for section in SECTIONS {
+            if document.get_ref().get(section).is_some_and(|value| value.get_ref().is_array()) {
+                let message = format!("there is one `{section}`, not a list; write [{section}]");
+                return Err(locate(Problem::new(section, message)));
+            }
+        }
+        let mut scenario = Self::deserialize(Deserializer::from(document.clone()))
+            .map_err(|error| input::misfit(source, document.get_ref(), &error))?;
         scenario.read_files(folder).and_then(|()| scenario.check()).map_err(locate)?;
         Ok(scenario)
     }

@@ -55,8 +55,10 @@ impl TryFrom<Table> for TextSpec {
             (None, None, None) => None,
             (Some(tokens), None, None) => Some(Amount::Tokens(tokens)),
             (None, Some(chars), None) => Some(Amount::Chars(chars)),
-            (None, None, Some(pct)) if pct >= 0.0 => Some(Amount::WindowPct(pct)),
-            (None, None, Some(_)) => return Err("`window_pct` must be a positive number"),
+            (None, None, Some(pct)) if pct >= 0.0 && pct.is_finite() => {
+                Some(Amount::WindowPct(pct))
+            }
+            (None, None, Some(_)) => return Err("`window_pct` is out of range; write, say, 50"),
             _ => return Err("a text has one size: keep one of `tokens`, `chars` and `window_pct`"),
         };
         match (table.file, table.kind, amount) {

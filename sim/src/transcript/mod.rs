@@ -56,6 +56,11 @@ pub fn parse(source: &str) -> Result<Transcript, TranscriptError> {
                        log or a Codex rollout log";
         return Err(TranscriptError { line: None, message: message.into() });
     }
+    let texts = messages.iter().map(|message| message.text()).chain(&reading.request.schemas);
+    for text in texts {
+        crate::input::check_runs(text)
+            .map_err(|error| TranscriptError { line: None, message: error.message })?;
+    }
     let (system, exchanges) = mend::mend(messages, &mut repairs);
     let schemas = reading.request.schemas;
     Ok(Transcript { format: log.name, system, schemas, exchanges, repairs: repairs.lines() })

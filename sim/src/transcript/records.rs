@@ -10,6 +10,8 @@ use super::repairs::{Repair, Repairs};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 const ESCAPE_LEN: usize = r"\u0000".len();
+/// Parsed, each takes some hundred bytes, however short it is.
+const MAX_VALUES: usize = 3_000_000;
 
 pub(super) struct Record {
     pub line: usize,
@@ -22,6 +24,10 @@ pub(super) fn split(source: &str, repairs: &mut Repairs) -> Result<Vec<Record>, 
         let message = "the file is empty. Give a recorded conversation, as JSON or JSON lines";
         return Err(TranscriptError { line: None, message: message.into() });
     }
+    if count_values(source) > MAX_VALUES {
+        let message = format!("has over {MAX_VALUES} JSON values; replay a part of it");
+        return Err(TranscriptError { line: None, message });
+    }
     let source = replace_lone_surrogates(source, repairs);
     match serde_json::from_str(&source) {
         Ok(value) => Ok(vec![Record { line: 1, value }]),
@@ -31,6 +37,20 @@ pub(super) fn split(source: &str, repairs: &mut Repairs) -> Result<Vec<Record>, 
         }
         Err(cause) => Err(error(cause.line(), &cause, "Mend the JSON there")),
     }
+}
+
+/// Without parsing: each value in a list or an object follows a comma or the opening bracket.
+fn count_values(source: &str) -> usize {
+    let (mut bytes, mut is_quoted, mut values) = (source.bytes(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_quoted = !is_quoted,
+            b',' | b'[' | b'{' if !is_quoted => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 /// The lines that are not blank, with their numbers. Joined files leave marks at line starts.

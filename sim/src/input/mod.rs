@@ -1,12 +1,18 @@
 //! Reads users' files, and says what is wrong with them.
 
+mod explain;
+
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub use explain::{misfit, parse_toml};
+
 /// A larger file is refused before it is read.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
+/// A tokenizer takes such a run as one piece, at some 60 bytes of memory a byte.
+const MAX_RUN_BYTES: usize = 16 << 20;
 
 /// Something that the user must mend, with its place and its remedy.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,4 +84,23 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, InputError> {
             Err(InputError::new("is not UTF-8 text; save it as UTF-8").at_line(Some(line)))
         }
     }
+}
+
+/// Refuses a text with an unbroken run of letters, blanks or signs that is too long to count.
+pub fn check_runs(text: &str) -> Result<(), InputError> {
+    if text.len() <= MAX_RUN_BYTES {
+        return Ok(());
+    }
+    let class = |byte: &u8| match byte {
+        b'0'..=b'9' => None,
+        _ => Some((byte.is_ascii_whitespace(), byte.is_ascii_punctuation())),
+    };
+    let mut runs = text.as_bytes().chunk_by(|a, b| class(a).is_some() && class(a) == class(b));
+    if runs.any(|run| run.len() > MAX_RUN_BYTES) {
+        return Err(InputError::new(format!(
+            "a text has over {} MiB of letters, blanks or signs in one unbroken run; shorten it",
+            MAX_RUN_BYTES >> 20
+        )));
+    }
+    Ok(())
 }
