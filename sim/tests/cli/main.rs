@@ -1,10 +1,17 @@
-//! The reports, as a user of the command gets them.
+//! The `overbrim` command, as its users meet it.
 
+mod bad_input;
+mod compatibility;
 mod diff;
-mod files;
+#[cfg(unix)]
+mod manual;
 mod measures;
+mod reports;
+mod run;
+mod search;
 mod terminal;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
@@ -37,13 +44,30 @@ impl Desk {
         Self(TempDir::new().unwrap()).with("burst.toml", BURST)
     }
 
-    fn with(self, name: &str, content: &str) -> Self {
-        std::fs::write(self.0.path().join(name), content).unwrap();
+    fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        self.write(name, content);
         self
     }
 
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// The names in a folder, sorted.
+    fn list(&self, folder: &str) -> Vec<String> {
+        let entries = self.path(folder).read_dir().unwrap().map(|entry| entry.unwrap());
+        let mut names: Vec<_> = entries.map(|e| e.file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
     fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+        std::fs::read_to_string(self.path(name)).unwrap()
     }
 
     fn command(&self, words: &str) -> Command {
@@ -64,6 +88,13 @@ impl Ended {
         let [out, err] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { status: output.status.code().unwrap(), out, err }
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, place: &str, words: &str) {
+        assert_eq!((self.status, self.out.as_str()), (2, ""), "{words}: {}", self.err);
+        assert_has(&self.err, &format!("error: {place}: "));
+        assert_has(&self.err, words);
     }
 
     fn json(&self) -> Value {

@@ -4,7 +4,7 @@ use super::{BURST, Desk, assert_has};
 fn junit_tells_the_three_verdicts_apart_and_keeps_names_as_text() {
     let desk = Desk::new()
         .with("<calm>&.toml", "[provider]\nwindow = 4096\n[[step]]\nuser = 'Hi.'")
-        .with("stuck.toml", &format!("{BURST}\n[policy]\nbase = 'legacy'"));
+        .with("stuck.toml", format!("{BURST}\n[policy]\nbase = 'legacy'"));
     assert_eq!(desk.run("run . --junit out.xml").status, 1);
     let xml = desk.read("out.xml");
     assert_has(&xml, r#"tests="6" skipped="2" failures="2""#);
@@ -14,7 +14,7 @@ fn junit_tells_the_three_verdicts_apart_and_keeps_names_as_text() {
 
 #[test]
 fn a_page_is_the_same_each_time_and_holds_no_markup_from_a_message() {
-    let desk = Desk::new().with("burst.toml", &BURST.replace("Hello.", "</script><!-- /* data */"));
+    let desk = Desk::new().with("burst.toml", BURST.replace("Hello.", "</script><!-- /* data */"));
     let [first, second] = [(); 2].map(|()| {
         assert_eq!(desk.run("run burst.toml --html out.html").status, 0);
         desk.read("out.html")

@@ -51,7 +51,7 @@ fn a_turn_that_was_never_answered_loses_its_fact() {
 fn what_a_summary_replaces_is_not_cut() {
     let steps = "[[step]]\nuser = { kind = 'prose', tokens = 1000 }\nrepeat = 20\n\
                  [[step]]\nuser = 'Done.'\ncompress = true";
-    let desk = Desk::new().with("long.toml", &format!("[provider]\nwindow = 65536\n{steps}"));
+    let desk = Desk::new().with("long.toml", format!("[provider]\nwindow = 65536\n{steps}"));
     let run = &desk.run("run long.toml --json").json()["runs"][0];
     assert_eq!((&run["reached"]["tier-1"], &run["measures"]["tokens_cut"]), (&json!(1), &json!(0)));
 }

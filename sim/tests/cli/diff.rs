@@ -53,7 +53,7 @@ fn a_divergence_names_its_turn_and_its_cause() {
 
 #[test]
 fn both_sides_are_held_to_outcomes_and_neither_to_marks() {
-    let expecting = |line| Desk::new().with("burst.toml", &format!("{BURST}\n[expect]\n{line}"));
+    let expecting = |line| Desk::new().with("burst.toml", format!("{BURST}\n[expect]\n{line}"));
     let words = "diff ladder default burst.toml";
     assert_has(&expecting("reaches = ['handoff']").run(words).out, "no change");
     let ended = expecting("outcome = 'answered'").run("diff default legacy burst.toml");

@@ -5,7 +5,7 @@ use super::{BURST, Desk, Ended, assert_has};
 #[test]
 fn no_line_is_wider_than_the_window() {
     let name = "上下文窗口".repeat(7) + ".toml";
-    let desk = Desk::new().with(&name, &format!("description = '{}'\n{BURST}", "溢".repeat(90)));
+    let desk = Desk::new().with(&name, format!("description = '{}'\n{BURST}", "溢".repeat(90)));
     let commands = ["run . --policy legacy", &format!("run {name}"), "diff default legacy ."];
     for (words, width) in commands.into_iter().flat_map(|words| [(words, 40), (words, 60)]) {
         let mut command = desk.command(words);
