@@ -105,10 +105,9 @@ pub(crate) fn unsaved(draft: &Draft) -> Export {
             export.push_message(source, &placed.message);
         }
     }
-    for (index, block) in ledger.blocks.iter().enumerate() {
-        if matches!(block.kind, BlockKind::Summary { .. }) && !block.exported {
-            export.push_block(Source::Block(crate::BlockId::at(index)), ledger);
-        }
+    let blocks = (0..ledger.blocks.len()).map(|index| Source::Block(crate::BlockId::at(index)));
+    for block in blocks.filter(|&block| !ledger.is_exported(block)) {
+        export.push_block(block, ledger);
     }
     export
 }

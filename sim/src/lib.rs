@@ -8,6 +8,8 @@
 #![doc = include_str!("../examples/trimmer.rs")]
 //! ```
 
+#![cfg_attr(fuzzing, allow(dead_code))]
+
 mod agent;
 mod cli;
 mod diff;
@@ -44,6 +46,8 @@ pub mod internal {
     pub mod fuzzing {
         pub use crate::fuzzing::*;
     }
+    // Left out of fuzz builds, which it would make twice as long.
+    #[cfg(not(fuzzing))]
     pub use crate::cli::{grammar, main};
     pub use crate::harness::{Files, Harness};
     pub use crate::plan::Plan;

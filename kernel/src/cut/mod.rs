@@ -47,7 +47,14 @@ impl Shortening {
 /// The first and last `keep` characters of `text` around `marker`. The two never overlap.
 fn ends(text: &str, keep: usize, marker: &str) -> String {
     let (head, rest) = text.split_at(offset_of_char(text, keep));
-    let tail_start = rest.char_indices().rev().take(keep).last().map_or(rest.len(), |(at, _)| at);
+    // Counting a slice's characters is many times faster than walking them.
+    let mut tail_start = rest.len();
+    let mut wanted = keep;
+    while wanted > 0 && tail_start > 0 {
+        let start = rest.floor_char_boundary(tail_start.saturating_sub(wanted));
+        wanted -= rest[start..tail_start].chars().count();
+        tail_start = start;
+    }
     let parts = [head, marker, &rest[tail_start..]];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

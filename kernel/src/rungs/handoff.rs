@@ -25,7 +25,6 @@ pub(super) fn run<'a>(draft: &mut Draft<'a>, uncut: (Vec<Item<'a>>, Tokens, usiz
     let leaving = leaving(draft);
     let unsaved = draft.history.iter().filter_map(|placed| placed.source);
     let unsaved = (leaving.iter().map(|&index| draft.items[index].source))
-        .filter(|&source| !draft.is_note_source(source))
         .chain(unsaved.filter(|&source| draft.ledger.cover(source).is_some()))
         .any(|source| !draft.ledger.is_exported(source));
     let export = match (unsaved, draft.saving) {
@@ -96,13 +95,9 @@ impl Draft<'_> {
         self.overhead.2 + core.map(|index| self.items[index].size).sum::<Tokens>()
     }
 
-    pub fn is_note(&self, index: usize) -> bool {
-        self.is_note_source(self.items[index].source)
-    }
-
     /// A note that this draft adds is not in the ledger yet.
-    pub fn is_note_source(&self, source: Source) -> bool {
-        let Source::Block(id) = source else { return false };
+    pub fn is_note(&self, index: usize) -> bool {
+        let Source::Block(id) = self.items[index].source else { return false };
         self.ledger.blocks.get(id.index()).is_none_or(|block| block.kind == BlockKind::Handoff)
     }
 }

@@ -141,7 +141,10 @@ impl Ledger {
     pub fn is_exported(&self, source: Source) -> bool {
         match source {
             Source::Message(reference) => self.entry(reference).export.is_some(),
-            Source::Block(id) => self.block(id).exported,
+            // A note holds nothing to save.
+            Source::Block(id) => {
+                self.block(id).exported || self.block(id).kind == BlockKind::Handoff
+            }
         }
     }
 
