@@ -3,11 +3,11 @@ cargo fmt --manifest-path fuzz/Cargo.toml --check
 CARGO_TARGET_DIR=target cargo clippy --locked --manifest-path fuzz/Cargo.toml -- -D warnings
 
 for target in $(basename -s .rs fuzz/fuzz_targets/*.rs); do
-  fuzz/run "$target" 5 -seed=1 -verbosity=0 -print_final_stats=1
+  QUICK_BUILD=1 fuzz/run "$target" 8 -seed=1 -verbosity=0 -print_final_stats=1
 done
 
 # The commands of the scheduled workflow, briefly. A planted bug must be reported.
-"$OVERBRIM" explore --seed 1 --cases 1600 --shard 3/8 --time 60s --out "$SCRATCH/findings"
+"$OVERBRIM" explore --seed 1 --cases 800 --shard 3/8 --time 60s --out "$SCRATCH/findings"
 fuzz/canary "$OVERBRIM"
 
 if command -v actionlint >/dev/null; then

@@ -36,7 +36,9 @@ impl Range {
 /// The characters of `items`, counted only as far as `enough`.
 pub(super) fn chars_up_to<'a>(items: impl Iterator<Item = &'a Item<'a>>, enough: usize) -> usize {
     items.fold(0, |chars, item| {
-        chars + item.view.message.text().chars().take(enough - chars).count()
+        let text = item.view.message.text();
+        let start = &text[..text.ceil_char_boundary((enough - chars).saturating_mul(4))];
+        enough.min(chars + start.chars().count())
     })
 }
 

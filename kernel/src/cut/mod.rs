@@ -61,9 +61,11 @@ fn ends(text: &str, keep: usize, marker: &str) -> String {
 
 /// Where the character after the first `count` starts.
 pub(crate) fn offset_of_char(text: &str, count: usize) -> usize {
-    let mut rest = text.chars();
-    if let Some(last) = count.checked_sub(1) {
-        rest.nth(last);
+    let (mut end, mut wanted) = (0, count);
+    while wanted > 0 && end < text.len() {
+        let next = text.ceil_char_boundary(end.saturating_add(wanted));
+        wanted -= text[end..next].chars().count();
+        end = next;
     }
-    text.len() - rest.as_str().len()
+    end
 }

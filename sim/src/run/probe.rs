@@ -1,6 +1,6 @@
 //! Asks the subject twice for what should be the same request.
 
-use overbrim_kernel::Message;
+use overbrim_kernel::{Event, Message};
 
 use super::{Run, Turning};
 use crate::subject::{Ask, Decision, Proposal};
@@ -33,7 +33,8 @@ impl Run<'_> {
         purpose: Purpose,
         proposal: &Proposal,
     ) -> Turning<Option<Probe>> {
-        if !self.features.ladder || purpose != Purpose::Turn || proposal.claims.events.is_empty() {
+        let has_cut = proposal.claims.events.iter().any(|event| !matches!(event, Event::Idle(_)));
+        if !(self.features.ladder && purpose == Purpose::Turn && has_cut) {
             return Ok(None);
         }
         let messages = without_nudge(proposal);

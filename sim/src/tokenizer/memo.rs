@@ -3,15 +3,12 @@
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Tokenizer, seams};
 
-/// Longer texts seldom recur.
-const LONGEST_KEY_BYTES: usize = 1024;
-/// A table's share of a key, with the allocator's.
-const ENTRY_OVERHEAD_BYTES: usize = 64;
 /// Room for the lines of every kind of generated text, plain and escaped.
-const MEMO_BYTES: usize = 8 << 20;
+const MAX_ENTRIES: usize = 100_000;
 
 thread_local! {
     static MEMOS: RefCell<[Memos; 2]> = RefCell::default();
@@ -34,29 +31,16 @@ struct Memos {
     words: Memo,
 }
 
-/// Keyed by the text itself, so a hash collision cannot change a count. Starts afresh when full.
+/// Keyed by a 64-bit hash, since comparing the text would double the cost. Starts afresh when full.
 #[derive(Default)]
-struct Memo {
-    counts: FxHashMap<Box<str>, u64>,
-    bytes: usize,
-}
+struct Memo(FxHashMap<u64, u64>);
 
 impl Memo {
     fn count<'a>(&mut self, text: &'a str, count_afresh: impl FnOnce(&'a str) -> u64) -> u64 {
-        if text.len() > LONGEST_KEY_BYTES {
-            return count_afresh(text);
+        if self.0.len() >= MAX_ENTRIES {
+            self.0.clear();
         }
-        if let Some(&tokens) = self.counts.get(text) {
-            return tokens;
-        }
-        if self.bytes >= MEMO_BYTES {
-            self.counts.clear();
-            self.bytes = 0;
-        }
-        let tokens = count_afresh(text);
-        self.counts.insert(text.into(), tokens);
-        self.bytes += text.len() + ENTRY_OVERHEAD_BYTES;
-        tokens
+        *self.0.entry(xxh3_64(text.as_bytes())).or_insert_with(|| count_afresh(text))
     }
 }
 
@@ -67,9 +51,9 @@ mod tests {
     #[test]
     fn a_memo_stays_bounded() {
         let mut memo = Memo::default();
-        for number in 0..3 * MEMO_BYTES / 1000 {
-            assert_eq!(memo.count(&format!("{number:1000}"), |_| number as u64), number as u64);
-            assert!(memo.counts.len() <= MEMO_BYTES / 1000);
+        for number in 0..3 * MAX_ENTRIES {
+            assert_eq!(memo.count(&number.to_string(), |_| number as u64), number as u64);
+            assert!(memo.0.len() <= MAX_ENTRIES);
         }
     }
 }
