@@ -3,7 +3,12 @@ cargo fmt --manifest-path fuzz/Cargo.toml --check
 CARGO_TARGET_DIR=target cargo clippy --locked --manifest-path fuzz/Cargo.toml -- -D warnings
 
 for target in $(basename -s .rs fuzz/fuzz_targets/*.rs); do
-  QUICK_BUILD=1 fuzz/run "$target" 8 -seed=1 -verbosity=0 -print_final_stats=1
+  case $target in
+    conversation) runs=40 ;;
+    transcript | kernel) runs=400 ;;
+    *) runs=4000 ;;
+  esac
+  QUICK_BUILD=1 fuzz/run "$target" 30 -runs="$runs" -seed=1 -verbosity=0 -print_final_stats=1
 done
 
 # The commands of the scheduled workflow, briefly. A planted bug must be reported.

@@ -212,9 +212,23 @@ impl<'a> Draft<'a> {
     }
 
     pub fn weigh(&self, source: Option<Source>, view: &View) -> Tokens {
+        self.room.weigh(self.corrected(source, view), view.bytes)
+    }
+
+    fn corrected(&self, source: Option<Source>, view: &View) -> Tokens {
         let gauge = source.and_then(|source| self.ledger.gauge(source));
-        let images = !view.message.images().is_empty();
-        self.room.weigh(self.ledger.calibration.correct(gauge, view.metered, images), view.bytes)
+        self.ledger.calibration.correct(gauge, view.metered, !view.message.images().is_empty())
+    }
+
+    /// The request in tokens alone, which under a byte limit is less than its weight.
+    pub fn tokens(&self, appended: Option<&View>) -> Tokens {
+        if !self.room.limits_bytes() {
+            return self.size + self.appended;
+        }
+        let calibration = &self.ledger.calibration;
+        let items = self.items.iter().map(|item| self.corrected(Some(item.source), &item.view));
+        calibration.correct(calibration.overhead, self.overhead.0, false)
+            + items.chain(appended.map(|view| self.corrected(None, view))).sum::<Tokens>()
     }
 
     pub fn budget(&self) -> Tokens {

@@ -135,20 +135,18 @@ fn plan(mut draft: Draft, conversation: &Conversation, purpose: Purpose) -> Plan
         draft.needs_export |= draft.saving == Saving::Possible && export::has_unsaved(&draft);
     }
 
-    let size = measure(&draft, appended.as_ref());
+    let (size, weight) = (measure(&draft, appended.as_ref()), draft.size + draft.appended);
     let blocked = conversation.export_failure.filter(|_| draft.saving == Saving::Blocked);
     // An estimate alone refuses no turn: an oversized request goes out unless it was just rejected.
     let hopeless = match purpose {
-        Purpose::Turn => size.tokens > draft.budget() && draft.room.just_rejected(&size),
-        Purpose::Summary => size.tokens > draft.budget() || blocked.is_some(),
+        Purpose::Turn => weight > draft.budget() && draft.room.just_rejected(&size),
+        Purpose::Summary => weight > draft.budget() || blocked.is_some(),
     };
     if hopeless {
         return match blocked {
             Some(reason) => Plan::Refuse(Refusal::ExportFailed { reason: reason.to_owned() }),
             None if draft.core_size() > draft.room.budget.firm() => cannot_fit(&draft),
-            None => {
-                Plan::Refuse(Refusal::NoRungLeft { tokens: size.tokens, budget: draft.budget() })
-            }
+            None => Plan::Refuse(Refusal::NoRungLeft { tokens: weight, budget: draft.budget() }),
         };
     }
     if draft.needs_export {
@@ -168,7 +166,7 @@ fn is_surely_too_large(draft: &Draft) -> bool {
 
 fn measure(draft: &Draft, appended: Option<&View>) -> Size {
     let views = || draft.items.iter().map(|item| &item.view).chain(appended);
-    let tokens = draft.size + draft.appended;
+    let tokens = draft.tokens(appended);
     Size {
         tokens,
         metered: draft.overhead.0 + views().map(|view| view.metered).sum::<Tokens>(),
@@ -221,7 +219,7 @@ fn send(
     let request = Request {
         messages,
         max_output: size.output,
-        tokens: size.tokens,
+        tokens: draft.size + draft.appended,
         budget: draft.room.budget,
         events: draft.events,
         nudge,

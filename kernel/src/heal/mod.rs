@@ -86,7 +86,7 @@ impl<M: Meter> Kernel<M> {
             return Remedy::Retry;
         }
         let learned = state.ledger.learned_mut(&pending.model);
-        match diagnosis.kind {
+        let remedy = match diagnosis.kind {
             ErrorKind::RateLimit => Remedy::Wait,
             ErrorKind::OutputLimit => learned.output_refused(&pending, diagnosis.limit),
             ErrorKind::TooLargeBytes => learned.too_many_bytes(&pending, diagnosis.limit),
@@ -94,7 +94,12 @@ impl<M: Meter> Kernel<M> {
             ErrorKind::Other if diagnosis.unexplained => learned.unexplained(&pending, accuracy),
             ErrorKind::Other if status >= 500 || status == 200 => Remedy::Wait,
             _ => Remedy::Stop,
+        };
+        // The turn is over, so its failures are no evidence against the next request.
+        if remedy == Remedy::Stop {
+            learned.end_trouble();
         }
+        remedy
     }
 
     fn overflowed(&self, ledger: &mut Ledger, pending: &Pending, diagnosis: &Diagnosis) {

@@ -53,11 +53,15 @@ impl Room {
     /// serves both limits.
     pub fn weigh(&self, tokens: Tokens, bytes: u64) -> Tokens {
         match self.limit {
-            Some(limit) if limit.bytes < MAX_TOKENS => {
+            Some(limit) if self.limits_bytes() => {
                 tokens.max(scale(bytes, self.budget.tokens, limit.bytes) + 1)
             }
             _ => tokens,
         }
+    }
+
+    pub fn limits_bytes(&self) -> bool {
+        self.limit.is_some_and(|limit| limit.bytes < MAX_TOKENS)
     }
 
     /// The output to ask for beside an input of `tokens`.

@@ -240,7 +240,6 @@ impl Learned {
         } else if size.output > LEAST_OUTPUT {
             self.tighten(|limit| limit.output = (size.output / 3).max(LEAST_OUTPUT));
         } else {
-            self.end_trouble();
             return Remedy::Stop;
         }
         Remedy::Retry

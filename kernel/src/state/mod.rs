@@ -134,7 +134,8 @@ impl Ledger {
     pub fn gauge(&self, source: Source) -> Option<Gauge> {
         match source {
             Source::Message(reference) => self.entry(reference).gauge,
-            Source::Block(id) => self.block(id).gauge,
+            // A draft's own note is not in the ledger yet.
+            Source::Block(id) => self.blocks.get(id.index())?.gauge,
         }
     }
 

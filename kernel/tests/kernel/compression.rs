@@ -1,5 +1,5 @@
 use overbrim_kernel::{
-    CompressError, Compressed, Depth, ExportForm, Kernel, Kind, Outcome, Summary, Tags,
+    Accuracy, CompressError, Compressed, Depth, ExportForm, Kernel, Kind, Outcome, Summary, Tags,
 };
 
 use crate::host::{Host, text};
@@ -189,5 +189,38 @@ fn every_range_that_a_nudge_offers_is_accepted() {
     );
     for range in ranges {
         compress(&mut host, &range.start, &range.end, 60).unwrap();
+    }
+}
+
+#[test]
+fn with_no_range_left_the_first_rejection_is_final() {
+    assert_eq!(
+        compress(Host::new(100_000, "").chat(2, 3_000), "m1", "m2", 60),
+        Err(CompressError::Final)
+    );
+}
+
+#[test]
+fn summaries_that_pile_up_are_offered_for_the_next_tier() {
+    let mut host = Host::new(32_000, "");
+    host.chat(6, 3_000);
+    compress(&mut host, "m1", "m3", 5_000).unwrap();
+    compress(&mut host, "m4", "m7", 5_000).unwrap();
+    let nudge = host.send().nudge.unwrap();
+    assert_eq!(
+        (nudge.tier, nudge.ranges[0].start.as_str(), nudge.ranges[0].end.as_str()),
+        (2, "b1", "b2")
+    );
+}
+
+#[test]
+fn under_a_rough_meter_a_summary_must_have_fewer_bytes_too() {
+    for (accuracy, is_taken) in [(Accuracy::Close, true), (Accuracy::Rough, false)] {
+        let mut host = Host::metered(accuracy, 100_000, "");
+        let summary = Summary::new("m1", "m2", "長".repeat(3_000));
+        let taken = host
+            .chat(6, 3_000)
+            .with(|kernel, state, conversation| kernel.compress(state, conversation, &summary));
+        assert_eq!(taken.is_ok(), is_taken, "{accuracy:?}");
     }
 }

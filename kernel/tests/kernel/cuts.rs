@@ -1,6 +1,6 @@
 use overbrim_kernel::{
-    Accuracy, Event, ExportForm, IdleReason, Image, Kernel, Kind, Message, Outcome, Output,
-    Protocol, Refusal, Rung, Tags,
+    Accuracy, ContentIds, Event, ExportForm, IdleReason, Image, Kernel, Kind, Message, Outcome,
+    Output, Protocol, Refusal, Rung, Tags, Tool,
 };
 
 use crate::host::{Host, cuts, text};
@@ -180,4 +180,60 @@ fn refs_go_on_past_five_digits() {
         host.say(Kind::User, "Hi.");
     }
     assert_eq!(host.request().messages[100_000].tag().unwrap().to_string(), "m100001");
+}
+
+#[test]
+fn a_tighter_cut_starts_from_the_original_and_keeps_naming_its_export() {
+    let mut host = Host::new(10_000, "");
+    host.user(8_000).user(3_000).send();
+    let text = host.user(2_500).send().messages[0].text().clone();
+    assert_eq!(
+        text.matches("[cut for context space, original ~8000 tokens, full text in 0.md]").count(),
+        1
+    );
+    assert!(text.len() < 3_500, "{}", text.len());
+}
+
+#[test]
+fn arguments_keep_their_keys_unless_their_bulk_is_in_many_small_values() {
+    let many = serde_json::json!({ "path": "a", "rows": vec![1_234; 3_000] });
+    for (arguments, start) in [
+        (serde_json::json!({ "path": "a", "text": text(15_000) }), r#"{"path":"a","text":"15000"#),
+        (many, r#"{"truncated":"#),
+    ] {
+        let (mut host, tool) = (Host::new(10_000, ""), Tool::new("write", "1"));
+        host.user(10)
+            .say(Kind::ToolCall(tool.clone()), arguments.to_string())
+            .say(Kind::ToolResult(tool), "ok");
+        let request = host.request();
+        assert!(
+            request.messages[1].text().starts_with(start),
+            "{:.40}",
+            request.messages[1].text()
+        );
+        assert!((7_500..=8_550).contains(&request.tokens), "{}", request.tokens);
+    }
+}
+
+#[test]
+fn the_last_resort_lands_just_above_the_floor() {
+    for (accuracy, least) in [(Accuracy::Exact, 25_000), (Accuracy::Close, 33_750)] {
+        let tokens = Host::metered(accuracy, 100_000, "nudge_repeats = 0")
+            .user(96_000)
+            .chat(3, 10)
+            .request()
+            .tokens;
+        assert!((least..least + least / 40).contains(&tokens), "{accuracy:?}: {tokens}");
+    }
+}
+
+#[test]
+fn equal_texts_get_ids_of_their_own_in_every_pass() {
+    let ids = || {
+        let mut ids = ContentIds::default();
+        [Kind::User, Kind::Assistant, Kind::User].map(|kind| ids.next(&kind, &"Yes.".into()))
+    };
+    let [first, second, third] = ids();
+    assert!(first != second && first != third);
+    assert_eq!(ids(), [first, second, third]);
 }

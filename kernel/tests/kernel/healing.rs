@@ -140,3 +140,17 @@ fn low_usage_means_truncation_unless_it_is_low_at_any_size() {
     assert_eq!(accept(host.user(10), 10_000), Receipt::Truncated, "it grew, and its usage did not");
     assert_eq!(accept(Host::new(100_000, "").user(9_000), 4_000), Receipt::Suspect);
 }
+
+#[test]
+fn a_request_that_no_rung_can_shorten_is_refused_once_it_was_rejected() {
+    let mut host = Host::new(10_000, "base = 'legacy'");
+    reject(host.user(8_000).user(5_000), 400, "prompt is too long: 13012 tokens > 11000 maximum");
+    let outcome = host.ask(Kernel::turn);
+    assert!(
+        matches!(
+            outcome,
+            Outcome::Refuse(Refusal::NoRungLeft { tokens: 13_012, budget: 10_000, .. })
+        ),
+        "{outcome:?}"
+    );
+}
