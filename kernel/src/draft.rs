@@ -3,6 +3,7 @@
 use crate::budget::{scale, share};
 use crate::cut::{Marker, Shortening, search};
 use crate::heal::Room;
+use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{Digest, Fold, Ledger, Placed, Source, State, View};
 use crate::{
     Accuracy, Conversation, Cut, Estimate, Event, Image, Kind, Message, Meter, Policy, Ref, Rung,
@@ -27,6 +28,8 @@ pub(crate) struct Draft<'a> {
     pub overhead: (Tokens, u64, Tokens),
     /// The weight of the items and the overhead.
     pub size: Tokens,
+    /// What corrections have added to the reading of text.
+    added_to_text: Tokens,
     /// The weight of a nudge or instruction that will be appended.
     pub appended: Tokens,
     pub events: Vec<Event>,
@@ -135,6 +138,7 @@ impl<'a> Draft<'a> {
             current: None,
             overhead: (schemas.0 + FRAMING_TOKENS, schemas.1, 0),
             size: 0,
+            added_to_text: 0,
             appended: 0,
             events: Vec::new(),
             handoff: None,
@@ -143,7 +147,8 @@ impl<'a> Draft<'a> {
         };
 
         let is_user = |placed: &Placed| {
-            matches!((placed.message.kind(), placed.source), (Kind::User, Some(Source::Message(_))))
+            *placed.message.kind() == Kind::User
+                && !placed.message.id().starts_with(KERNEL_ID_PREFIX)
         };
         let current = cache.history.iter().rposition(is_user);
         let roots = ledger.roots();
@@ -203,9 +208,13 @@ impl<'a> Draft<'a> {
         self.overhead.2 =
             self.room.weigh(calibration.correct(calibration.overhead, metered, false), bytes);
         self.size = self.overhead.2;
+        self.added_to_text = self.overhead.2.saturating_sub(metered);
         for index in 0..self.items.len() {
             let item = &self.items[index];
             let size = self.weigh(Some(item.source), &item.view);
+            if item.view.message.images().is_empty() {
+                self.added_to_text += size.saturating_sub(item.view.metered);
+            }
             self.items[index].size = size;
             self.size += size;
         }
@@ -256,7 +265,9 @@ impl<'a> Draft<'a> {
     pub fn floor(&self) -> Tokens {
         let floor = (self.budget() as f64 * self.policy.floor).ceil() as Tokens;
         let margin = match self.meter.accuracy() {
-            Accuracy::Exact => FRAMING_TOKENS * (self.items.len() as Tokens + 1),
+            Accuracy::Exact => {
+                FRAMING_TOKENS * (self.items.len() as Tokens + 1) + self.added_to_text
+            }
             _ => share(floor, 0.35),
         };
         floor + margin.min(self.target().saturating_sub(floor) / 2)

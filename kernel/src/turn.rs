@@ -182,7 +182,11 @@ fn send(
     (nudge, appended): (Option<Nudge>, Option<View>),
     prompting: Prompting,
 ) -> Plan {
-    let is_bare = draft.size <= draft.core_size() + NOTE_TOKENS
+    let history = (0..draft.items.len())
+        .filter(|&index| !draft.is_core(index))
+        .map(|index| &draft.items[index]);
+    let is_bare = history.map(|item| item.size.max(item.view.likely)).sum::<Tokens>()
+        <= NOTE_TOKENS
         || (0..draft.items.len()).all(|index| draft.is_core(index) || draft.is_note(index));
     let mut pending = Pending {
         model: conversation.model.clone(),

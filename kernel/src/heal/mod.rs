@@ -60,6 +60,7 @@ impl<M: Meter> Kernel<M> {
                 ledger.calibration.watch.over_reads |= meter_was_wrong;
                 return Receipt::Truncated;
             }
+            ledger.learned_mut(&pending.model).end_trouble();
             (receipt, reported) = (Receipt::Suspect, None);
         }
         ledger.calibration.watch.remember(&pending, reported);

@@ -12,6 +12,8 @@ const FIRST_GUESS_LASTS: u32 = 8;
 const GUESS_LASTS_AT_MOST: u32 = 32;
 /// A smaller request fits any window in use, and is never cut for an error that gives no reason.
 const SMALL_REQUEST: Tokens = 1_500;
+/// What a provider may add to each message, beyond what is assumed.
+const MOST_FRAMING: Tokens = 16;
 /// Output is not lowered past this in search of a request that fits.
 const LEAST_OUTPUT: Tokens = 256;
 
@@ -75,6 +77,19 @@ pub(super) enum Alone {
     Refused(Ref),
 }
 
+/// The most that a request can really have taken.
+fn at_most(pending: &Pending, accuracy: Accuracy) -> Tokens {
+    let size = pending.size;
+    let most = match accuracy {
+        // Some relays bill images by their length.
+        _ if pending.parts.iter().any(|part| part.images) => size.bytes,
+        Accuracy::Exact => size.metered,
+        Accuracy::Close => 2 * size.metered,
+        Accuracy::Rough => 5 * size.metered,
+    };
+    most.max(size.tokens) + MOST_FRAMING * pending.parts.len() as Tokens
+}
+
 impl Learned {
     pub fn drop_guess(&mut self) {
         self.guess = None;
@@ -128,9 +143,10 @@ impl Learned {
         if let Some(sum) = prompt.filter(|prompt| !diagnosis.output_shared && is_sum(prompt)) {
             (self.shared, prompt) = (true, Some(sum.saturating_sub(output)));
         }
-        // Only a sure count shows that it was the output which did not fit.
-        let input = prompt.or((accuracy == Accuracy::Exact).then_some(tokens));
-        self.shared |= input.is_some_and(|input| input <= window && input + output > window);
+        // The output is to blame only if the input surely fitted.
+        let (least, most) =
+            prompt.map_or((tokens, at_most(pending, accuracy)), |input| (input, input));
+        self.shared |= most <= window && least + output > window;
         let room = self.room(&pending.model);
         let admitted = if room.shared { window.saturating_sub(output) } else { window };
         // Where asking for less output may be enough, that is tried first.
@@ -226,16 +242,9 @@ impl Learned {
             return Remedy::Wait;
         }
         self.strike(size);
-        let at_most = match accuracy {
-            // Some relays bill images by their length.
-            _ if pending.parts.iter().any(|part| part.images) => size.tokens.max(size.bytes),
-            Accuracy::Exact => size.tokens,
-            Accuracy::Close => size.tokens.max(2 * size.metered),
-            Accuracy::Rough => size.tokens.max(5 * size.metered),
-        };
         if let Some(current) = pending.bare().filter(|_| size.tokens > firm) {
             self.rejected_alone(current, size, false);
-        } else if at_most >= SMALL_REQUEST && pending.bare().is_none() {
+        } else if at_most(pending, accuracy) >= SMALL_REQUEST && pending.bare().is_none() {
             self.shrink(size);
         } else if size.output > LEAST_OUTPUT {
             self.tighten(|limit| limit.output = (size.output / 3).max(LEAST_OUTPUT));
@@ -268,13 +277,13 @@ impl Learned {
         self.tighten(|limit| match proven {
             // That much output was granted before, so the input is at fault.
             Some(proven) if proven.tokens < tokens => limit.tokens = smaller.max(proven.tokens),
-            Some(_) => limit.tokens = smaller,
-            // Either may be, and asking for less output loses nothing.
-            None => {
+            None if output > LEAST_OUTPUT => {
+                // Either may be, and asking for less output loses nothing.
                 let total = share(tokens + output, factor);
                 limit.tokens = smaller.max(total / 2);
                 limit.output = (total - limit.tokens).max(LEAST_OUTPUT).min(output);
             }
+            _ => limit.tokens = smaller,
         });
     }
 

@@ -1,4 +1,4 @@
-use overbrim_kernel::{Accuracy, Kernel, Outcome, Receipt, Refusal, Remedy, Usage};
+use overbrim_kernel::{Accuracy, Kernel, Outcome, Output, Receipt, Refusal, Remedy, Usage};
 
 use crate::host::Host;
 
@@ -153,4 +153,35 @@ fn a_request_that_no_rung_can_shorten_is_refused_once_it_was_rejected() {
         ),
         "{outcome:?}"
     );
+}
+
+#[test]
+fn under_a_byte_limit_the_next_request_has_fewer_bytes() {
+    let mut host = half_full(Accuracy::Exact);
+    assert_eq!(
+        reject(&mut host, 413, "Request body too large: the limit is 20000 bytes."),
+        Remedy::Retry
+    );
+    let bytes: usize = host.request().messages.iter().map(|message| message.text().len()).sum();
+    assert!((15_000..20_000).contains(&bytes), "{bytes}");
+}
+
+#[test]
+fn output_is_blamed_only_when_the_input_surely_fitted() {
+    for (accuracy, reserve) in [(Accuracy::Exact, 20_000), (Accuracy::Close, 0)] {
+        let mut host = half_full(accuracy);
+        (host.model.output, host.model.max_output) = (Some(Output::Separate), 20_000);
+        reject(&mut host, 400, "The maximum context length is 60000 tokens.");
+        assert_eq!(host.request().budget.reserve, reserve, "{accuracy:?}");
+    }
+}
+
+#[test]
+fn a_message_alone_is_tried_with_less_output_before_it_is_refused() {
+    let mut host = Host::metered(Accuracy::Close, 100_000, "");
+    host.model.max_output = 8_000;
+    reject(host.user(15_992), 400, NO_WINDOW);
+    assert_eq!(host.request().max_output, 2_000);
+    host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
+    assert!(matches!(host.ask(Kernel::turn), Outcome::Refuse(Refusal::CannotFit { .. })));
 }

@@ -36,11 +36,15 @@ impl NoNeedlessLoss<'_> {
             || (request.reply.may_mean_too_large() && weight() >= LEAST_SUSPECT)
         {
             // Where it is told no figure, a subject knows the request only by its own reading.
-            self.scares.push_back((
-                window,
-                request.tokens.min(request.claims.tokens.unwrap_or(u64::MAX)),
-                0,
-            ));
+            let read = match moment.trace.setting.provider.max_bytes {
+                None => request.claims.tokens.unwrap_or(u64::MAX),
+                // Its claim then includes a weight for bytes.
+                Some(_) => {
+                    moment.messages().map(|sent| sent.price.metered).sum::<u64>()
+                        + moment.trace.overhead.metered
+                }
+            };
+            self.scares.push_back((window, request.tokens.min(read), 0));
         } else if request.reply.stands() {
             self.scares.iter_mut().for_each(|scare| scare.2 += u32::from(scare.0 == window));
             self.scares.retain(|scare| scare.2 <= GUESS_LASTS);
