@@ -2,7 +2,7 @@
 
 use crate::budget::{scale, share};
 use crate::cut::{Marker, Shortening, search};
-use crate::heal::Room;
+use crate::heal::{Room, is_repetitive};
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{Digest, Fold, Ledger, Placed, Source, State, View};
 use crate::{
@@ -96,7 +96,15 @@ impl View {
             Accuracy::Rough => Estimate.count(message.text()),
             _ => text_tokens,
         };
-        Self { message, text_tokens, metered: text_tokens + beside, likely: likely + beside, bytes }
+        let repetitive = meter.accuracy() != Accuracy::Exact && is_repetitive(message.text());
+        Self {
+            message,
+            text_tokens,
+            repetitive,
+            metered: text_tokens + beside,
+            likely: likely + beside,
+            bytes,
+        }
     }
 }
 

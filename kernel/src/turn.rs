@@ -208,13 +208,8 @@ fn send(
         } else {
             let images = !item.view.message.images().is_empty();
             let reasoning = matches!(item.kind(), Kind::Reasoning(_));
-            pending.parts.push(Part {
-                source,
-                metered,
-                likely: item.view.likely,
-                images,
-                reasoning,
-            });
+            let View { likely, repetitive, .. } = item.view;
+            pending.parts.push(Part { source, metered, likely, repetitive, images, reasoning });
         }
         pending.cuts.extend(item.reference().zip(item.new_cut.map(|cut| *cut)));
         messages.push(item.view.message);

@@ -42,6 +42,18 @@ fn shape(pending: &Pending, parts: usize) -> u32 {
     hash.digest() as u32
 }
 
+/// Whether much of `text` repeats a few bytes. Tokenizers pack that tightly, and estimates do not.
+pub(crate) fn is_repetitive(text: &str) -> bool {
+    const SAMPLES: usize = 8;
+    const SAMPLE_BYTES: usize = 96;
+    const LONGEST_PERIOD: usize = 32;
+    let stride = (text.len() / SAMPLES).max(SAMPLE_BYTES);
+    let samples = text.as_bytes().chunks_exact(stride).map(|chunk| &chunk[..SAMPLE_BYTES]);
+    let repeats =
+        |sample: &&[u8]| (1..=LONGEST_PERIOD).any(|period| sample.starts_with(&sample[period..]));
+    samples.filter(repeats).count() >= 2
+}
+
 impl Watch {
     pub(super) fn remember(&mut self, pending: &Pending, reported: Option<Tokens>) {
         let parts = pending.parts.len();
@@ -70,7 +82,8 @@ impl Watch {
         accuracy: Accuracy,
     ) -> bool {
         // Providers strip old reasoning and price images as they like, so neither is evidence.
-        let text = pending.parts.iter().filter(|part| !part.images && !part.reasoning);
+        let text =
+            pending.parts.iter().filter(|part| !(part.images || part.reasoning || part.repetitive));
         let likely: Tokens = text.map(|part| part.likely.saturating_sub(BESIDE_TEXT)).sum();
         let least = match accuracy {
             _ if self.over_reads || likely < LEAST_JUDGED => 0,

@@ -40,6 +40,8 @@ pub(crate) struct View {
     pub metered: Tokens,
     /// As `metered`, but by the estimate where the meter is rough. Usage is shared out by this.
     pub likely: Tokens,
+    /// An inexact meter may read it several times too high.
+    pub repetitive: bool,
     pub bytes: u64,
 }
 

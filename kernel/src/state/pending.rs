@@ -41,6 +41,8 @@ pub(crate) struct Part {
     pub images: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reasoning: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repetitive: bool,
 }
 
 /// A block that is yet to be made.
