@@ -71,7 +71,7 @@ impl Export {
     fn push(&mut self, source: Source, heading: &str, text: &str) {
         let mut longest = 0;
         let mut rest = text;
-        while let Some(start) = rest.find('`') {
+        while let Some(start) = memchr::memchr(b'`', rest.as_bytes()) {
             let after = rest[start..].trim_start_matches('`');
             longest = longest.max(rest.len() - start - after.len());
             rest = after;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Ref, Text};
 
@@ -197,16 +197,12 @@ impl Message {
 }
 
 fn fingerprint(kind: &Kind, text: &Text, images: &[Image]) -> u64 {
-    let mut hash = Xxh3::new();
-    hash.update(kind.label().as_bytes());
-    hash.update(&text.fingerprint().to_le_bytes());
-    if let Some(tool) = kind.tool() {
-        hash.update(tool.call_id.as_bytes());
-    }
-    for figure in images.iter().flat_map(|image| [image.width, image.height, image.bytes]) {
-        hash.update(&figure.to_le_bytes());
-    }
-    hash.digest()
+    let call_id = kind.tool().map_or("", |tool| &tool.call_id);
+    let mut bytes =
+        [kind.label().as_bytes(), &text.fingerprint().to_le_bytes(), call_id.as_bytes()].concat();
+    let figures = images.iter().flat_map(|image| [image.width, image.height, image.bytes]);
+    bytes.extend(figures.flat_map(u32::to_le_bytes));
+    xxh3_64(&bytes)
 }
 
 /// Derives ids from content, for a proxy whose client sends none.

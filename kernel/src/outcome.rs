@@ -48,14 +48,19 @@ pub struct Request {
 pub enum Refusal {
     /// System text, schemas and the current user message alone are too large.
     #[error(
-        "the system text, tool schemas and this message take about {tokens} tokens, and there is \
-         room for {budget}; send a shorter message"
+        "the system text, tool schemas and this message take about {tokens} tokens, and {}; send \
+         a shorter message",
+        if tokens > budget {
+            format!("there is room for {budget}")
+        } else {
+            "the provider refused them with nothing beside them".to_owned()
+        }
     )]
     #[non_exhaustive]
     CannotFit {
         /// Their size.
         tokens: Tokens,
-        /// The room.
+        /// The room. It is the larger figure if the provider's limit or count is not the known one.
         budget: Tokens,
     },
     /// The request was rejected, and only a cut that needs an export would make it smaller.

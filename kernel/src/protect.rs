@@ -17,7 +17,7 @@ fn is_named(patterns: &[String], kind: &Kind) -> bool {
 impl Draft<'_> {
     /// System text and the current user message, which every request carries whole.
     pub fn is_core(&self, index: usize) -> bool {
-        self.current == Some(index) || *self.items[index].kind() == Kind::System
+        self.current == Some(index) || self.items[index].view.is_system
     }
 
     pub fn is_protected_tool(&self, index: usize) -> bool {

@@ -1,12 +1,12 @@
 //! One turn: refs, fold, cap, nudge, emergency rungs.
 
 use crate::compress::{self, Prompting};
-use crate::draft::{Draft, FRAMING_TOKENS, Saving};
+use crate::draft::{Draft, FRAMING_TOKENS, Saving, View};
 use crate::heal::Size;
-use crate::state::{Part, Pending, Source, View};
+use crate::state::{Part, Pending, Source};
 use crate::{
-    Accuracy, Conversation, Export, Kernel, Kind, Meter, Nudge, OnExportFailure, Outcome, Ref,
-    Refusal, Request, State, Tokens, export, rungs,
+    Accuracy, Conversation, Export, Kernel, Meter, Nudge, OnExportFailure, Outcome, Ref, Refusal,
+    Request, State, Tokens, export, rungs,
 };
 
 /// What a request is for.
@@ -20,7 +20,8 @@ pub(crate) enum Purpose {
 const NOTE_TOKENS: Tokens = 64;
 
 enum Plan {
-    Send(Request, Box<Pending>),
+    /// With the views of its new cuts.
+    Send(Request, Box<Pending>, Vec<View>),
     Export(Export),
     Refuse(Refusal),
 }
@@ -59,9 +60,6 @@ impl<M: Meter> Kernel<M> {
         state: &'a mut State,
         conversation: &Conversation,
     ) -> Draft<'a> {
-        state.settle();
-        state.use_meter(&self.meter, conversation);
-        state.align(conversation.messages);
         Draft::new(&self.policy, &self.meter, state, conversation)
     }
 
@@ -95,8 +93,8 @@ impl<M: Meter> Kernel<M> {
                 learned.end_trouble();
                 Outcome::Refuse(refusal)
             }
-            Plan::Send(request, pending) => {
-                state.ledger.pending = Some(*pending);
+            Plan::Send(request, pending, views) => {
+                (state.ledger.pending, state.cache.pending_views) = (Some(*pending), views);
                 Outcome::Send(request)
             }
         }
@@ -105,8 +103,8 @@ impl<M: Meter> Kernel<M> {
 
 fn plan(mut draft: Draft, conversation: &Conversation, purpose: Purpose) -> Plan {
     let cannot_fit = |draft: &Draft| {
-        let tokens = draft.core_size();
-        Plan::Refuse(Refusal::CannotFit { tokens, budget: draft.budget().min(tokens) })
+        let (tokens, budget) = (draft.core_size(), draft.room.budget.firm());
+        Plan::Refuse(Refusal::CannotFit { tokens, budget })
     };
     if is_surely_too_large(&draft) {
         return cannot_fit(&draft);
@@ -157,22 +155,31 @@ fn plan(mut draft: Draft, conversation: &Conversation, purpose: Purpose) -> Plan
 
 /// True only on the word of the provider or its own tokenizer.
 fn is_surely_too_large(draft: &Draft) -> bool {
-    let core = (0..draft.items.len()).filter(|&index| draft.is_core(index));
-    let counted = draft.overhead.0 - FRAMING_TOKENS
-        + core.map(|index| draft.items[index].view.text_tokens).sum::<Tokens>();
+    let counted = || {
+        let core = (0..draft.items.len()).filter(|&index| draft.is_core(index));
+        draft.overhead.0 - FRAMING_TOKENS
+            + core.map(|index| draft.items[index].view.text_tokens).sum::<Tokens>()
+    };
     draft.room.refused_alone(draft.current_ref())
-        || (draft.meter.accuracy() == Accuracy::Exact && counted > draft.room.budget.firm())
+        || (draft.meter.accuracy() == Accuracy::Exact && counted() > draft.room.budget.firm())
 }
 
 fn measure(draft: &Draft, appended: Option<&View>) -> Size {
-    let views = || draft.items.iter().map(|item| &item.view).chain(appended);
+    let views = draft.items.iter().map(|item| &item.view).chain(appended);
+    let (metered, bytes) = views.fold((draft.overhead.0, draft.overhead.1), |sums, view| {
+        (sums.0 + view.metered, sums.1 + view.bytes)
+    });
     let tokens = draft.tokens(appended);
-    Size {
-        tokens,
-        metered: draft.overhead.0 + views().map(|view| view.metered).sum::<Tokens>(),
-        bytes: draft.overhead.1 + views().map(|view| view.bytes).sum::<u64>(),
-        output: draft.room.output_for(tokens, draft.current_ref()),
-    }
+    Size { tokens, metered, bytes, output: draft.room.output_for(tokens, draft.current_ref()) }
+}
+
+/// Whether nothing beside the core is worth leaving behind.
+fn is_bare(draft: &Draft) -> bool {
+    let history = || (0..draft.items.len()).filter(|&index| !draft.is_core(index));
+    let left = history().try_fold(NOTE_TOKENS, |left, index| {
+        left.checked_sub(draft.items[index].size.max(draft.items[index].view.likely))
+    });
+    left.is_some() || history().all(|index| draft.is_note(index))
 }
 
 fn send(
@@ -182,17 +189,11 @@ fn send(
     (nudge, appended): (Option<Nudge>, Option<View>),
     prompting: Prompting,
 ) -> Plan {
-    let history = (0..draft.items.len())
-        .filter(|&index| !draft.is_core(index))
-        .map(|index| &draft.items[index]);
-    let is_bare = history.map(|item| item.size.max(item.view.likely)).sum::<Tokens>()
-        <= NOTE_TOKENS
-        || (0..draft.items.len()).all(|index| draft.is_core(index) || draft.is_note(index));
     let mut pending = Pending {
         model: conversation.model.clone(),
         size,
         current: draft.current_ref(),
-        is_bare: is_bare && appended.is_none(),
+        is_bare: is_bare(&draft) && appended.is_none(),
         parts: Vec::with_capacity(draft.items.len()),
         overhead: draft.overhead.0,
         extra: appended.as_ref().map_or(0, |view| view.metered),
@@ -201,17 +202,17 @@ fn send(
         prompting,
     };
     let mut messages = Vec::with_capacity(draft.items.len() + 1);
+    let mut cut_views = Vec::new();
     for item in draft.items {
-        let (source, metered) = (item.source, item.view.metered);
-        if matches!(source, Source::Block(id) if id.index() == draft.ledger.blocks.len()) {
-            pending.extra += metered;
+        if matches!(item.source, Source::Block(id) if id.index() == draft.ledger.blocks.len()) {
+            pending.extra += item.view.metered;
         } else {
-            let images = !item.view.message.images().is_empty();
-            let reasoning = matches!(item.kind(), Kind::Reasoning(_));
-            let View { likely, repetitive, .. } = item.view;
-            pending.parts.push(Part { source, metered, likely, repetitive, images, reasoning });
+            pending.parts.push(Part::of(item.source, &item.view));
         }
-        pending.cuts.extend(item.reference().zip(item.new_cut.map(|cut| *cut)));
+        if let Some((reference, cut)) = item.reference().zip(item.new_cut) {
+            pending.cuts.push((reference, *cut));
+            cut_views.push(item.view.clone());
+        }
         messages.push(item.view.message);
     }
     messages.extend(appended.map(|view| view.message));
@@ -224,11 +225,5 @@ fn send(
         nudge,
         drop_stale_reasoning: draft.room.drop_stale_reasoning,
     };
-    Plan::Send(request, Box::new(pending))
-}
-
-impl Draft<'_> {
-    pub fn current_ref(&self) -> Option<Ref> {
-        self.items[self.current?].reference()
-    }
+    Plan::Send(request, Box::new(pending), cut_views)
 }

@@ -98,6 +98,8 @@ fn kernel(criterion: &mut Criterion) {
                 let elapsed = start.elapsed();
                 warm.state.unfold(block);
                 warm.folded -= MESSAGES_A_BLOCK;
+                // A compression always follows a turn.
+                warm.turn();
                 elapsed
             };
             bencher.iter_custom(|times| (0..times).map(|_| once()).sum());

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Prompting, ranges};
-use crate::draft::Draft;
-use crate::state::{BlockKind, Fold, Source, View};
+use crate::draft::{Draft, View};
+use crate::state::{BlockKind, Fold, Source};
 use crate::{
     Accuracy, BlockId, Conversation, Kernel, Message, Meter, Ref, SUMMARY_HEADER, State, Tokens,
 };

@@ -65,6 +65,7 @@ impl State {
         for cover in messages.chain(ledger.blocks.iter_mut().map(|child| &mut child.parent)) {
             cover.take_if(|&mut id| id == block);
         }
+        self.cache.forget_folding();
         true
     }
 }

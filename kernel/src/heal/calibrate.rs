@@ -118,10 +118,6 @@ fn is_fresh(gauge: Option<Gauge>, metered: Tokens) -> bool {
     gauge.is_none_or(|gauge| gauge.0 != metered)
 }
 
-fn total(readings: &[Reading], among: impl Fn(&Reading) -> bool) -> Tokens {
-    readings.iter().filter(|reading| among(reading)).map(|reading| reading.tokens).sum()
-}
-
 /// Scales the readings picked by `among` so that all add up to `reported`, as far as `bounds` let.
 fn share_out(
     readings: &mut [Reading],
@@ -129,8 +125,10 @@ fn share_out(
     among: impl Fn(&Reading) -> bool,
     bounds: impl Fn(&Reading) -> (Tokens, Tokens),
 ) {
-    let mut have = total(readings, &among);
-    let mut want = (reported + have).saturating_sub(total(readings, |_| true));
+    let (mut have, all) = readings.iter().fold((0, 0), |(picked, all), reading| {
+        (picked + reading.tokens * Tokens::from(among(reading)), all + reading.tokens)
+    });
+    let mut want = (reported + have).saturating_sub(all);
     if want == have {
         return;
     }

@@ -1,7 +1,7 @@
 //! Notices a provider that drops input and answers all the same.
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::budget::scale;
 use crate::state::{Part, Pending, Source};
@@ -31,15 +31,14 @@ struct Reported {
 
 /// Changes whenever one of the first `parts` does.
 fn shape(pending: &Pending, parts: usize) -> u32 {
-    let mut hash = Xxh3::with_seed(pending.overhead);
-    for part in pending.parts.iter().take(parts) {
+    let words = pending.parts.iter().take(parts).map(|part| {
         let name = match part.source {
             Source::Message(reference) => reference.number(),
             Source::Block(id) => !id.number(),
         };
-        hash.update(&(part.metered << 32 | u64::from(name)).to_le_bytes());
-    }
-    hash.digest() as u32
+        (part.metered << 32 | u64::from(name)).to_le_bytes()
+    });
+    xxh3_64_with_seed(words.collect::<Vec<_>>().as_flattened(), pending.overhead) as u32
 }
 
 /// Whether much of `text` repeats a few bytes. Tokenizers pack that tightly, and estimates do not.
@@ -49,8 +48,11 @@ pub(crate) fn is_repetitive(text: &str) -> bool {
     const LONGEST_PERIOD: usize = 32;
     let stride = (text.len() / SAMPLES).max(SAMPLE_BYTES);
     let samples = text.as_bytes().chunks_exact(stride).map(|chunk| &chunk[..SAMPLE_BYTES]);
-    let repeats =
-        |sample: &&[u8]| (1..=LONGEST_PERIOD).any(|period| sample.starts_with(&sample[period..]));
+    let repeats = |sample: &&[u8]| {
+        // Nearly every period fails on a few bytes, which take no call to compare.
+        let may_be = |&period: &usize| sample[..4] == sample[period..period + 4];
+        (1..=LONGEST_PERIOD).filter(may_be).any(|period| sample.starts_with(&sample[period..]))
+    };
     samples.filter(repeats).count() >= 2
 }
 

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Diagnosis, Remedy};
 use crate::budget::{MAX_TOKENS, scale, share};
+use crate::draft::FRAMING_TOKENS;
 use crate::state::Pending;
 use crate::{Accuracy, Ref, Tokens};
 
@@ -79,15 +80,16 @@ pub(super) enum Alone {
 
 /// The most that a request can really have taken.
 fn at_most(pending: &Pending, accuracy: Accuracy) -> Tokens {
-    let size = pending.size;
+    let (size, parts) = (pending.size, pending.parts.len() as Tokens);
+    let rough_schemas = if accuracy == Accuracy::Rough { 3 * pending.overhead } else { 0 };
     let most = match accuracy {
         // Some relays bill images by their length.
         _ if pending.parts.iter().any(|part| part.images) => size.bytes,
         Accuracy::Exact => size.metered,
-        Accuracy::Close => 2 * size.metered,
-        Accuracy::Rough => 5 * size.metered,
+        // Schemas have no estimate, and framing is no denser than it is.
+        _ => (2 * pending.likely() + rough_schemas).saturating_sub(FRAMING_TOKENS * parts),
     };
-    most.max(size.tokens) + MOST_FRAMING * pending.parts.len() as Tokens
+    most.max(size.tokens) + MOST_FRAMING * parts
 }
 
 impl Learned {
@@ -138,8 +140,12 @@ impl Learned {
         if self.window != Some(window) {
             (self.window, self.guess, self.trouble.limit) = (Some(window), None, None);
         }
-        // Some servers call the sum of input and output "the prompt".
-        let is_sum = |prompt: &Tokens| prompt.abs_diff(tokens + output) < output.min(tokens) / 4;
+        // Some servers call the sum of input and output "the prompt". A meter that reads low
+        // by as much as the output would make any server seem to.
+        let reads_low = accuracy == Accuracy::Rough && pending.likely() > tokens + output / 2;
+        let is_sum = |prompt: &Tokens| {
+            !reads_low && prompt.abs_diff(tokens + output) < output.min(tokens) / 4
+        };
         if let Some(sum) = prompt.filter(|prompt| !diagnosis.output_shared && is_sum(prompt)) {
             (self.shared, prompt) = (true, Some(sum.saturating_sub(output)));
         }
@@ -242,7 +248,8 @@ impl Learned {
             return Remedy::Wait;
         }
         self.strike(size);
-        if let Some(current) = pending.bare().filter(|_| size.tokens > firm) {
+        // A markup learned from other text is no ground for refusing this one.
+        if let Some(current) = pending.bare().filter(|_| pending.likely() > firm) {
             self.rejected_alone(current, size, false);
         } else if at_most(pending, accuracy) >= SMALL_REQUEST && pending.bare().is_none() {
             self.shrink(size);

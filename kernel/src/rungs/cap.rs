@@ -11,14 +11,17 @@ pub(crate) fn run(draft: &mut Draft) {
     let Some(cap) = draft.cap() else { return };
     for index in 0..draft.items.len() {
         let item = &draft.items[index];
-        let (text, tokens) = (item.view.message.text(), item.view.text_tokens);
+        let tokens = item.view.text_tokens;
         if tokens <= cap || !matches!(item.kind(), Kind::ToolResult(_)) {
             continue;
         }
         let passes = match draft.cut_of(item) {
             Some(cut) => cut.keep == 0,
             // Another kernel may have capped it, with a meter that reads a little lower.
-            None => tokens <= (cap + cap / 4).max(MARKER_TOKENS) && text.contains(CAP_MARKER),
+            None => {
+                tokens <= (cap + cap / 4).max(MARKER_TOKENS)
+                    && item.view.message.text().contains(CAP_MARKER)
+            }
         };
         if passes {
             continue;

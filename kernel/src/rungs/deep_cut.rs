@@ -13,14 +13,14 @@ pub(super) fn candidates(draft: &Draft) -> Vec<usize> {
     let eligible = |&index: &usize| {
         let item = &draft.items[index];
         // Providers require the reasoning of the turn in progress.
-        let in_use = matches!(item.kind(), Kind::Reasoning(_)) && Some(index) > draft.current;
+        let in_use = item.view.is_reasoning && Some(index) > draft.current;
         let is_stub = |cut: crate::cut::Shortening| {
             cut.keep == 0 && (cut.wrapped || !matches!(item.kind(), Kind::ToolCall(_)))
         };
         item.size > STUB_TOKENS
             && item.original.is_some()
             && !(in_use || draft.is_core(index) || draft.is_protected_tool(index))
-            && !(draft.cut_of(item).is_some_and(is_stub) && item.view.message.images().is_empty())
+            && !(draft.cut_of(item).is_some_and(is_stub) && !item.view.has_images)
     };
     (0..draft.items.len()).filter(eligible).collect()
 }

@@ -2,8 +2,8 @@
 //! user message.
 
 use crate::cut::marker::export_path;
-use crate::draft::{Draft, Item, Saving};
-use crate::state::{BlockKind, Fold, Source, View};
+use crate::draft::{Draft, Item, Saving, View};
+use crate::state::{BlockKind, Fold, Source};
 use crate::{BlockId, Event, Handoff, Message, Tokens};
 
 pub(super) fn is_due(draft: &Draft) -> bool {
@@ -19,8 +19,8 @@ pub(super) fn candidates(draft: &Draft) -> Vec<usize> {
     (0..draft.items.len()).filter(|&index| !draft.is_core(index) && !draft.is_note(index)).collect()
 }
 
-/// `uncut` is the draft before the emergency rungs, whose cuts a handoff makes pointless.
-pub(super) fn run<'a>(draft: &mut Draft<'a>, uncut: (Vec<Item<'a>>, Tokens, usize)) -> bool {
+/// `before` and `earlier_events` are from ahead of the emergency rungs, whose cuts all leave.
+pub(super) fn run(draft: &mut Draft, (before, earlier_events): (Tokens, usize)) -> bool {
     let exports = &draft.ledger.exports;
     let leaving = leaving(draft);
     let unsaved = draft.history.iter().filter_map(|placed| placed.source);
@@ -45,7 +45,7 @@ pub(super) fn run<'a>(draft: &mut Draft<'a>, uncut: (Vec<Item<'a>>, Tokens, usiz
         return false;
     }
 
-    let (items, before, earlier_events) = uncut;
+    let items = std::mem::take(&mut draft.items);
     let covers = leaving.iter().map(|&index| items[index].source).collect();
     let fold = Fold { kind: BlockKind::Handoff, text: view.message.text().clone(), covers };
     let mut note =

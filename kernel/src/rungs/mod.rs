@@ -17,7 +17,7 @@ pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
         return;
     }
     let policy = draft.policy;
-    let uncut = (draft.items.clone(), draft.size, draft.events.len());
+    let uncut = (draft.size, draft.events.len());
     step(draft, Rung::ToolResults, true, tool_results::run);
     if draft.is_emergency() {
         step(draft, Rung::LastResort, policy.last_resort, last_resort::run);
@@ -33,12 +33,7 @@ pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
 }
 
 /// Runs one rung, and says why if it did nothing.
-fn step<'a>(
-    draft: &mut Draft<'a>,
-    rung: Rung,
-    enabled: bool,
-    run: impl FnOnce(&mut Draft<'a>) -> bool,
-) {
+fn step(draft: &mut Draft, rung: Rung, enabled: bool, run: impl FnOnce(&mut Draft) -> bool) {
     if enabled && run(draft) {
         return;
     }

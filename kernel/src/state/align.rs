@@ -1,9 +1,11 @@
 //! Matches the host's history to the ledger, touching only what is new.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Digest, Entry, Source, State};
+use crate::draft::View;
 use crate::message::KERNEL_ID_PREFIX;
 use crate::{BlockId, Message, Ref, Tags, Text, Tokens};
 
@@ -12,11 +14,15 @@ use crate::{BlockId, Message, Ref, Tags, Text, Tokens};
 pub(crate) struct Cache {
     /// The history last seen.
     pub history: Vec<Placed>,
-    refs: HashMap<Arc<str>, Ref>,
+    /// The positions in it that are not yet known to lie behind a block that is shown earlier.
+    pub unfolded: Vec<u32>,
+    refs: FxHashMap<Arc<str>, Ref>,
     /// For each ref, where it last stood in the history.
     positions: Vec<u32>,
     pub message_views: Vec<Option<View>>,
     pub block_views: Vec<Option<View>>,
+    /// The views of the cuts in flight, which stand if the request is accepted.
+    pub pending_views: Vec<View>,
     pub schemas: Option<(Text, Tokens)>,
     /// The meter's name and the tags that the views were made with.
     pub rendering: (String, Tags),
@@ -31,25 +37,10 @@ pub(crate) struct Placed {
     pub frozen: bool,
 }
 
-/// A message as it is sent, and what the meter makes of it.
-#[derive(Debug, Clone)]
-pub(crate) struct View {
-    pub message: Message,
-    pub text_tokens: Tokens,
-    /// With framing, tag, tool name and images.
-    pub metered: Tokens,
-    /// As `metered`, but by the estimate where the meter is rough. Usage is shared out by this.
-    pub likely: Tokens,
-    /// An inexact meter may read it several times too high.
-    pub repetitive: bool,
-    pub bytes: u64,
-}
-
 impl Cache {
-    pub fn forget_view(&mut self, reference: Ref) {
-        if let Some(view) = self.message_views.get_mut(reference.index()) {
-            *view = None;
-        }
+    /// Call it when a block is undone, or the history changes other than at its end.
+    pub fn forget_folding(&mut self) {
+        self.unfolded = (0..self.history.len() as u32).collect();
     }
 }
 
@@ -64,9 +55,13 @@ impl State {
 
         let seen = self.cache.history.iter().zip(messages);
         let unchanged = seen.take_while(|(placed, message)| placed.message == **message).count();
-        self.cache.history.truncate(unchanged);
+        if unchanged < self.cache.history.len() {
+            self.cache.history.truncate(unchanged);
+            self.cache.forget_folding();
+        }
         for message in &messages[unchanged..] {
             let placed = self.place(message);
+            self.cache.unfolded.push(self.cache.history.len() as u32);
             self.cache.history.push(placed);
         }
         self.cache.message_views.resize(self.ledger.entries.len(), None);
@@ -84,11 +79,13 @@ impl State {
         }
         let position = self.cache.history.len();
         let mut key = message.shared_id();
-        while self.cache.refs.get(&key).is_some_and(|&reference| self.is_placed(reference)) {
+        let mut named = self.cache.refs.get(&key).copied();
+        while named.is_some_and(|reference| self.is_placed(reference)) {
             key = format!("{key}#{position}").into();
+            named = self.cache.refs.get(&key).copied();
         }
         let content = Digest::of(&message);
-        let known = self.cache.refs.get(&key).and_then(|&reference| {
+        let known = named.and_then(|reference| {
             let entry = self.ledger.entry(reference);
             let frozen = entry.cut.as_ref().is_some_and(|cut| cut.shown == content);
             (frozen || entry.content == content).then_some((reference, frozen))

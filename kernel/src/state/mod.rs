@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use align::{Cache, Placed, View};
+pub(crate) use align::{Cache, Placed};
 pub(crate) use pending::{Fold, Part, Pending};
 
 use crate::compress::Prompting;

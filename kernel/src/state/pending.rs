@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{BlockKind, Source, State};
 use crate::compress::Prompting;
 use crate::cut::Shortening;
+use crate::draft::View;
 use crate::heal::Size;
 use crate::{Model, Ref, Text, Tokens};
 
@@ -53,10 +54,28 @@ pub(crate) struct Fold {
     pub covers: Vec<Source>,
 }
 
+impl Part {
+    pub fn of(source: Source, view: &View) -> Self {
+        Self {
+            source,
+            metered: view.metered,
+            likely: view.likely,
+            images: view.has_images,
+            reasoning: view.is_reasoning,
+            repetitive: view.is_repetitive,
+        }
+    }
+}
+
 impl Pending {
     /// The current user message, if it went alone.
     pub fn bare(&self) -> Option<Ref> {
         self.current.filter(|_| self.is_bare)
+    }
+
+    /// Its size before any correction, by the estimate where the meter is rough.
+    pub fn likely(&self) -> Tokens {
+        self.overhead + self.extra + self.parts.iter().map(|part| part.likely).sum::<Tokens>()
     }
 }
 
@@ -65,9 +84,13 @@ impl State {
     /// answered.
     pub(crate) fn settle(&mut self) {
         let Some(pending) = self.ledger.pending.take() else { return };
+        // After a restart there are none, and each is rendered again when it is needed.
+        let mut views = std::mem::take(&mut self.cache.pending_views).into_iter();
         for (reference, cut) in pending.cuts {
             self.ledger.entries[reference.index()].cut = Some(Box::new(cut));
-            self.cache.forget_view(reference);
+            if let Some(view) = self.cache.message_views.get_mut(reference.index()) {
+                *view = views.next();
+            }
         }
         if let Some(handoff) = pending.handoff {
             self.ledger.fold(handoff);

@@ -60,7 +60,7 @@ struct Sum {
 impl Sum {
     #[inline]
     fn add(&mut self, symbol: u8) {
-        self.hundredths += Tokens::from(COSTS[usize::from(self.before)][usize::from(symbol)]);
+        self.hundredths += Tokens::from(COSTS[usize::from(symbol)][usize::from(self.before)]);
         self.before = symbol;
     }
 
@@ -71,7 +71,12 @@ impl Sum {
     fn add_block(&mut self, bytes: &[u8; BLOCK + 2]) {
         let block = &bytes[..BLOCK];
         if block.is_ascii() {
-            return block.iter().for_each(|&byte| self.add(byte));
+            // One load gives both halves of the index, and no step waits for the one before.
+            let cost = |&pair| COSTS.as_flattened()[usize::from(u16::from_le_bytes(pair))];
+            self.add(block[0]);
+            self.hundredths += block.array_windows().map(cost).map(Tokens::from).sum::<Tokens>();
+            self.before = block[BLOCK - 1];
+            return;
         }
         let mut starts = character_starts(block);
         while starts != 0 {

@@ -84,8 +84,18 @@ const fn enrol(symbols: &mut [u8], members: &Members, symbol: u8) {
     }
 }
 
-/// The cost of a symbol, indexed first by the symbol before it.
+/// The cost of a symbol, indexed last by the symbol before it, as a little-endian pair would be.
 pub(super) static COSTS: [[Cost; 256]; 256] = {
+    let (rows, mut columns, mut at) = (costs_after(), [[0; 256]; 256], 0);
+    while at < 256 * 256 {
+        columns[at % 256][at / 256] = rows[at / 256][at % 256];
+        at += 1;
+    }
+    columns
+};
+
+/// For each symbol, the cost of each symbol after it.
+const fn costs_after() -> [[Cost; 256]; 256] {
     let mut usual = [100; 256];
     each!(&(set, cost) in USUAL => fill(&mut usual, set, cost));
     let mut symbol = FIRST_SCRIPT;
@@ -110,7 +120,7 @@ pub(super) static COSTS: [[Cost; 256]; 256] = {
     });
     each!(&(set, cost) in REPEATED => each!(&c in set => costs[c as usize][c as usize] = cost));
     costs
-};
+}
 
 const fn fill(row: &mut [Cost; 256], set: &[u8], cost: Cost) {
     each!(&symbol in set => row[symbol as usize] = cost);

@@ -118,7 +118,7 @@ proptest! {
     #[test]
     fn blocks_add_up_to_the_sum_over_characters(text in MIXED_TEXT) {
         let symbols: Vec<usize> = "\n".chars().chain(text.chars()).map(plain_symbol).collect();
-        let sum: Tokens = symbols.windows(2).map(|two| Tokens::from(COSTS[two[0]][two[1]])).sum();
+        let sum: Tokens = symbols.windows(2).map(|two| Tokens::from(COSTS[two[1]][two[0]])).sum();
         prop_assert_eq!(Estimate.count(&text), sum.div_ceil(100));
     }
 

@@ -1,0 +1,129 @@
+//! Sizes a cut to one item of a draft, and makes it.
+
+use super::{Draft, Item, Saving, View};
+use crate::budget::scale;
+use crate::cut::{Marker, Shortening, search};
+use crate::state::Digest;
+use crate::{Cut, Event, Kind, Rung, Tokens};
+
+/// A cut that is sized but not yet made.
+pub(crate) struct Proposal {
+    cut: Shortening,
+    pub view: View,
+    pub size: Tokens,
+}
+
+impl Draft<'_> {
+    /// The cut in force on an item.
+    pub fn cut_of(&self, item: &Item) -> Option<Shortening> {
+        let stored = || self.ledger.entry(item.reference()?).cut.as_deref().copied();
+        item.new_cut.as_deref().copied().or_else(stored)
+    }
+
+    /// The marker for a cut that needs the original saved, or `None` if such a cut is blocked.
+    pub fn saving_marker(&self, item: &Item) -> Option<Marker> {
+        let export = item.reference().and_then(|reference| self.ledger.entry(reference).export);
+        match (export, self.saving) {
+            (Some(index), _) => Some(Marker::Exported(index)),
+            (None, Saving::Possible) => Some(Marker::Exported(self.ledger.exports.len() as u32)),
+            (None, Saving::Waived) => Some(Marker::Unsaved),
+            (None, Saving::Blocked) => None,
+        }
+    }
+
+    /// Sizes a cut that starts from the original. `None` if the item cannot be cut at all.
+    pub fn propose(
+        &self,
+        index: usize,
+        marker: Marker,
+        keep: u32,
+        wrapped: bool,
+    ) -> Option<Proposal> {
+        let item = &self.items[index];
+        let (original, reference) = (item.original?, item.reference()?);
+        let earlier = self.cut_of(item);
+        let cut = Shortening {
+            keep,
+            marker: earlier.map_or(marker, |earlier| earlier.marker.max(marker)),
+            original: earlier.map_or(item.view.text_tokens, |earlier| earlier.original),
+            wrapped,
+            shown: Digest::default(),
+        };
+        let message = cut.apply(original, &self.ledger.exports);
+        let view = View::tagged(message, reference, self.tags, self.meter);
+        Some(Proposal { cut, size: self.weigh(Some(item.source), &view), view })
+    }
+
+    /// The longest cut whose `measure` is within `allowance`, or else the shortest there is.
+    pub fn propose_within(
+        &self,
+        index: usize,
+        (marker, wrapped): (Marker, bool),
+        allowance: Tokens,
+        measure: fn(&View, Tokens) -> Tokens,
+    ) -> Option<Proposal> {
+        let item = &self.items[index];
+        let original = item.original?.text();
+        let half = || original.chars().count().div_ceil(2) as u64;
+        let (most, whole) = match self.cut_of(item) {
+            Some(cut) if cut.wrapped == wrapped => {
+                (cut.keep.into(), measure(&item.view, item.size))
+            }
+            Some(cut) => (half(), scale(measure(&item.view, item.size), half(), cut.keep.into())),
+            None => (half(), measure(&item.view, item.size)),
+        };
+        search::largest_within(allowance, (most.min(u32::MAX.into()), whole), |keep| {
+            let proposal = self.propose(index, marker, keep as u32, wrapped);
+            let size = proposal.as_ref().map_or(Tokens::MAX / 2, |p| measure(&p.view, p.size));
+            (proposal, size)
+        })
+    }
+
+    pub fn saves(&self, index: usize, proposal: &Proposal) -> bool {
+        let item = &self.items[index];
+        proposal.size < item.size && proposal.view.metered < item.view.metered
+    }
+
+    /// A cut that drops only an image adds a marker to the text, which may take it over the cap.
+    pub fn under_cap(&self, index: usize, proposal: Proposal) -> Option<Proposal> {
+        let is_result = matches!(self.items[index].kind(), Kind::ToolResult(_));
+        match self.cap().filter(|&cap| is_result && proposal.view.text_tokens > cap) {
+            Some(cap) => {
+                self.propose_within(index, (proposal.cut.marker, false), cap, |view, _| {
+                    view.text_tokens
+                })
+            }
+            None => Some(proposal),
+        }
+    }
+
+    pub fn size_with(&self, index: usize, proposal: &Proposal) -> Tokens {
+        self.size - self.items[index].size + proposal.size
+    }
+
+    /// Makes the cut if it saves anything.
+    pub fn make(&mut self, index: usize, rung: Rung, proposal: Proposal) -> bool {
+        let saves = match rung {
+            Rung::Cap => proposal.view.text_tokens < self.items[index].view.text_tokens,
+            _ => self.saves(index, &proposal),
+        };
+        let (true, Some(reference)) = (saves, self.items[index].reference()) else {
+            return false;
+        };
+        self.size = self.size_with(index, &proposal);
+        let Proposal { mut cut, view, size } = proposal;
+        cut.shown = Digest::of(&view.message);
+        self.needs_export |= cut.marker == Marker::Exported(self.ledger.exports.len() as u32);
+        let item = &mut self.items[index];
+        self.events.push(Event::Cut(Cut {
+            rung,
+            id: view.message.id().to_owned(),
+            reference,
+            role: view.message.kind().role(),
+            before: item.size,
+            after: size,
+        }));
+        (item.view, item.size, item.new_cut) = (view, size, Some(Box::new(cut)));
+        true
+    }
+}
