@@ -10,9 +10,10 @@ use crate::facts;
 use crate::input::InputError;
 use crate::scenario::{ImageSpec, Length, Scenario, Step, TextSpec, ToolSpec};
 use crate::script::{Call, Exchange, Reasoning, Round};
-use crate::text::{self, Size, TextKind};
+use crate::text::{Size, TextKind, generate};
 use crate::tokenizer::Tokenizer;
 use crate::transcript::Transcript;
+use crate::world::KnownSizes;
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -22,6 +23,8 @@ pub struct Plan {
     pub schemas: Option<Text>,
     /// Each with the index of the step that stages it.
     pub turns: Vec<(usize, Exchange)>,
+    /// The texts that were made to a number of tokens, and so need no counting.
+    pub sizes: KnownSizes,
 }
 
 impl Plan {
@@ -32,13 +35,14 @@ impl Plan {
             tokenizer: scenario.provider.tokenizer,
             written: HashMap::new(),
             calls: 0,
+            sizes: KnownSizes::default(),
         };
-        let system = scenario.host.system.as_ref().map(|spec| writer.words(spec).into());
-        let schemas = scenario.host.schemas.as_ref().map(|spec| writer.words(spec).into());
+        let system = scenario.host.system.as_ref().map(|spec| writer.words(spec));
+        let schemas = scenario.host.schemas.as_ref().map(|spec| writer.words(spec));
         let steps = scenario.steps.iter().enumerate();
         let repeated = steps.flat_map(|step| std::iter::repeat_n(step, step.1.repeat as usize));
         let turns = repeated.map(|(index, step)| (index, writer.exchange(step))).collect();
-        Self { name: name.into(), scenario, system, schemas, turns }
+        Self { name: name.into(), scenario, system, schemas, turns, sizes: writer.sizes }
     }
 
     /// A recorded conversation, in the world of `scenario`.
@@ -60,7 +64,14 @@ impl Plan {
         scenario.steps = vec![Step::default()];
         let Transcript { system, schemas, exchanges, .. } = transcript;
         let turns = exchanges.into_iter().map(|exchange| (0, exchange)).collect();
-        Ok(Self { name: name.into(), scenario, system, schemas, turns })
+        Ok(Self {
+            name: name.into(),
+            scenario,
+            system,
+            schemas,
+            turns,
+            sizes: KnownSizes::default(),
+        })
     }
 }
 
@@ -70,17 +81,12 @@ struct Writer {
     tokenizer: Tokenizer,
     written: HashMap<u64, u64>,
     calls: u64,
+    sizes: KnownSizes,
 }
 
 impl Writer {
     fn exchange(&mut self, step: &Step) -> Exchange {
-        let user = match step.user {
-            TextSpec::Generated(kind, amount) => {
-                let size = amount.size(self.window);
-                not_blank(facts::plant(kind, size, self.next_seed(kind, size), self.tokenizer))
-            }
-            ref spec => self.words(spec),
-        };
+        let user = not_blank(self.text(&step.user, facts::plant));
         let tools =
             step.tools.iter().flat_map(|tool| std::iter::repeat_n(tool, tool.count as usize));
         let calls: Vec<Call> = tools.map(|tool| self.call(tool)).collect();
@@ -89,42 +95,52 @@ impl Writer {
             .chunks(batch)
             .map(|calls| Round { calls: calls.to_vec(), ..Round::default() })
             .collect();
-        rounds.push(Round { say: Some(self.words(&step.reply).into()), ..Round::default() });
+        rounds.push(Round { say: Some(self.words(&step.reply)), ..Round::default() });
         for round in &mut rounds {
             round.reasoning = step.reasoning.as_ref().map(|spec| {
-                let text = Text::from(self.words(spec));
+                let text = self.words(spec);
                 Reasoning {
                     signature: Some(format!("sig-{:016x}", text.fingerprint()).into()),
                     text,
                 }
             });
         }
-        Exchange { user: user.into(), images: images(&step.images), rounds }
+        Exchange { user, images: images(&step.images), rounds }
     }
 
     fn call(&mut self, tool: &ToolSpec) -> Call {
         self.calls += 1;
         let width = tool.id_chars as usize;
-        let result = Some(self.text(&tool.result)).filter(|result| !result.trim().is_empty());
+        let result =
+            Some(self.text(&tool.result, generate)).filter(|result| !result.trim().is_empty());
         Call {
             name: Arc::from(tool.name.as_str()),
             id: format!("{:/<width$}", format!("call_{}", self.calls)).into(),
-            args: json!({ "input": self.text(&tool.args) }).to_string().into(),
-            result: result.map_or_else(|| "(no output)".into(), Text::from),
+            args: json!({ "input": self.text(&tool.args, generate) }).to_string().into(),
+            result: result.unwrap_or_else(|| "(no output)".into()),
             images: images(&tool.images),
         }
     }
 
-    fn words(&mut self, spec: &TextSpec) -> String {
-        not_blank(self.text(spec))
+    fn words(&mut self, spec: &TextSpec) -> Text {
+        not_blank(self.text(spec, generate))
     }
 
-    fn text(&mut self, spec: &TextSpec) -> String {
+    fn text(
+        &mut self,
+        spec: &TextSpec,
+        write: fn(TextKind, Size, u64, Tokenizer) -> String,
+    ) -> Text {
         match *spec {
-            TextSpec::Literal(ref text) | TextSpec::File(ref text) => text.clone(),
+            TextSpec::Literal(ref text) | TextSpec::File(ref text) => text.as_str().into(),
             TextSpec::Generated(kind, amount) => {
                 let size = amount.size(self.window);
-                text::generate(kind, size, self.next_seed(kind, size), self.tokenizer)
+                let text =
+                    Text::from(write(kind, size, self.next_seed(kind, size), self.tokenizer));
+                if let Size::Tokens(tokens) = size {
+                    self.sizes.insert(text.fingerprint(), tokens);
+                }
+                text
             }
         }
     }
@@ -140,8 +156,11 @@ impl Writer {
 }
 
 /// The shortest generated texts can be one blank, which no host would send.
-fn not_blank(text: String) -> String {
-    if text.trim().is_empty() { format!("?{}", text.get(1..).unwrap_or_default()) } else { text }
+fn not_blank(text: Text) -> Text {
+    match text.trim().is_empty() {
+        true => format!("?{}", text.get(1..).unwrap_or_default()).into(),
+        false => text,
+    }
 }
 
 fn images(specs: &[ImageSpec]) -> Vec<Image> {

@@ -24,7 +24,11 @@ pub fn judge(
     played: &[Played],
     waived: &[Invariant],
 ) -> Judged {
-    let mut writer = Writer { recorder: Recorder::new(setting, None), played, has_summary: false };
+    let mut writer = Writer {
+        recorder: Recorder::new(setting, None, Default::default()),
+        played,
+        has_summary: false,
+    };
     for (turn, Played { heard, ending }) in script.turns.iter().zip(played) {
         writer.recorder.begin_turn(limits);
         writer.recorder.remember(turn.user.clone());

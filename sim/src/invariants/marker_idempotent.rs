@@ -1,14 +1,8 @@
 //! Running again on the output changes nothing, and no message gains two markers of one kind.
 
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
-
 use super::support::MARKERS;
 use super::{Check, Judged, require};
 use crate::trace::{Entry, Moment, Probe, ProbeKind};
-
-static FINDERS: LazyLock<[Finder; 3]> = LazyLock::new(|| MARKERS.map(Finder::new));
 
 pub struct MarkerIdempotent;
 
@@ -25,16 +19,17 @@ impl Check<'_> for MarkerIdempotent {
     fn request(&mut self, moment: &Moment) -> Judged {
         for change in moment.changes {
             let Some(after) = change.after else { continue };
-            for (marker, finder) in MARKERS.iter().zip(&*FINDERS) {
-                let count = |text: &str| finder.find_iter(text.as_bytes()).count();
+            for marker in &*MARKERS {
+                let count = |text: &str| marker.find_iter(text.as_bytes()).count();
                 let found = count(after.message.text());
                 let quoted = || count(moment.trace.history[change.origin].message.text());
                 let name = || moment.trace.describe(change.origin);
                 require!(
                     found <= 1 || found <= quoted() + 1,
-                    "{} has gained {} of `{marker}`",
+                    "{} has gained {} of `{}`",
                     name(),
-                    found - quoted()
+                    found - quoted(),
+                    marker.needle().escape_ascii()
                 );
             }
         }
@@ -53,9 +48,13 @@ mod tests {
         let mut story = Story::new();
         let user = story.user(10);
         let [call, result] = story.tool("bash", 900);
-        story.send(&[&user, &call, &result.clone().with_text(MARKERS[1])]);
+        story.send(&[&user, &call, &result.clone().with_text(overbrim_kernel::TOOL_RESULT_MARKER)]);
         story.passes(MarkerIdempotent);
-        story.send(&[&user, &call, &result.with_text(MARKERS[1].repeat(2))]);
+        story.send(&[
+            &user,
+            &call,
+            &result.with_text(overbrim_kernel::TOOL_RESULT_MARKER.repeat(2)),
+        ]);
         story.fails(MarkerIdempotent, "has gained 2");
     }
 

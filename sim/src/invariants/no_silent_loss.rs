@@ -38,7 +38,8 @@ impl<'a> Check<'a> for NoSilentLoss<'a> {
     fn entry(&mut self, entry: &'a Entry) -> Judged {
         self.memory.note(entry);
         if let Some(index) = self.shelf.note(entry) {
-            self.links.push(self.shelf.named_in(&self.shelf.file(index).content));
+            let sections = self.shelf.file(index).sections();
+            self.links.push(sections.flat_map(|text| self.shelf.named_in(text)).collect());
         }
         Ok(false)
     }
@@ -92,7 +93,7 @@ impl<'a> Check<'a> for NoSilentLoss<'a> {
             };
             // Another subject's marker is in its own words, but is not a piece of the original.
             let is_marked = match trace.setting.features.ladder {
-                true => MARKERS.iter().any(|marker| text.contains(marker)),
+                true => MARKERS.iter().any(|marker| marker.find(text.as_bytes()).is_some()),
                 false => !trace.history[change.origin].message.text().contains(text.as_str()),
             };
             require!(is_marked, "{} was cut, and carries no marker", trace.describe(change.origin));

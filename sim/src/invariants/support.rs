@@ -1,8 +1,9 @@
 //! What several invariants need to know.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 use overbrim_kernel::{
     CAP_MARKER, Cut, Event, Kind, LAST_RESORT_MARKER, Policy, Rung, TOOL_RESULT_MARKER,
 };
@@ -12,7 +13,9 @@ use crate::scenario::{MeterKind, Restart};
 use crate::trace::{Entry, ExportFile, Moment, Original, Request, Trace, Turn};
 use crate::world::Price;
 
-pub const MARKERS: [&str; 3] = [CAP_MARKER, TOOL_RESULT_MARKER, LAST_RESORT_MARKER];
+pub static MARKERS: LazyLock<[Finder; 3]> =
+    LazyLock::new(|| [CAP_MARKER, TOOL_RESULT_MARKER, LAST_RESORT_MARKER].map(Finder::new));
+static EXTENSION: LazyLock<Finder> = LazyLock::new(|| Finder::new(".md"));
 
 /// Room for a handoff note, tags and framing beside what must be sent.
 const MARGIN_TOKENS: u64 = 160;
@@ -146,36 +149,41 @@ impl<'a> Memory<'a> {
 /// The exports written so far.
 #[derive(Default)]
 pub struct Shelf<'a> {
-    /// Each with where the last search in it ended.
-    files: Vec<(&'a ExportFile, usize)>,
+    files: Vec<&'a ExportFile>,
+    /// The content of those searched since state was last lost, and where each last search ended.
+    open: FxHashMap<usize, (String, usize)>,
     by_name: BTreeMap<&'a str, usize>,
 }
 
 impl<'a> Shelf<'a> {
     /// Gives the place of a new export.
     pub fn note(&mut self, entry: &'a Entry) -> Option<usize> {
+        if matches!(entry, Entry::Restart(Restart::LoseState)) {
+            self.open.clear();
+        }
         let Entry::Export(file) = entry else { return None };
         self.by_name.insert(&file.name, self.files.len());
-        self.files.push((file, 0));
+        self.files.push(file);
         Some(self.files.len() - 1)
     }
 
     pub fn file(&self, index: usize) -> &'a ExportFile {
-        self.files[index].0
+        self.files[index]
     }
 
     /// The exports that `text` names.
     pub fn named_in(&self, text: &str) -> Vec<usize> {
-        let length = self.files.first().map_or(0, |(file, _)| file.name.len());
-        let ends = memmem::find_iter(text.as_bytes(), ".md").map(|at| at + 3);
+        let length = self.files.first().map_or(0, |file| file.name.len());
+        let ends = EXTENSION.find_iter(text.as_bytes()).map(|at| at + 3);
         ends.filter_map(|end| self.by_name.get(text.get(end.checked_sub(length)?..end)?).copied())
             .collect()
     }
 
     /// Messages are mostly looked for in order, so each search starts where the last one ended.
     pub fn holds(&mut self, index: usize, text: &str) -> bool {
-        let (file, cursor) = &mut self.files[index];
-        let content = file.content.as_bytes();
+        let (content, cursor) =
+            self.open.entry(index).or_insert_with(|| (self.files[index].content(), 0));
+        let content = content.as_bytes();
         // Preparing a search costs time in the needle's length, so its start is tried first.
         let start = &text.as_bytes()[..text.len().min(32)];
         let find_from = |from: usize| {

@@ -44,7 +44,7 @@ impl Story {
             (scenario.provider.clone(), Features::ALL, MeterKind::Exact);
         let setting = Setting { scenario: name, host, subject, features, policy, provider, meter };
         Self {
-            recorder: Recorder::new(setting, None),
+            recorder: Recorder::new(setting, None, Default::default()),
             limits: Limits::new(&scenario, WINDOW, None),
         }
     }
@@ -84,11 +84,7 @@ impl Story {
     }
 
     pub fn export(&mut self, content: &str, is_private: bool) {
-        self.recorder.log(Entry::Export(ExportFile {
-            name: EXPORT.into(),
-            is_private,
-            content: content.into(),
-        }));
+        self.recorder.log(Entry::Export(ExportFile::new(EXPORT.into(), is_private, content)));
     }
 
     pub fn ends(&mut self, ending: Ending) {

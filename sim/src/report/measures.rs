@@ -60,7 +60,7 @@ impl Measures {
         let asked = history.filter(|message| *message.kind() == Kind::User);
         let planted = facts_in(asked.map(|message| message.text().as_str()));
         let shown = facts_in(tally.shown.iter().map(|sent| sent.message.text().as_str()));
-        let exported = facts_in(trace.exports().map(|export| export.content.as_str()));
+        let exported = facts_in(trace.exports().flat_map(|export| export.sections()));
         let hidden = &planted - &shown;
         let answered = trace.turns.iter().filter(|turn| turn.ending == Ending::Answered);
         Self {

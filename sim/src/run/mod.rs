@@ -84,7 +84,7 @@ pub fn run(plan: &Plan, kind: HostKind, subject: &mut dyn Manager, options: &Opt
         provider: provider.clone(),
         meter,
     };
-    let recorder = Recorder::new(setting, plan.schemas.as_ref());
+    let recorder = Recorder::new(setting, plan.schemas.as_ref(), plan.sizes.clone());
     let limits = Limits::new(scenario, provider.window, scenario.host.window);
     let host = Host {
         plan,

@@ -201,7 +201,7 @@ impl Run<'_> {
     }
 
     fn read_back(&mut self, file: &ExportFile) -> Turning<()> {
-        let (text, mut offset) = (&file.content, 0);
+        let (text, mut offset) = (&file.content(), 0);
         for _ in 0..MAX_PAGES_A_TURN {
             self.answer()?;
             let end = self.subject.page(&self.host.ask(Purpose::Turn), text, offset)?;

@@ -85,7 +85,7 @@ impl Run<'_> {
         let saved = match self.export_fails {
             true => Err(EXPORT_FAILURE.to_owned()),
             false => {
-                self.options.folder.save(self.clock, markdown).map_err(|error| error.to_string())
+                self.options.folder.save(self.clock, &markdown).map_err(|error| error.to_string())
             }
         };
         match saved {

@@ -1,17 +1,19 @@
 //! All that happened in one run. Invariants, reports and snapshots read nothing else.
 
 mod bulk;
+mod export;
 mod marks;
 mod record;
 mod walk;
 
 use std::sync::Arc;
 
-use overbrim_kernel::{Budget, Event, Message, Policy, Text};
+use overbrim_kernel::{Budget, Event, Message, Policy};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use bulk::Bulk;
+pub use export::ExportFile;
 pub use marks::Mark;
 pub use record::Recorder;
 pub use walk::{Change, Moment, Visitor};
@@ -163,13 +165,6 @@ pub enum Reply {
         cause: Cause,
         status: u16,
     },
-}
-
-#[derive(Debug, Clone)]
-pub struct ExportFile {
-    pub name: String,
-    pub is_private: bool,
-    pub content: Text,
 }
 
 /// A summary that the subject took.

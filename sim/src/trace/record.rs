@@ -1,10 +1,13 @@
 //! Writes a trace, touching only what is new in each request.
 
+use std::sync::Arc;
+
 use overbrim_kernel::{Kind, Message, Text};
+use rustc_hash::FxHashSet;
 
 use super::{Claims, Ending, Entry, Original, Purpose, Reply, Request, Sent, Setting, Trace, Turn};
 use crate::scenario::Signatures;
-use crate::world::{Limits, Load, Pricer, rules};
+use crate::world::{KnownSizes, Limits, Load, Pricer, rules};
 
 #[derive(Debug)]
 pub struct Recorder {
@@ -15,11 +18,12 @@ pub struct Recorder {
     accepted_history_len: usize,
     /// The window of the model that holds it in its cache.
     cached_by: Option<u64>,
+    export_sections: FxHashSet<Arc<str>>,
 }
 
 impl Recorder {
-    pub fn new(setting: Setting, schemas: Option<&Text>) -> Self {
-        let mut pricer = Pricer::new(&setting.provider, setting.meter);
+    pub fn new(setting: Setting, schemas: Option<&Text>, known: KnownSizes) -> Self {
+        let mut pricer = Pricer::new(&setting.provider, setting.meter).knowing(known);
         let overhead = pricer.overhead(schemas);
         let trace = Trace {
             setting,
@@ -28,7 +32,14 @@ impl Recorder {
             turns: Vec::new(),
             origins: Default::default(),
         };
-        Self { trace, pricer, accepted: Vec::new(), accepted_history_len: 0, cached_by: None }
+        Self {
+            trace,
+            pricer,
+            accepted: Vec::new(),
+            accepted_history_len: 0,
+            cached_by: None,
+            export_sections: FxHashSet::default(),
+        }
     }
 
     pub fn trace(&self) -> &Trace {
@@ -121,7 +132,10 @@ impl Recorder {
         }
     }
 
-    pub fn log(&mut self, entry: Entry) {
+    pub fn log(&mut self, mut entry: Entry) {
+        if let Entry::Export(file) = &mut entry {
+            file.share(&mut self.export_sections);
+        }
         if let Entry::Request(request) = &entry
             && request.reply.stands()
             && !request.is_aside

@@ -13,5 +13,5 @@ pub use exports::{Folder, write_new};
 pub use faults::Fault;
 pub use limits::Limits;
 pub use overflow::{Overflow, Style};
-pub use pricing::{Price, Pricer};
+pub use pricing::{KnownSizes, Price, Pricer};
 pub use provider::{Cause, Load, Rejection};

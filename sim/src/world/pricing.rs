@@ -23,6 +23,9 @@ pub struct Price {
     pub bytes: u64,
 }
 
+/// True tokens, by the fingerprint of a text.
+pub type KnownSizes = FxHashMap<u64, u64>;
+
 /// Counts each text once.
 #[derive(Debug)]
 pub struct Pricer {
@@ -30,13 +33,25 @@ pub struct Pricer {
     meter: MeterKind,
     framing: u64,
     images: ImageBilling,
+    known: KnownSizes,
     counted: FxHashMap<u64, (u64, u64)>,
 }
 
 impl Pricer {
     pub fn new(provider: &Provider, meter: MeterKind) -> Self {
         let Provider { tokenizer, framing, images, .. } = *provider;
-        Self { tokenizer, meter, framing, images, counted: FxHashMap::default() }
+        Self {
+            tokenizer,
+            meter,
+            framing,
+            images,
+            known: KnownSizes::default(),
+            counted: FxHashMap::default(),
+        }
+    }
+
+    pub fn knowing(self, known: KnownSizes) -> Self {
+        Self { known, ..self }
     }
 
     pub fn price(&mut self, message: &Message) -> Price {
@@ -82,7 +97,8 @@ impl Pricer {
 
     fn count(&mut self, text: &Text) -> (u64, u64) {
         *self.counted.entry(text.fingerprint()).or_insert_with(|| {
-            let tokens = self.tokenizer.count(text);
+            let known = self.known.get(&text.fingerprint()).copied();
+            let tokens = known.unwrap_or_else(|| self.tokenizer.count(text));
             let meter = Some(self.meter).filter(|&meter| meter != MeterKind::Exact);
             (tokens, meter.map_or(tokens, |meter| meter.meter(self.tokenizer).count(text)))
         })
