@@ -149,31 +149,29 @@ impl<'a> Memory<'a> {
 /// The exports written so far.
 #[derive(Default)]
 pub struct Shelf<'a> {
-    files: Vec<&'a ExportFile>,
-    /// The content of those searched since state was last lost, and where each last search ended.
-    open: FxHashMap<usize, (String, usize)>,
+    /// Each with where the last search in it ended.
+    files: Vec<(&'a ExportFile, usize)>,
+    /// The one searched last, and its content.
+    open: Option<(usize, String)>,
     by_name: BTreeMap<&'a str, usize>,
 }
 
 impl<'a> Shelf<'a> {
     /// Gives the place of a new export.
     pub fn note(&mut self, entry: &'a Entry) -> Option<usize> {
-        if matches!(entry, Entry::Restart(Restart::LoseState)) {
-            self.open.clear();
-        }
         let Entry::Export(file) = entry else { return None };
         self.by_name.insert(&file.name, self.files.len());
-        self.files.push(file);
+        self.files.push((file, 0));
         Some(self.files.len() - 1)
     }
 
     pub fn file(&self, index: usize) -> &'a ExportFile {
-        self.files[index]
+        self.files[index].0
     }
 
     /// The exports that `text` names.
     pub fn named_in(&self, text: &str) -> Vec<usize> {
-        let length = self.files.first().map_or(0, |file| file.name.len());
+        let length = self.files.first().map_or(0, |(file, _)| file.name.len());
         let ends = EXTENSION.find_iter(text.as_bytes()).map(|at| at + 3);
         ends.filter_map(|end| self.by_name.get(text.get(end.checked_sub(length)?..end)?).copied())
             .collect()
@@ -181,9 +179,9 @@ impl<'a> Shelf<'a> {
 
     /// Messages are mostly looked for in order, so each search starts where the last one ended.
     pub fn holds(&mut self, index: usize, text: &str) -> bool {
-        let (content, cursor) =
-            self.open.entry(index).or_insert_with(|| (self.files[index].content(), 0));
-        let content = content.as_bytes();
+        let (file, cursor) = &mut self.files[index];
+        self.open.take_if(|(open, _)| *open != index);
+        let content = self.open.get_or_insert_with(|| (index, file.content())).1.as_bytes();
         // Preparing a search costs time in the needle's length, so its start is tried first.
         let start = &text.as_bytes()[..text.len().min(32)];
         let find_from = |from: usize| {

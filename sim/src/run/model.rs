@@ -20,12 +20,15 @@ const MAX_COMPRESSING_REPLIES: u32 = 400;
 /// the model stops once it has inlined this many bytes for each token of the window.
 const MAX_INLINED_BYTES_A_TOKEN: u64 = 32;
 const MAX_PAGES_A_TURN: usize = 48;
+/// Pages are exported and read back in their turn, so this too would feed on itself.
+const MAX_READ_BACK_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub(super) struct Habits {
     /// The ids of the summaries that are in force, oldest first, and whether each was inlined.
     blocks: Vec<(Arc<str>, bool)>,
     inlined_bytes: u64,
+    read_back_bytes: usize,
     /// The newest export, if it has not been read back.
     unread: Option<ExportFile>,
     calls: u32,
@@ -37,7 +40,7 @@ impl Habits {
     }
 
     pub fn note_export(&mut self, file: &ExportFile) {
-        self.unread = Some(file.clone());
+        self.unread = (self.read_back_bytes < MAX_READ_BACK_BYTES).then(|| file.clone());
     }
 
     fn call(&mut self, name: &str, args: &Value, result: impl Into<Text>) -> Call {
@@ -216,6 +219,7 @@ impl Run<'_> {
                 self.habits.call("read", &json!({ "path": file.name, "offset": offset }), page);
             self.reply(&Round { calls: vec![call], ..Round::default() });
             self.recorder.log(Entry::Paged);
+            self.habits.read_back_bytes += end - offset;
             offset = end;
             if end == text.len() {
                 break;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use overbrim_kernel::{Kind, Message, Text};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Claims, Ending, Entry, Original, Purpose, Reply, Request, Sent, Setting, Trace, Turn};
 use crate::scenario::Signatures;
@@ -19,6 +19,8 @@ pub struct Recorder {
     /// The window of the model that holds it in its cache.
     cached_by: Option<u64>,
     export_sections: FxHashSet<Arc<str>>,
+    /// Texts that the subject wrote, by fingerprint.
+    cuts: FxHashMap<u64, Text>,
 }
 
 impl Recorder {
@@ -39,6 +41,7 @@ impl Recorder {
             accepted_history_len: 0,
             cached_by: None,
             export_sections: FxHashSet::default(),
+            cuts: FxHashMap::default(),
         }
     }
 
@@ -133,9 +136,6 @@ impl Recorder {
     }
 
     pub fn log(&mut self, mut entry: Entry) {
-        if let Entry::Export(file) = &mut entry {
-            file.share(&mut self.export_sections);
-        }
         if let Entry::Request(request) = &entry
             && request.reply.stands()
             && !request.is_aside
@@ -148,7 +148,25 @@ impl Recorder {
             self.accepted_history_len = request.history_len;
             self.cached_by = Some(self.turn().limits.window);
         }
+        self.share_texts(&mut entry);
         self.turn().log.push(entry);
+    }
+
+    /// A subject that loses its state makes every cut and export again.
+    fn share_texts(&mut self, entry: &mut Entry) {
+        match entry {
+            Entry::Export(file) => file.share(&mut self.export_sections),
+            Entry::Request(request) => {
+                for Sent { message, .. } in request.tail.iter_mut().filter(|sent| !sent.is_whole) {
+                    let text = message.text();
+                    let first = self.cuts.entry(text.fingerprint()).or_insert_with(|| text.clone());
+                    if first.as_ptr() != text.as_ptr() && first == text {
+                        *message = message.clone().with_text(first.clone());
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 
     fn turn(&mut self) -> &mut Turn {
