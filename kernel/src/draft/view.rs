@@ -1,6 +1,6 @@
 //! A message as it is sent, and what the meter makes of it.
 
-use crate::heal::is_repetitive;
+use crate::meter::is_repetitive;
 use crate::{Accuracy, Estimate, Image, Kind, Message, Meter, Ref, Tags, Tokens};
 
 /// What a provider is assumed to add to each message, and once to prime the reply.
@@ -45,7 +45,9 @@ impl View {
             metered: text_tokens + beside,
             likely: likely + beside,
             bytes,
-            is_repetitive: meter.accuracy() != Accuracy::Exact && is_repetitive(message.text()),
+            is_repetitive: meter.accuracy() != Accuracy::Exact
+                && (is_repetitive(message.text())
+                    || tool.is_some_and(|tool| is_repetitive(&tool.name))),
             is_system: matches!(message.kind(), Kind::System),
             is_reasoning: matches!(message.kind(), Kind::Reasoning(_)),
             has_images: !message.images().is_empty(),

@@ -12,7 +12,6 @@ pub use calibrate::Usage;
 pub(crate) use calibrate::{Calibration, Gauge};
 pub use classify::{Diagnosis, ErrorKind, classify};
 pub(crate) use room::Room;
-pub(crate) use truncation::is_repetitive;
 pub(crate) use window::{Learned, Size};
 
 use crate::state::{Ledger, Pending};

@@ -41,21 +41,6 @@ fn shape(pending: &Pending, parts: usize) -> u32 {
     xxh3_64_with_seed(words.collect::<Vec<_>>().as_flattened(), pending.overhead) as u32
 }
 
-/// Whether much of `text` repeats a few bytes. Tokenizers pack that tightly, and estimates do not.
-pub(crate) fn is_repetitive(text: &str) -> bool {
-    const SAMPLES: usize = 8;
-    const SAMPLE_BYTES: usize = 96;
-    const LONGEST_PERIOD: usize = 32;
-    let stride = (text.len() / SAMPLES).max(SAMPLE_BYTES);
-    let samples = text.as_bytes().chunks_exact(stride).map(|chunk| &chunk[..SAMPLE_BYTES]);
-    let repeats = |sample: &&[u8]| {
-        // Nearly every period fails on a few bytes, which take no call to compare.
-        let may_be = |&period: &usize| sample[..4] == sample[period..period + 4];
-        (1..=LONGEST_PERIOD).filter(may_be).any(|period| sample.starts_with(&sample[period..]))
-    };
-    samples.filter(repeats).count() >= 2
-}
-
 impl Watch {
     pub(super) fn remember(&mut self, pending: &Pending, reported: Option<Tokens>) {
         let parts = pending.parts.len();

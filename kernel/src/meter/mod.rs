@@ -1,8 +1,10 @@
 //! Token counters.
 
 mod estimate;
+mod repetition;
 
 pub use estimate::Estimate;
+pub(crate) use repetition::is_repetitive;
 
 use crate::Tokens;
 
