@@ -1,5 +1,6 @@
 use overbrim_kernel::{
-    Accuracy, CompressError, Compressed, Depth, ExportForm, Kernel, Kind, Outcome, Summary, Tags,
+    Accuracy, CompressError, Compressed, Depth, ExportForm, Kernel, Kind, Outcome, Refusal,
+    Summary, Tags,
 };
 
 use crate::host::{Host, text};
@@ -48,7 +49,7 @@ fn a_summary_takes_the_place_of_its_range_and_reports_the_true_saving() {
 #[test]
 fn a_bad_summary_changes_nothing_and_the_third_is_final() {
     let faults = [
-        ("m1", "m99", 60, CompressError::UnknownRef("m99".into())),
+        ("m1", "m13", 60, CompressError::UnknownRef("m13".into())),
         ("b1", "m2", 60, CompressError::UnknownRef("b1".into())),
         ("m1", "m2", 49, CompressError::BadLength(50, 20_000)),
         ("m1", "m2", 20_001, CompressError::BadLength(50, 20_000)),
@@ -85,7 +86,7 @@ fn a_range_widens_to_whole_batches_and_leaves_protected_tools() {
 fn tiers_rise_to_three_and_open_one_level_or_all() {
     let mut host = chat();
     compress(&mut host, "m1", "m2", 900).unwrap();
-    compress(&mut host, "m3", "m4", 900).unwrap();
+    compress(&mut host, "m3", "m5", 900).unwrap();
     let tiers = [("b1", "b2", 800), ("b3", "b3", 700), ("b4", "b4", 600)]
         .map(|(start, end, chars)| compress(&mut host, start, end, chars).unwrap().tier);
     assert_eq!(tiers, [2, 3, 3]);
@@ -105,7 +106,7 @@ fn tiers_rise_to_three_and_open_one_level_or_all() {
     assert_eq!(headings(open("b3", Depth::OneLevel)), "b1 summary, b2 summary");
     assert_eq!(
         headings(open("b3", Depth::Full)),
-        "m00001 user, m00002 assistant, m00003 user, m00004 assistant"
+        "m00001 user, m00002 assistant, m00003 user, m00004 assistant, m00005 user"
     );
     assert_eq!(open("b6", Depth::Full), None);
 }
@@ -124,11 +125,11 @@ fn an_unfolded_block_stays_unfolded() {
 #[test]
 fn a_folded_export_shows_summaries_and_a_full_one_originals() {
     let mut host = chat();
-    compress(&mut host, "m1", "m2", 60).unwrap();
+    compress(&mut host, "m1", "m3", 60).unwrap();
     let [full, folded] = [ExportForm::Full, ExportForm::Folded].map(|form| {
         host.with(|kernel, state, conversation| kernel.export(state, conversation, form))
     });
-    let shows = |markdown: &str| [markdown.contains(&text(3_000)), markdown.contains(&text(3_001))];
+    let shows = |markdown: &str| [markdown.contains(&text(3_000)), markdown.contains(&text(3_002))];
     assert_eq!(
         (shows(full.markdown()), full.markdown().matches("## b1").count()),
         ([true, true], 0)
@@ -223,4 +224,39 @@ fn under_a_rough_meter_a_summary_must_have_fewer_bytes_too() {
             .with(|kernel, state, conversation| kernel.compress(state, conversation, &summary));
         assert_eq!(taken.is_ok(), is_taken, "{accuracy:?}");
     }
+}
+
+#[test]
+fn a_range_may_run_from_a_block_to_a_message() {
+    let mut host = chat();
+    compress(&mut host, "m1", "m2", 900).unwrap();
+    assert_eq!(compress(&mut host, "b1", "m3", 60).unwrap().tier, 2);
+    assert_eq!(ids(&mut host), "b2 3 4 5 6 7 8 9 10 11");
+}
+
+#[test]
+fn a_summary_request_that_cannot_fit_or_be_saved_is_refused() {
+    // The history fits, but not with the instruction.
+    let mut host = Host::new(10_000, "base = 'legacy'");
+    let outcome = host.user(9_000).user(950).ask(Kernel::summary_request);
+    assert!(matches!(outcome, Outcome::Refuse(Refusal::NoRungLeft { .. })), "{outcome:?}");
+
+    host.kernel = Host::new(0, "").kernel;
+    let Outcome::Send(request) = host.ask(Kernel::summary_request) else { panic!() };
+    assert!(request.tokens <= 10_000, "{}", request.tokens);
+
+    let outcome = chat().with(|kernel, state, conversation| {
+        kernel.summary_request(state, &conversation.with_export_failure("disk full"))
+    });
+    assert!(matches!(outcome, Outcome::Refuse(Refusal::ExportFailed { .. })), "{outcome:?}");
+}
+
+#[test]
+fn a_handoff_keeps_the_newest_summaries_that_fit_in_half_the_room() {
+    let mut host = Host::new(100_000, "deep_cut = false\nlast_resort = false");
+    host.chat(6, 12_000);
+    for (start, end) in [("m1", "m2"), ("m3", "m4"), ("m5", "m6")] {
+        compress(&mut host, start, end, 19_000).unwrap();
+    }
+    assert_eq!(ids(host.user(10)), "b4 b2 b3 12");
 }

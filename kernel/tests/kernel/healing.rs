@@ -1,6 +1,6 @@
-use overbrim_kernel::{Accuracy, Kernel, Outcome, Output, Receipt, Refusal, Remedy, Usage};
+use overbrim_kernel::{Accuracy, Kernel, Kind, Outcome, Output, Receipt, Refusal, Remedy, Usage};
 
-use crate::host::Host;
+use crate::host::{Host, text};
 
 const NO_WINDOW: &str = "Your input exceeds the context window of this model.";
 
@@ -184,4 +184,65 @@ fn a_message_alone_is_tried_with_less_output_before_it_is_refused() {
     assert_eq!(host.request().max_output, 2_000);
     host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
     assert!(matches!(host.ask(Kernel::turn), Outcome::Refuse(Refusal::CannotFit { .. })));
+}
+
+#[test]
+fn a_guess_that_is_needed_again_lasts_longer() {
+    let mut host = half_full(Accuracy::Exact);
+    let lasts = [(); 4].map(|()| {
+        reject(host.user(9_000).user(10), 400, NO_WINDOW);
+        (0..).find(|_| host.send().budget.tokens == 100_000).unwrap()
+    });
+    assert_eq!(lasts, [9, 17, 33, 33]);
+}
+
+#[test]
+fn a_guess_gives_way_to_a_message_that_needs_the_room() {
+    let mut host = half_full(Accuracy::Exact);
+    reject(&mut host, 400, NO_WINDOW);
+    assert_eq!(host.send().budget.tokens, 40_000);
+    let request = host.user(45_000).send();
+    assert_eq!((request.budget.tokens, request.events.len()), (100_000, 0));
+    assert_eq!(host.user(10).send().budget.tokens, 100_000);
+}
+
+#[test]
+fn usage_may_fall_when_a_new_turn_lets_the_provider_strip_reasoning() {
+    for (is_new_turn, receipt) in [(true, Receipt::Whole), (false, Receipt::Truncated)] {
+        let mut host = Host::new(100_000, "");
+        host.user(5_000).say(Kind::Reasoning(None), text(3_000)).tool("bash", 100);
+        accept(&mut host, 8_130);
+        if is_new_turn {
+            host.user(100)
+        } else {
+            host.tool("bash", 100)
+        };
+        assert_eq!(accept(&mut host, 5_230), receipt);
+    }
+}
+
+#[test]
+fn a_reply_that_adds_up_input_and_output_sets_a_reserve() {
+    let mut host = half_full(Accuracy::Close);
+    (host.model.output, host.model.max_output) = (Some(Output::Separate), 20_000);
+    reject(&mut host, 400, "Input and output tokens together exceed the context window.");
+    assert_eq!(host.request().budget.reserve, 20_000);
+}
+
+#[test]
+fn a_message_far_over_the_budget_is_refused_after_errors_with_no_reason() {
+    let mut host = Host::metered(Accuracy::Close, 10_000, "");
+    host.model.max_output = 200;
+    let remedies = [(); 4].map(|()| {
+        host.history.clear();
+        reject(host.user(30_000), 400, "")
+    });
+    assert_eq!(remedies, [Remedy::Wait, Remedy::Wait, Remedy::Wait, Remedy::Retry]);
+    assert!(matches!(host.ask(Kernel::turn), Outcome::Refuse(Refusal::CannotFit { .. })));
+}
+
+#[test]
+fn usage_is_not_low_for_a_tool_name_that_the_meter_over_reads() {
+    let mut host = Host::metered(Accuracy::Close, 100_000, "");
+    assert_eq!(accept(host.user(10).tool(&"_".repeat(900), 10), 100), Receipt::Whole);
 }

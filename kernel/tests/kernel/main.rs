@@ -7,3 +7,4 @@ mod healing;
 mod host;
 mod policies;
 mod properties;
+mod state;

@@ -69,3 +69,12 @@ fn a_file_reads_the_same_however_it_was_saved() {
     assert_eq!((clean.trigger, clean.handoff), (0.9, false));
     assert_eq!(read("\u{feff}Base = 'LEGACY'\r\n\r\nTRIGGER = 0.9\r\n"), Ok(clean));
 }
+
+#[test]
+fn the_named_policies_differ_from_the_default_as_documented() {
+    let legacy = "cap = 0\nspare_recent_results = 5\nlast_resort = false\ndeep_cut = false\n\
+                  handoff = false\ncalibrate = false";
+    for (name, changes) in [("default", ""), ("ladder", "deep_cut = false"), ("legacy", legacy)] {
+        assert_eq!(Policy::named(name), read(changes).ok(), "{name}");
+    }
+}

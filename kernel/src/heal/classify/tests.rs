@@ -57,6 +57,9 @@ fn window_and_input_are_read_in_any_order() {
         ("This model accepts at most 9001 input tokens; you sent 9500.", 9_001, 9_500),
         ("Your prompt of 9500 tokens exceeds the 9001 token limit", 9_001, 9_500),
         ("9500 tokens exceeds the maximum of 9001", 9_001, 9_500),
+        ("Request too large: 9500 tokens, limit 9001", 9_001, 9_500),
+        ("Tokens: 9500, limit: 9001", 9_001, 0),
+        ("Total input tokens 9500 exceed the limit of 9001", 9_001, 9_500),
         ("Input is 9500 tokens, the model's context holds 9001", 9_001, 9_500),
         ("Max context is 9001 tokens. You sent 9500 tokens (9000 in the messages, 500 in the tools)", 9_001, 9_500),
         ("Input length must be between 1 and 9001", 9_001, 0),
@@ -98,6 +101,7 @@ fn other_numbers_are_no_window() {
         ("Your input is 4096 tokens over the 9001 token limit", 9_001, 0),
         ("Your input is 4096 tokens over the limit of 9001", 9_001, 0),
         ("Prompt is 4096 tokens too long", 0, 0),
+        ("Prompt too long. See https://example.com/limit/4096/tokens", 0, 0),
         ("bad params: the context window is over its limit (3017)", 0, 0),
         ("Context length exceeded (error code 4096)", 0, 0),
         ("Context length exceeded: 150000 tokens", 0, 0),
@@ -169,6 +173,7 @@ fn an_overflow_may_have_any_status() {
     let body = "Input exceeds the context window";
     let statuses = [200, 400, 403, 413, 422, 429, 500, 502, 503];
     check(statuses.map(|status| (status, body, Overflow)), |found| found.kind);
+    check([(429, "Prompt too long", Overflow)], |found| found.kind);
 }
 
 #[test]
@@ -204,6 +209,7 @@ fn output_limits() {
         (422, r#"{"detail":[{"loc":["body","max_tokens"],"msg":"Input should be less than or equal to 4096","input":9000}]}"#, Some(4_096)),
         (400, r#"{"error":{"message":"Value must be at most 4096","param":"max_tokens"}}"#, Some(4_096)),
         (400, "max_tokens 参数非法：取值范围 [1,4096]", Some(4_096)),
+        (400, "max_tokens: 9000 > 4096", Some(4_096)),
         (400, "Too many output tokens were requested", None),
     ]);
 }
@@ -220,6 +226,7 @@ fn byte_limits() {
         (400, "input[3].output: string too long, maximum length 65536, got 70000", Some(65_536)),
         (400, "The prompt exceeds the maximum of 100000 characters", Some(100_000)),
         (413, "<html><head><title>413 Request Entity Too Large</title></head></html>", None),
+        (413, "This relay will not forward that to its vendor", None),
         (400, "请求体过大", None),
     ]);
 }
@@ -233,6 +240,7 @@ fn invalid_requests() {
         (400, "Unexpected token at line 1 column 40960"),
         (400, "tools[2].name: string too long, maximum length 64"),
         (400, "tools: array too long, maximum length 128"),
+        (502, "Invalid value for temperature in the call that was forwarded"),
         (400, "max_tokens is not supported by this model. Use max_completion_tokens"),
         (400, "max_tokens must be greater than thinking.budget_tokens"),
         (400, "max_tokens must be at least 16, got 1"),
@@ -285,6 +293,7 @@ fn faults_keys_and_bills_hide_nothing() {
         (200, r#"{"error":{"type":"overloaded_error"}}"#),
         (500, "Internal error: context deadline exceeded"),
         (502, "upstream timed out"),
+        (504, "Timed out, perhaps with too many tokens"),
         (401, "The token exceeds its maximum age"),
         (400, "API key not valid"),
         (402, "Prompt tokens over the limit: 9000 > 4096"),
@@ -303,6 +312,10 @@ fn the_reason_is_found_after_a_megabyte_of_anything() {
         assert_ne!(classify(400, &filler).kind, Overflow);
         let echo = serde_json::json!({"instructions": filler, "message": "Input too long"});
         assert_eq!(classify(400, &echo.to_string()).kind, Overflow);
+    }
+    let (words, reason) = ("so on ".repeat(1 << 17), "Input over the 9001 token limit.");
+    for body in [format!("{reason} {words}"), format!("{words}. {reason}")] {
+        assert_eq!(classify(400, &body).window, Some(9_001));
     }
 }
 
