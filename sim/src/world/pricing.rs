@@ -61,10 +61,15 @@ impl Pricer {
         let over_read = |image| {
             by_pixels(image).max(LEAST_IMAGE_GUESS).saturating_sub(self.image_tokens(image))
         };
+        let name_over_read = tool.map_or(0, |tool| {
+            let read = self.meter.meter(self.tokenizer).count(&tool.name);
+            read.saturating_sub(self.tokenizer.count(&tool.name))
+        });
         Price {
             tokens,
             weight: tokens
                 + metered.saturating_sub(text_tokens)
+                + name_over_read
                 + message.images().iter().map(over_read).sum::<u64>(),
             text_tokens,
             metered,

@@ -36,8 +36,8 @@ pub(super) const SCRIPTS: &[Script] = &[
         100,
         &[(0x80, 0xBF), (0xB00, 0xB7F), (0x2000, 0x203F), (0x3000, 0x303F), (0xFF00, 0xFF20)],
     ),
-    // The replacement character.
-    each(100, &[(0xFFFD, 0xFFFD)]),
+    // The replacement character, which comes in runs where bytes were read as the wrong encoding.
+    joining(120, 13, &[(0xFFFD, 0xFFFD)]),
     // Accented Latin letters: western, central European, Vietnamese.
     each(95, &[(0xC0, 0xFF)]),
     each(86, &[(0x100, 0x17F), (0x218, 0x21B)]),

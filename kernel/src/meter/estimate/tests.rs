@@ -57,6 +57,8 @@ fn code_and_data_read_close() {
         ("Rust with tabs and CRLF", include_str!("mod.rs").replace("    ", "\t").replace('\n', "\r\n")),
         ("Python", "def load(path: str) -> list[dict]:\n    with open(path) as file:\n        rows = [json.loads(line) for line in file]\n    return sorted(rows, key=lambda row: row[\"time\"])\n".into()),
         ("TypeScript", "export async function fetchUser(id: string): Promise<User> {\n  const reply = await fetch(`/users/${id}`);\n  if (!reply.ok) throw new Error(reply.statusText);\n  return reply.json();\n}\n".into()),
+        ("binary", scattered(|n| String::from_utf8_lossy(&n.to_le_bytes()).into_owned())),
+        ("words in another encoding", scattered(|n| "\u{fffd}".repeat(2 + n as usize % 10) + " ")),
         ("JSON", scattered(|n| format!(r#"{{"id":{},"name":"item","tags":["new"],"ready":true}},"#, n % 9_999))),
         ("log", scattered(|n| format!("12:{:02}:07 INFO request {:08x} took {}ms\n", n % 60, n >> 32, n % 900))),
         ("padded table", scattered(|n| format!("{:<40}{:>24}\n", "total", n % 500))),
