@@ -71,6 +71,14 @@ mod tests {
     }
 
     #[test]
+    fn length_is_in_characters_and_even_a_short_longest_value_is_marked() {
+        assert_eq!(shorten_strings(r#"["a", "bcdef"]"#, 1, "M"), r#"["a", "b\n\nM\n\nf"]"#);
+        let accents = "é".repeat(72);
+        let short = shorten_strings(&json!([accents, "x".repeat(200)]).to_string(), 20, "M");
+        assert!(short.contains(&accents), "{short}");
+    }
+
+    #[test]
     fn arguments_without_strings_are_wrapped() {
         assert_eq!(shorten_strings("[1,2,3,4]", 2, "M"), r#"{"truncated":"[1\n\nM\n\n4]"}"#);
     }
