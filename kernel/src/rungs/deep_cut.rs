@@ -20,7 +20,7 @@ pub(super) fn candidates(draft: &Draft) -> Vec<usize> {
         item.size > STUB_TOKENS
             && item.original.is_some()
             && !(in_use || draft.is_core(index) || draft.is_protected_tool(index))
-            && !(draft.cut_of(item).is_some_and(is_stub) && !item.view.has_images)
+            && (item.view.has_images || !draft.cut_of(item).is_some_and(is_stub))
     };
     (0..draft.items.len()).filter(eligible).collect()
 }
