@@ -162,11 +162,11 @@ async function aViolationLeadsToTheRequestThatBrokeTheRule(page) {
   const note = page.locator(".violation-note", { hasText: "last-user-intact" });
   assert.match(await note.innerText(), /Why it matters: \S[^]*What mends it: \S/);
   await note.getByRole("button").click();
-  assert.match(await firstRequest(page), /^Turn 1 request 3:[^]*breaks last-user-intact[^]*#1 user\s+dropped/);
+  assert.match(await firstRequest(page), /^Turn 1 request 3:[^]*breaks last-user-intact[^]*#1 user\s+gone/);
   assert.match(await page.locator("main").innerText(), /Subject my-trimmer\n+Waived: floor/);
   await photograph(page, "violation");
   await page.keyboard.press("ArrowLeft");
-  assert.doesNotMatch(await firstRequest(page), /last-user-intact|dropped/);
+  assert.doesNotMatch(await firstRequest(page), /last-user-intact|gone/);
 }
 
 /** @param {Page} page */

@@ -27,7 +27,11 @@ export interface Options {
   scenarios?: readonly (string | URL)[];
   /** Invariants not to judge, alone or each with its reason. */
   waive?: readonly string[] | Readonly<Record<string, string>>;
-  /** The share of the budget that must be left after a loss. */
+  /** Invariants to judge alone, each as an error. */
+  only?: readonly string[];
+  /** Fail on warnings too. */
+  strict?: boolean;
+  /** The share of the budget that must be left after a loss. Any breach is then an error. */
   floor?: number;
   /** The tokens above which a new tool result may be shortened. */
   cap?: number;
@@ -46,7 +50,7 @@ export interface Turn<Message = any> {
   readonly system: string | undefined;
   /** The provider's count for the last request that it accepted. */
   readonly lastInputTokens: number | undefined;
-  /** The request before this one was rejected, perhaps for its size. */
+  /** The last request was rejected for its size. */
   readonly overflowed: boolean;
   /**
    * Sends a prompt, or messages in your format, to the simulated model. It answers with a summary
@@ -59,16 +63,20 @@ export interface Turn<Message = any> {
 export interface Result {
   cases: number;
   turns: number;
+  /** Waste, and matters of taste, each with its smallest conversation. */
+  warnings: string[];
 }
 
 /** Throw this to say that no request would fit. That is a failure unless it is true. */
 export class CannotFit extends Error {}
 
-/** The provider rejected a request for a summary. If nothing catches it, the turn fails. */
+/** A request for a summary gave none. If nothing catches it, the turn fails. */
 export class ProviderError extends Error {
   constructor(failure: { status: number; body: string; overflowed: boolean });
   status: number;
   body: string;
   /** It was rejected for its size. */
   overflowed: boolean;
+  /** What the model had written, if it was stopped for length. The status is then 200. */
+  cutOff: string | undefined;
 }

@@ -15,6 +15,7 @@ mod read;
 mod reply;
 mod request;
 mod route;
+pub mod rules;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -24,9 +24,12 @@ export async function check(manager, options = {}) {
     await host.close();
   }
 
-  const { report, cases, turns } = host.request;
+  const { report, cases, turns, warnings } = host.request;
+  for (const warning of warnings) process.emitWarning(`\n${warning}`, "ContextWarning");
   if (report) {
-    const same = `${options.format ? `format: "${format}", ` : ""}${carry ? "carry: true, " : ""}`;
+    const judging = Object.entries(options).filter(([key]) => !/^(cases|seed|scenarios)$/.test(key));
+    const typed = (/** @type {unknown} */ value) => (value instanceof RegExp ? value : JSON.stringify(value));
+    const same = judging.map(([key, value]) => `${key}: ${typed(value)}, `).join("");
     const message =
       `${report}\n# To keep one as a regression test, save its TOML and add:\n` +
       `#   await check(${name}, { ${same}scenarios: ["FILE.toml"] });`;
@@ -34,5 +37,5 @@ export async function check(manager, options = {}) {
   }
   // A waiver may have excused it, but an exception is never a pass.
   if (session.thrown) throw session.thrown.cause;
-  return { cases, turns };
+  return { cases, turns, warnings };
 }

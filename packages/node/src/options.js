@@ -1,8 +1,9 @@
 /** @import { Options } from "../index.d.ts" */
 import { fileURLToPath } from "node:url";
 
-const FLAGS = ["cases", "seed", "scenarios", "waive", "floor", "cap", "marker", "without", "with"];
-const NAMES = ["format", "carry", ...FLAGS];
+const JUDGING = ["waive", "only", "floor", "cap", "marker"];
+const FLAGS = ["cases", "seed", "scenarios", ...JUDGING, "without", "with"];
+const NAMES = ["format", "carry", "strict", ...FLAGS];
 
 /**
  * The command line that the options make.
@@ -13,6 +14,7 @@ export function flags(options) {
     if (!NAMES.includes(name)) {
       throw new TypeError(`there is no option "${name}"; write one of ${NAMES.join(", ")}`);
     }
+    if (name === "strict") return values ? ["--strict"] : [];
     return FLAGS.includes(name) ? texts(values).map((text) => `--${name}=${text}`) : [];
   });
 }

@@ -2,7 +2,16 @@
 
 from ._check import acheck, check
 from ._options import Options
-from ._session import Result
+from ._session import ContextWarning, Result
 from ._turn import CannotFit, ProviderError, Turn
 
-__all__ = ["CannotFit", "Options", "ProviderError", "Result", "Turn", "acheck", "check"]
+__all__ = [
+    "CannotFit",
+    "ContextWarning",
+    "Options",
+    "ProviderError",
+    "Result",
+    "Turn",
+    "acheck",
+    "check",
+]

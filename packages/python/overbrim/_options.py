@@ -16,7 +16,9 @@ class Options(TypedDict, total=False):
     carry:     pass what the function last returned and what is new, not the whole history
     scenarios: files, folders, names from the catalogue, or TOML texts to play
     waive:     invariants not to judge, alone or each with its reason
-    floor:     the share of the budget that must be left after a loss
+    only:      invariants to judge alone, each as an error
+    strict:    fail on warnings too
+    floor:     the share of the budget that must be left after a loss. Any breach is an error
     cap:       the tokens above which a new tool result may be shortened
     marker:    a regular expression for the markers that stand for cut text
     without:   scenario keys not to generate
@@ -29,6 +31,8 @@ class Options(TypedDict, total=False):
     carry: bool
     scenarios: Source | Iterable[Source]
     waive: Iterable[str] | Mapping[str, str]
+    only: Iterable[str]
+    strict: bool
     floor: float
     cap: int
     marker: str
@@ -40,10 +44,11 @@ def flags(options: Options) -> list[str]:
     if unknown := options.keys() - Options.__optional_keys__:
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"there is no option {min(unknown)!r}; write one of {known}")
-    return [
+    switches = ["--strict"] if options.get("strict") else []
+    return switches + [
         _flag(name, value)
         for name, values in options.items()
-        if name not in ("format", "carry")
+        if name not in ("format", "carry", "strict")
         for value in _each(values)
     ]
 

@@ -5,6 +5,7 @@ import json
 import subprocess
 import threading
 import traceback
+import warnings
 from bdb import BdbQuit
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -27,6 +28,12 @@ class Result:
 
     cases: int
     turns: int
+    warnings: tuple[str, ...] = ()
+    """Waste, and matters of taste, each with its smallest conversation."""
+
+
+class ContextWarning(UserWarning):
+    """An invariant gave a warning. With `strict=True` it fails the check."""
 
 
 class _TurnEnded(BaseException):
@@ -97,9 +104,11 @@ class Session:
 
     def verdict(self) -> Result:
         __tracebackhide__ = True
+        for warning in self._request["warnings"]:
+            warnings.warn(f"\n{warning}", ContextWarning, stacklevel=3)
         if report := self._request["report"]:
             options = self._options.items()
-            same = [f"{k}={v!r}, " for k, v in options if k in ("format", "carry")]
+            same = [f"{k}={v!r}, " for k, v in options if k not in ("cases", "seed", "scenarios")]
             raise AssertionError(
                 f"{report}\n# To keep one as a regression test, save its TOML and add:\n"
                 f'#   overbrim.check({self._name}, {"".join(same)}scenarios=["FILE.toml"])'
@@ -107,7 +116,8 @@ class Session:
         # A waiver may have excused it, but an exception is never a pass.
         if self._exception:
             raise self._exception
-        return Result(self._request["cases"], self._request["turns"])
+        done = self._request
+        return Result(done["cases"], done["turns"], tuple(done["warnings"]))
 
     def _begin(self, request: Json) -> tuple[Any, ...]:
         if "state" in request:
@@ -134,7 +144,9 @@ class Session:
             if "summary" in self._request:
                 return str(self._request["summary"])
             if failure := self._request.get("summary_failure"):
-                raise ProviderError(failure["status"], failure["body"], failure["overflowed"])
+                raise ProviderError(
+                    failure["status"], failure["body"], failure["overflowed"], failure["cut_off"]
+                )
             self._owes_reply = False
             raise _TurnEnded
 

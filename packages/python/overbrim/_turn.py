@@ -10,14 +10,18 @@ class CannotFit(Exception):
 
 
 class ProviderError(Exception):
-    """The provider rejected a request for a summary. If nothing catches it, the turn fails."""
+    """A request for a summary gave none. If nothing catches it, the turn fails."""
 
-    def __init__(self, status: int, body: str, overflowed: bool) -> None:
+    def __init__(
+        self, status: int, body: str, overflowed: bool, cut_off: str | None = None
+    ) -> None:
         super().__init__(f"the request for a summary got a {status}: {body}")
         self.status = status
         self.body = body
         self.overflowed = overflowed
         """It was rejected for its size."""
+        self.cut_off = cut_off
+        """What the model had written, if it was stopped for length. The status is then 200."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Turn:
     last_input_tokens: int | None
     """The provider's count for the last request that it accepted."""
     overflowed: bool
-    """The request before this one was rejected, perhaps for its size."""
+    """The last request was rejected for its size."""
     _summarise: Callable[[str | Sequence[Any]], str] = field(repr=False)
 
     def summarise(self, request: str | Sequence[Any]) -> str:

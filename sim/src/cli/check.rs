@@ -59,11 +59,12 @@ impl Args {
         let found = search.explore_with(player, &AtomicU64::new(0), |_| true)?;
 
         let turns = found.turns + runs.iter().map(|run| run.trace.turns.len() as u64).sum::<u64>();
-        let mut failures = Counterexample::of_runs(&runs);
-        failures.extend(Counterexample::of_search(found, player)?);
+        let mut all = Counterexample::of_runs(&runs);
+        all.extend(Counterexample::of_search(&found, player)?);
+        let (warnings, failures): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.is_warning);
         let report = Counterexample::report(&failures);
-        let done =
-            json!({ "op": "done", "cases": played + cases, "turns": turns, "report": report });
+        let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
+        let done = json!({ "op": "done", "cases": played + cases, "turns": turns, "report": report, "warnings": warnings });
         writeln!(io::stdout(), "{done}")?;
         Ok(Status::of(!failures.is_empty()))
     }

@@ -19,10 +19,11 @@ use crate::base::files::unwritable;
 use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::base::words::{count, plain};
+use crate::judge::verdict::Violation;
 use crate::play::harness::{Files, Harness};
 use crate::report::html::{Finding, Page};
-use crate::report::junit;
-use crate::report::terminal::{BAD, DIM, GOOD, paragraph};
+use crate::report::terminal::{BAD, DIM, GOOD, UNSURE, paragraph};
+use crate::report::{finding, junit};
 use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Mark, Plan};
 use crate::search::{Exploration, Failure, Player, Search, Shard, shrink};
 
@@ -80,27 +81,32 @@ pub struct Args {
 /// A failure as it is handed to the user.
 #[derive(Serialize)]
 struct Written {
-    invariant: &'static str,
     file: PathBuf,
     /// The case that it came from, and how many broke this invariant.
     case: u64,
     cases: u64,
     steps: usize,
-    turn: usize,
-    message: String,
-    why: &'static str,
-    remedy: &'static str,
+    #[serde(flatten)]
+    violation: Violation,
     command: String,
     #[serde(flatten)]
     confirmation: Option<Confirmation>,
     #[serde(skip)]
     toml: String,
+    #[serde(skip)]
+    details: Vec<String>,
 }
 
 impl Written {
     fn shown(&self, file: String) -> Finding {
-        let Self { invariant, cases, command, toml, .. } = self;
-        Finding { invariant, file, cases: *cases, command: command.clone(), toml: toml.clone() }
+        let Self { violation, cases, command, toml, .. } = self;
+        Finding {
+            invariant: violation.invariant,
+            file,
+            cases: *cases,
+            command: command.clone(),
+            toml: toml.clone(),
+        }
     }
 }
 
@@ -122,22 +128,25 @@ impl Args {
             }
             None => self.find(|| self.testing.player(&harness), None)?,
         };
-        let written =
-            failures.par_iter().map(|failure| self.write(failure, &found, agent.as_ref()));
+        let written = failures
+            .par_iter()
+            .map(|failure| self.write(failure, &found, &harness, agent.as_ref()));
         let written = pool(self.jobs)?.install(|| written.collect::<Result<Vec<_>, _>>())?;
         let saved = self.save(&harness, &found, failures.iter().zip(&written).collect());
+        let (warnings, errors): (Vec<_>, Vec<_>) =
+            written.iter().partition(|it| it.violation.is_warning);
         if self.json {
             let reached: BTreeMap<_, _> = reach(&found).collect();
             output::json(&json!({
                 "version": 1, "seed": self.seed, "cases": found.cases, "turns": found.turns, "requests": found.requests,
-                "interrupted": interrupt::is_raised(), "failures": written, "reached": reached, "judged": found.judged,
+                "interrupted": interrupt::is_raised(), "failures": errors, "warnings": warnings, "reached": reached, "judged": found.judged,
                 "keys": found.keys, "inconclusive": found.fell_short,
             }))?;
         } else {
             output::to_stdout(|out| write_text(out, &found, &written))?;
         }
         saved?;
-        Ok(Status::of(!written.is_empty()))
+        Ok(Status::of(!errors.is_empty()))
     }
 
     /// Searches, and then shrinks for at most `shrink_time`.
@@ -167,7 +176,11 @@ impl Args {
         let searched = format!("{} of seed {}", count(found.cases as usize, "case"), self.seed);
         let mut cases: Vec<_> = (findings.iter())
             .map(|(failure, written)| {
-                junit::case(&name(written), &searched, std::slice::from_ref(&failure.violation))
+                let found = std::slice::from_ref(&failure.violation);
+                let (warnings, errors) = found.split_at(usize::from(failure.violation.is_warning));
+                let mut case = junit::case(&name(written), &searched, errors);
+                junit::note_warnings(&mut case, warnings);
+                case
             })
             .collect();
         cases.extend(findings.is_empty().then(|| junit::case("explore", &searched, &[])));
@@ -222,8 +235,7 @@ impl Args {
         found: &Exploration,
         time: Option<Duration>,
     ) -> Result<Vec<Failure>, InputError> {
-        let failures: Vec<&Failure> =
-            found.failures.values().flat_map(|(_, first)| first).collect();
+        let failures: Vec<&Failure> = found.examples().collect();
         let bar = output::progress(failures.len() as u64).with_message("shrinking");
         let rounds = failures.len().div_ceil(rayon::current_num_threads()) as u32;
         let shrunk = failures.into_par_iter().with_max_len(1).map(|failure| {
@@ -241,7 +253,7 @@ impl Args {
         shrunk.retain(|Failure { scenario, violation, symptom, .. }| {
             shapes.insert((
                 symptom.clone(),
-                violation.invariant,
+                (violation.invariant, violation.is_warning),
                 scenario.to_toml().replace(|c: char| c.is_ascii_digit(), ""),
             ))
         });
@@ -252,6 +264,7 @@ impl Args {
         &self,
         failure: &Failure,
         found: &Exploration,
+        harness: &Harness,
         agent: Option<&Agent>,
     ) -> Result<Written, InputError> {
         let Failure { case, violation, mut scenario, .. } = failure.clone();
@@ -270,22 +283,30 @@ impl Args {
         std::fs::create_dir_all(&self.out)
             .and_then(|()| std::fs::write(&file, &content))
             .map_err(|error| unwritable(&file, &error))?;
+        let confirmation =
+            agent.map(|it| it.confirm(&file, &scenario, violation.invariant)).transpose()?;
+        let runs = match &confirmation {
+            Some(confirmation) => Vec::from_iter(confirmation.run.clone()),
+            None if self.json || interrupt::is_raised() => Vec::new(),
+            None => self.testing.player(harness)?.play(&scenario)?,
+        };
+        let details = runs.iter().find_map(|run| {
+            let is_it = |it: &&Violation| {
+                (it.invariant, it.is_warning) == (violation.invariant, violation.is_warning)
+            };
+            Some(finding::details(&run.trace, run.errors_and_warnings().find(is_it)?))
+        });
         Ok(Written {
-            invariant: violation.invariant,
             command: agent
                 .map_or_else(|| self.testing.command_to_run(&file), |it| it.command_to_run(&file)),
-            confirmation: agent
-                .map(|it| it.confirm(&file, &scenario, violation.invariant))
-                .transpose()?,
+            confirmation,
             file,
             case,
-            cases: found.failures[violation.invariant].0,
+            cases: found.cases_like(&violation),
             steps: scenario.steps.len(),
-            turn: violation.turn,
-            why: violation.why,
-            remedy: violation.remedy,
-            message: violation.message,
+            violation,
             toml: content,
+            details: details.unwrap_or_default(),
         })
     }
 }
@@ -311,34 +332,29 @@ fn write_text(out: &mut dyn Write, found: &Exploration, written: &[Written]) -> 
         let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
         writeln!(out, "{title}\n{DIM}{}{DIM:#}", textwrap::fill(&counts.join(" "), options))?;
     }
-    for Written {
-        invariant,
-        cases,
-        steps,
-        turn,
-        message,
-        why,
-        remedy,
-        command,
-        confirmation,
-        ..
-    } in written
-    {
+    for Written { violation, cases, steps, command, confirmation, details, .. } in written {
+        let Violation { invariant, turn, message, why, remedy, is_warning, .. } = violation;
+        let (style, verb) = if *is_warning { (UNSURE, "gave a warning") } else { (BAD, "broke") };
         writeln!(
             out,
-            "\n{BAD}{invariant}{BAD:#} broke in {}. In {}, at turn {turn}:",
+            "\n{style}{invariant}{style:#} {verb} in {}. In {}, at turn {turn}:",
             count(*cases as usize, "case"),
             count(*steps, "step")
         )?;
         writeln!(out, "  {}", plain(message).replace('\n', "\n    "))?;
         paragraph(out, "  why: ", why, output::width())?;
         paragraph(out, "  fix: ", remedy, output::width())?;
+        finding::write_details(out, details, output::width())?;
         writeln!(out, "  {}", plain(command))?;
         confirmation.iter().try_for_each(|confirmation| writeln!(out, "  {confirmation}"))?;
     }
     let ending = match found.failures.len() {
         0 => format!("{GOOD}nothing broken{GOOD:#}"),
         broken => format!("{BAD}{} broken{BAD:#}", count(broken, "invariant")),
+    };
+    let ending = match found.warnings.len() {
+        0 => ending,
+        warnings => format!("{ending}, {UNSURE}{}{UNSURE:#}", count(warnings, "warning")),
     };
     if found.fell_short > 0 {
         let cases = count(found.fell_short as usize, "case");

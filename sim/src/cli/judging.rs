@@ -14,7 +14,13 @@ pub struct Judging {
     /// Do not judge these invariants, such as 'floor=we keep only the last turn'
     #[arg(long, value_name = "ID[=WHY]", value_parser = Criteria::parse_waivers)]
     waive: Vec<Waivers>,
-    /// The share of the budget that a loss must leave filled [default: the policy's, or 25%]
+    /// Judge just these invariants, each as an error
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = Criteria::parse_invariant)]
+    only: Vec<Invariant>,
+    /// Fail on warnings too, as our own kernel always does
+    #[arg(long)]
+    strict: bool,
+    /// The share of the budget that a loss must leave filled; any breach is then an error [default: the policy's, or 25%]
     #[arg(long, value_name = "SHARE", value_parser = Criteria::parse_floor)]
     floor: Option<f64>,
     /// A new tool result over this many tokens may be shortened [default: 1000]
@@ -28,7 +34,14 @@ pub struct Judging {
 impl Judging {
     pub fn criteria(&self) -> Criteria {
         let waived = self.waive.iter().flatten().cloned().collect();
-        Criteria { waived, floor: self.floor, cap: self.cap, marker: self.marker.clone() }
+        Criteria {
+            waived,
+            only: self.only.iter().copied().collect(),
+            is_strict: self.strict,
+            floor: self.floor,
+            cap: self.cap,
+            marker: self.marker.clone(),
+        }
     }
 
     /// The same flags, for a command line.
@@ -37,11 +50,13 @@ impl Judging {
             true => ("--waive", Some(invariant.id().to_owned())),
             false => ("--waive", Some(format!("{}={why}", invariant.id()))),
         });
-        let flags = waived.chain([
+        let only = self.only.iter().map(|invariant| ("--only", Some(invariant.id().to_owned())));
+        let flags = waived.chain(only).chain([
             ("--floor", self.floor.map(|it| it.to_string())),
             ("--cap", self.cap.map(|it| it.to_string())),
         ]);
         let flags = flags.filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        let flags = flags.chain(self.strict.then(|| "--strict".to_owned()));
         // Joined, since a pattern may start with a dash.
         flags.chain(self.marker.iter().map(|marker| format!("--marker={marker}"))).collect()
     }

@@ -128,7 +128,7 @@ impl Args {
         } else if self.out.is_none() {
             output::to_stdout(|out| out.write_all(toml.as_bytes()))?;
         }
-        Ok(Status::of(violation.is_some()))
+        Ok(Status::of(violation.is_some_and(|it| !it.is_warning)))
     }
 
     fn scenario(&self) -> anyhow::Result<Scenario> {
@@ -187,8 +187,11 @@ impl Args {
 
 /// Of the invariant that is `wanted`, or of any. An expectation counts only if nothing else broke.
 fn first_broken(runs: Vec<RunResult>, wanted: Option<&str>) -> Option<Violation> {
-    let violations = runs.into_iter().flat_map(|run| run.violations);
+    let violations =
+        runs.into_iter().flat_map(|run| run.violations.into_iter().chain(run.warnings));
     violations
         .filter(|violation| wanted.is_none_or(|wanted| wanted == violation.invariant))
-        .min_by_key(|violation| (violation.invariant == EXPECTATION, violation.turn))
+        .min_by_key(|violation| {
+            (violation.is_warning, violation.invariant == EXPECTATION, violation.turn)
+        })
 }

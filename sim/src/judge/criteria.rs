@@ -1,16 +1,22 @@
 //! What the user chose to hold a subject to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
 use strum::VariantArray;
 
+use super::Features;
+use crate::base::input::InputError;
 use crate::scenario::{Invariant, Scenario};
 
 #[derive(Debug, Clone, Default)]
 pub struct Criteria {
     /// Each with its reason, which may be empty.
     pub waived: BTreeMap<Invariant, String>,
+    /// If there are any, just these are judged, each as an error.
+    pub only: BTreeSet<Invariant>,
+    /// Warnings are errors.
+    pub is_strict: bool,
     /// A share of the budget, in place of the policy's.
     pub floor: Option<f64>,
     /// The tokens over which a tool result counts as large.
@@ -26,17 +32,41 @@ impl Criteria {
         self
     }
 
+    pub fn asks_for(&self, invariant: Invariant) -> bool {
+        !self.waived.contains_key(&invariant)
+            && (self.only.is_empty() || self.only.contains(&invariant))
+    }
+
+    pub fn fails_on_a_warning(&self, invariant: Invariant) -> bool {
+        self.is_strict
+            || self.only.contains(&invariant)
+            || (invariant == Invariant::Floor && self.floor.is_some())
+    }
+
+    /// To judge only what does not apply would pass anything.
+    pub fn check_only(&self, features: Features) -> Result<(), InputError> {
+        match self.only.iter().find(|invariant| !invariant.applies_to(features, self)) {
+            Some(invariant) => Err(InputError::new(format!(
+                "`{}` does not apply to this subject, so it cannot be among the only ones judged; it needs a feature of the protocol, or for marker-idempotent a marker",
+                invariant.id()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn parse_invariant(id: &str) -> Result<Invariant, String> {
+        id.trim().parse().map_err(|_| {
+            let ids: Vec<_> = Invariant::VARIANTS.iter().map(|known| known.id()).collect();
+            format!("there is no invariant `{id}`; write one of {}", ids.join(", "))
+        })
+    }
+
     /// Takes `ID`, `ID=REASON`, or several ids with commas between them.
     pub fn parse_waivers(text: &str) -> Result<Vec<(Invariant, String)>, String> {
         let (ids, reason) = text.split_once('=').unwrap_or((text, ""));
-        let waiver = |id: &str| {
-            let invariant = id.trim().parse().map_err(|_| {
-                let ids: Vec<_> = Invariant::VARIANTS.iter().map(|known| known.id()).collect();
-                format!("there is no invariant `{id}`; write one of {}", ids.join(", "))
-            })?;
-            Ok((invariant, reason.trim().to_owned()))
-        };
-        ids.split(',').map(waiver).collect()
+        ids.split(',')
+            .map(|id| Ok((Self::parse_invariant(id)?, reason.trim().to_owned())))
+            .collect()
     }
 
     /// Takes `0.25`, `25%` or `25`.

@@ -2,10 +2,13 @@
 //! whole agents.
 
 mod criteria;
+mod expectations;
 mod features;
+pub mod follow;
 pub mod invariants;
 pub mod trace;
 pub mod verdict;
+mod violation;
 
 pub use criteria::Criteria;
 pub use features::Features;

@@ -3,15 +3,13 @@
 use serde::Serialize;
 use strum::VariantArray;
 
-use crate::judge::invariants;
-use crate::judge::invariants::{Breach, Finding, Invariant};
-use crate::judge::trace::{Purpose, Reply, RequestView, Trace, Turn};
+pub use crate::judge::expectations::InForce;
+use crate::judge::invariants::{Finding, Invariant};
+use crate::judge::trace::{Reply, RequestView, Trace, Turn};
+pub use crate::judge::violation::{EXPECTATION, Violation};
+use crate::judge::{expectations, invariants, violation};
 use crate::provider::MessageSize;
 use crate::scenario::Plan;
-
-/// Reported like invariants.
-pub const EXPECTATION: &str = "expectation";
-pub const RECOUNT: &str = "recount";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -23,41 +21,6 @@ pub enum Verdict {
     Inconclusive,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Violation {
-    pub invariant: &'static str,
-    /// Counting from 1.
-    pub turn: usize,
-    /// The request that broke it, counting all those of the run from 0.
-    pub request: Option<usize>,
-    /// What happened.
-    pub message: String,
-    pub why: &'static str,
-    pub remedy: &'static str,
-}
-
-impl Violation {
-    fn of(invariant: Invariant, Breach { turn, request, message }: Breach) -> Self {
-        let [why, remedy] = invariant.advice();
-        Self { invariant: invariant.id(), turn, request, message, why, remedy }
-    }
-
-    fn unexpected(turn: usize, message: String) -> Self {
-        let why = "The scenario's `[expect]` section asks for something else.";
-        let remedy = "Mend the subject, or the expectation if the change is meant.";
-        Self { invariant: EXPECTATION, turn, request: None, message, why, remedy }
-    }
-
-    /// One line, for the description of a scenario that shows it.
-    pub fn headline(&self) -> String {
-        format!(
-            "Breaks {}: {:.200}",
-            self.invariant,
-            self.message.lines().next().unwrap_or_default()
-        )
-    }
-}
-
 /// What became of one invariant in one run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -65,9 +28,12 @@ impl Violation {
 pub enum InvariantStatus {
     Held,
     Broken,
+    /// It gave a warning, and no error.
+    Warned,
     NothingToJudge,
     /// The subject does not declare the feature.
     NotApplicable,
+    /// Or it is not among those that alone are judged.
     Waived,
 }
 
@@ -77,48 +43,24 @@ pub struct RunResult {
     pub trace: Trace,
     /// Of the invariants that apply and are not waived.
     pub findings: Vec<Finding>,
-    /// By turn.
+    /// The errors, by turn.
     pub violations: Vec<Violation>,
+    pub warnings: Vec<Violation>,
     pub verdict: Verdict,
     /// Why the run says nothing of the subject, where it is inconclusive.
     pub inconclusive: Option<String>,
 }
 
-/// Which of a scenario's expectations bind a run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum InForce {
-    /// Our kernel, under the scenario's own policy.
-    All,
-    /// Our kernel, under another policy, which may well reach other rungs.
-    Outcomes,
-    /// Somebody else's.
-    None,
-}
-
 impl RunResult {
-    /// The verdict on an agent's run, which has no expectations.
-    pub fn new(trace: Trace) -> Self {
-        Self::judged(trace, Vec::new())
-    }
-
-    pub fn expecting(trace: Trace, plan: &Plan, in_force: InForce) -> Self {
-        let outcomes = (in_force != InForce::None).then(|| unmet_outcome(&trace, plan));
-        let marks = (in_force == InForce::All).then(|| unmet_marks(&trace, plan));
-        let unmet = outcomes.flatten().into_iter().chain(marks.into_iter().flatten());
-        let unmet = unmet.chain(unkept(&trace, plan)).collect();
-        Self::judged(trace, unmet)
-    }
-
-    fn judged(trace: Trace, unmet: Vec<Violation>) -> Self {
+    pub fn new(trace: Trace, plan: &Plan, in_force: InForce) -> Self {
         let setting = &trace.setting;
-        let in_force = |invariant: &Invariant| {
-            invariant.applies_to(setting) && !setting.criteria.waived.contains_key(invariant)
-        };
+        let is_judged = |it: &Invariant| setting.calls_for(*it) && setting.criteria.asks_for(*it);
         let findings =
-            invariants::judge(&trace, Invariant::VARIANTS.iter().copied().filter(in_force));
-        let broken =
-            findings.iter().filter_map(|it| Some(Violation::of(it.invariant, it.broken.clone()?)));
-        let mut violations: Vec<Violation> = broken.chain(miscount(&trace)).chain(unmet).collect();
+            invariants::judge(&trace, Invariant::VARIANTS.iter().copied().filter(is_judged));
+        let (mut violations, warnings) = violation::by_cause(&trace, &findings);
+        violations.extend(
+            miscount(&trace).into_iter().chain(expectations::unmet(&trace, plan, in_force)),
+        );
         violations.sort_by_key(|violation| violation.turn);
         let inconclusive = violations.is_empty().then(|| why_inconclusive(&trace)).flatten();
         let verdict = match inconclusive {
@@ -126,22 +68,32 @@ impl RunResult {
             None if violations.is_empty() => Verdict::Pass,
             None => Verdict::Fail,
         };
-        Self { trace, findings, violations, verdict, inconclusive }
+        Self { trace, findings, violations, warnings, verdict, inconclusive }
+    }
+
+    pub fn errors_and_warnings(&self) -> impl Iterator<Item = &Violation> + Clone {
+        self.violations.iter().chain(&self.warnings)
     }
 
     /// The invariants that would apply, with the reasons why they do not.
     pub fn waivers(&self) -> impl Iterator<Item = (Invariant, &str)> {
         let waived = self.trace.setting.criteria.waived.iter();
-        let waived = waived.filter(|(invariant, _)| invariant.applies_to(&self.trace.setting));
+        let waived = waived.filter(|(invariant, _)| self.trace.setting.calls_for(**invariant));
         waived.map(|(&invariant, reason)| (invariant, reason.as_str()))
     }
 
     pub fn status(&self, invariant: Invariant) -> InvariantStatus {
         match self.findings.iter().find(|finding| finding.invariant == invariant) {
-            Some(Finding { broken: Some(_), .. }) => InvariantStatus::Broken,
+            Some(Finding { error: Some(_), .. }) => InvariantStatus::Broken,
+            Some(Finding { warning: Some(_), .. }) => {
+                match self.trace.setting.criteria.fails_on_a_warning(invariant) {
+                    true => InvariantStatus::Broken,
+                    false => InvariantStatus::Warned,
+                }
+            }
             Some(Finding { judged: 0, .. }) => InvariantStatus::NothingToJudge,
             Some(_) => InvariantStatus::Held,
-            None if invariant.applies_to(&self.trace.setting) => InvariantStatus::Waived,
+            None if self.trace.setting.calls_for(invariant) => InvariantStatus::Waived,
             None => InvariantStatus::NotApplicable,
         }
     }
@@ -174,64 +126,11 @@ fn came_near(trace: &Trace) -> bool {
     trace.turns.iter().any(is_near) || has_lost_something()
 }
 
-/// The texts of `expect.keeps` that the last request lacks.
-fn unkept(trace: &Trace, plan: &Plan) -> Vec<Violation> {
-    let mut missing: Vec<&String> = plan.scenario.expect.keeps.iter().collect();
-    if missing.is_empty() || trace.turns.len() < plan.turns.len() {
-        return Vec::new();
-    }
-    let last =
-        trace.requests().filter(|it| !it.is_side_request && it.purpose == Purpose::Turn).last();
-    let request = last.map(|last| last.number);
-    trace.walk(&mut |view: &RequestView| {
-        if Some(view.request.number) == request {
-            missing.retain(|text| {
-                !view.messages().any(|sent| sent.message.text().contains(text.as_str()))
-            });
-        }
-    });
-    let unkept = |text| {
-        Violation::unexpected(
-            trace.turns.len(),
-            format!("the last request does not hold \"{text:.80}\""),
-        )
-    };
-    missing.into_iter().map(|text| Violation { request, ..unkept(text) }).collect()
-}
-
 fn miscount(trace: &Trace) -> Option<Violation> {
     trace.turns.iter().zip(1..).find_map(|(turn, number)| {
         let counts =
             turn.requests().filter_map(|request| Some((request.tokens, request.recounted?)));
         let (fast, afresh) = counts.into_iter().find(|(fast, afresh)| fast != afresh)?;
-        let message = format!("the fast count is {fast} tokens, and tiktoken-rs counts {afresh}");
-        let (why, remedy) =
-            ("Every size in the run is in doubt.", "Report it as a bug in Overbrim.");
-        Some(Violation { invariant: RECOUNT, turn: number, request: None, message, why, remedy })
+        Some(Violation::miscounted(number, fast, afresh))
     })
-}
-
-fn unmet_outcome(trace: &Trace, plan: &Plan) -> Option<Violation> {
-    trace.turns.iter().zip(&plan.turns).zip(1..).find_map(|((turn, (step, _)), number)| {
-        let expected = plan.scenario.steps[*step].outcome.or(plan.scenario.expect.outcome)?;
-        let outcome = turn.ending.outcome();
-        let message = || format!("the turn should end as {expected}, and ended as {outcome}");
-        (outcome != expected).then(|| Violation::unexpected(number, message()))
-    })
-}
-
-fn unmet_marks(trace: &Trace, plan: &Plan) -> Vec<Violation> {
-    let expect = &plan.scenario.expect;
-    if expect.reaches.is_empty() && expect.avoids.is_empty() && expect.at_most.is_empty() {
-        return Vec::new();
-    }
-    let marks = trace.marks();
-    let missed = expect.reaches.iter().filter(|mark| !marks.contains_key(mark));
-    let limits = expect.avoids.iter().map(|mark| (mark, &0)).chain(&expect.at_most);
-    let exceeded = limits.filter_map(|(mark, most)| {
-        let count = marks.get(mark).filter(|&count| count > most)?;
-        Some(format!("`{mark}` was reached {count} times, and {most} are allowed"))
-    });
-    let messages = missed.map(|mark| format!("`{mark}` was never reached")).chain(exceeded);
-    messages.map(|message| Violation::unexpected(trace.turns.len(), message)).collect()
 }

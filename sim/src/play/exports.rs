@@ -4,6 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use overbrim_kernel::Text;
+
 use crate::base::files::{is_private, write_new};
 use crate::judge::trace::ExportFile;
 
@@ -20,16 +22,20 @@ pub enum Folder {
 
 impl Folder {
     /// Saves an export at a time of the virtual clock. What is recorded is read back from the disk.
-    pub fn save(&self, seconds: u64, markdown: &str) -> io::Result<ExportFile> {
+    pub fn save(&self, seconds: u64, markdown: Text) -> io::Result<ExportFile> {
         let time = SystemTime::UNIX_EPOCH + Duration::from_secs(EPOCH_SECONDS + seconds);
         let stamp = humantime::format_rfc3339_seconds(time).to_string().replace(['-', ':'], "");
         let name = format!("chat-{stamp}-overflow.md");
         let Self::Disk(folder) = self else {
-            return Ok(ExportFile::new(name, true, markdown));
+            return Ok(ExportFile { name, is_private: true, content: markdown });
         };
         let path = folder.join(&name);
         write_new(&path, markdown.as_bytes())?;
-        Ok(ExportFile::new(name, is_private(&path)?, &std::fs::read_to_string(&path)?))
+        Ok(ExportFile {
+            name,
+            is_private: is_private(&path)?,
+            content: std::fs::read_to_string(&path)?.into(),
+        })
     }
 }
 
@@ -41,12 +47,12 @@ mod tests {
     fn an_export_is_private_and_never_replaces_another() {
         let directory = tempfile::tempdir().unwrap();
         let folder = Folder::Disk(directory.path().into());
-        let first = folder.save(61, "first").unwrap();
+        let first = folder.save(61, "first".into()).unwrap();
         assert_eq!(
             (first.name.as_str(), first.is_private),
             ("chat-20260101T000101Z-overflow.md", true)
         );
-        assert!(folder.save(61, "second").is_err());
+        assert!(folder.save(61, "second".into()).is_err());
         assert_eq!(std::fs::read_to_string(directory.path().join(first.name)).unwrap(), "first");
         assert_eq!(directory.path().read_dir().unwrap().count(), 1);
     }

@@ -93,7 +93,9 @@ impl Harness {
             }
             true => InForce::Outcomes,
         };
-        let criteria = self.criteria.clone().under(scenario);
+        let mut criteria = self.criteria.clone().under(scenario);
+        criteria.is_strict |= subject.is_ours();
+        criteria.check_only(subject.features())?;
         let play = |folder| {
             run(
                 plan,
@@ -126,7 +128,7 @@ impl Harness {
                 trace
             }
         };
-        Ok(RunResult::expecting(trace, plan, binding))
+        Ok(RunResult::new(trace, plan, binding))
     }
 }
 

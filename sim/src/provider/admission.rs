@@ -152,6 +152,14 @@ impl Provider {
         }
     }
 
+    /// The most that the model can write after `input` tokens.
+    pub fn output_left(&self, input: u64, max_output: u64) -> u64 {
+        match self.output {
+            Output::Shared => max_output.min(self.window.saturating_sub(input)),
+            _ => max_output,
+        }
+    }
+
     pub fn usage(&self, Accepted { read, cached, read_in_turn }: Accepted) -> Option<Usage> {
         match self.usage {
             UsageStyle::Inclusive => Some(Usage::total(read)),

@@ -18,7 +18,7 @@ pub use cache::Prompt;
 pub use counting::{Counter, KnownSizes, MessageSize};
 pub use faults::Fault;
 pub use limits::Limits;
-pub use model::{Compliance, summarise};
+pub use model::{Compliance, Summariser};
 pub use overflow::{Overflow, Style};
 pub use settings::{ImageBilling, Provider, Signatures, UsageStyle};
 pub use simulated::{Accepted, SimulatedProvider};

@@ -65,12 +65,17 @@ impl Baseline {
 
     pub fn compare(&self, runs: &[RunResult]) -> Comparison {
         let (mut now, mut judged) = (BTreeSet::new(), BTreeSet::new());
+        // An error that has become a warning, or follows from another, is not mended.
+        let mut lingering = BTreeSet::new();
         for run in runs.iter().filter(|run| run.verdict != Verdict::Inconclusive) {
             let (scenario, host) = (&run.trace.setting.scenario, &run.trace.setting.host);
             now.extend(run.violations.iter().map(|it| Failure::new(scenario, host, it.invariant)));
+            let all = run.errors_and_warnings().flat_map(|it| it.with_consequences());
+            lingering.extend(all.map(|it| Failure::new(scenario, host, it.invariant)));
             judged.insert((scenario, host));
         }
-        let gone = self.0.difference(&now).filter(|it| judged.contains(&(&it.scenario, &it.host)));
+        let gone =
+            self.0.difference(&lingering).filter(|it| judged.contains(&(&it.scenario, &it.host)));
         Comparison {
             new: now.difference(&self.0).cloned().collect(),
             known: now.intersection(&self.0).cloned().collect(),

@@ -32,6 +32,7 @@ fn run(run: &RunResult, prices: &Prices) -> Value {
         "subject": trace.setting.subject,
         "verdict": run.verdict,
         "violations": run.violations,
+        "warnings": run.warnings,
         "inconclusive": run.inconclusive,
         "waivers": run.waivers().map(|(invariant, why)| (invariant.id().to_owned(), json!(why))).collect::<Map<_, _>>(),
         "invariants": standings.collect::<Map<_, _>>(),

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::cost::{Billed, Prices};
 use super::retention::{Facts, FactsBySource};
-use crate::judge::trace::{Ending, RequestView, Sent, Trace, Visitor};
+use crate::judge::follow::Fate;
+use crate::judge::trace::{Change, Ending, RequestView, Sent, Table, Trace, Visitor};
 
 /// The meter is judged on requests of at least this share of the budget. On a smaller one a few
 /// tokens of framing make a large error, which harms nothing.
@@ -47,8 +48,7 @@ impl Measures {
         let mut tally = Tally {
             trace,
             measures: Self::default(),
-            shown: Vec::new(),
-            known: 0,
+            last: Table::empty(trace),
             seen: vec![0; trace.history.len()],
         };
         trace.walk(&mut tally);
@@ -67,12 +67,12 @@ impl Measures {
         }
         let summaries = trace.summaries.iter().map(|summary| summary.size.text_tokens);
         measures.tokens_billed.output += summaries.sum::<u64>();
-        let facts_by_source = FactsBySource::of(trace, &tally.shown, tally.known);
+        let facts_by_source = FactsBySource::of(trace, &tally.last);
         let answered = trace.turns.iter().filter(|turn| turn.ending == Ending::Answered);
         Self {
             turns: trace.turns.len() as u64,
             turns_answered: answered.count() as u64,
-            exports: trace.exports().count() as u64,
+            exports: trace.exports.len() as u64,
             facts: facts_by_source.total(),
             facts_by_source,
             cost: prices.cost(measures.tokens_billed),
@@ -117,11 +117,28 @@ impl Measures {
 struct Tally<'a> {
     trace: &'a Trace,
     measures: Measures,
-    /// The last accepted request, and the length of the history that it was made from.
-    shown: Vec<&'a Sent>,
-    known: usize,
+    /// Of the last accepted request.
+    last: Table<'a>,
     /// For each message of the history, the most tokens of its text that the model has read.
     seen: Vec<u64>,
+}
+
+impl Tally<'_> {
+    fn note_seen(&mut self, sent: &Sent) {
+        let held =
+            sent.origin.map(|origin| (origin, sent.fate)).into_iter().chain(sent.quoted_messages());
+        let held: Vec<(usize, Fate)> = held.filter(|&(_, fate)| fate >= Fate::Cut).collect();
+        let tokens = |origin: usize| self.trace.history[origin].size.text_tokens;
+        // What is not whole shares the rest of the message.
+        let whole: u64 =
+            held.iter().filter(|(_, fate)| fate.is_intact()).map(|&(it, _)| tokens(it)).sum();
+        let cuts = held.iter().filter(|(_, fate)| !fate.is_intact()).count() as u64;
+        let share = sent.size.text_tokens.saturating_sub(whole) / cuts.max(1);
+        for (origin, fate) in held {
+            self.seen[origin] =
+                self.seen[origin].max(if fate.is_intact() { tokens(origin) } else { share });
+        }
+    }
 }
 
 impl<'a> Visitor<'a> for Tally<'a> {
@@ -138,8 +155,8 @@ impl<'a> Visitor<'a> for Tally<'a> {
             ..Measures::default()
         };
         if request.reply.is_kept() {
-            for (origin, sent) in request.tail.iter().filter_map(|it| Some((it.origin?, it))) {
-                self.seen[origin] = self.seen[origin].max(sent.size.text_tokens);
+            for sent in &request.tail {
+                self.note_seen(sent);
             }
             (own.tokens_accepted, own.tokens_cached) = (request.tokens, request.cached);
             own.peak_usage = usage;
@@ -147,17 +164,10 @@ impl<'a> Visitor<'a> for Tally<'a> {
         if request.reply.is_kept() && !request.is_side_request {
             let events = self.trace.reported(request).events.iter();
             own.handoffs = events.filter(|event| matches!(event, Event::Handoff(_))).count() as u64;
-            let cut = view.changes.iter().filter(|change| change.loses() && !change.is_summarised);
-            own.tokens_cut = cut
-                .map(|change| {
-                    let original = view.trace.history[change.origin].size;
-                    let before = change.before.map_or(original, |sent| sent.size).tokens;
-                    before.saturating_sub(change.after.map_or(0, |sent| sent.size.tokens))
-                })
-                .sum();
-            self.shown.truncate(request.kept);
-            self.shown.extend(&request.tail);
-            self.known = request.history_len;
+            let after = |change: &Change| change.after.map_or(0, |sent| sent.size.tokens);
+            own.tokens_cut =
+                view.losses().map(|it| view.size_before(it).tokens.saturating_sub(after(it))).sum();
+            self.last = view.table.clone();
         }
         self.measures = self.measures.and(own);
     }

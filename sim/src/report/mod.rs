@@ -6,9 +6,8 @@ pub mod cost;
 #[cfg(feature = "cli")]
 pub mod diff;
 pub mod dump;
-#[cfg(feature = "cli")]
-mod fate;
 mod figures;
+pub mod finding;
 #[cfg(feature = "cli")]
 pub mod html;
 #[cfg(feature = "cli")]
@@ -18,7 +17,6 @@ pub mod junit;
 pub mod markdown;
 pub mod measures;
 mod retention;
-pub mod sent;
 pub mod snapshot;
 #[cfg(feature = "cli")]
 pub mod sweep;

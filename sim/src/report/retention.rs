@@ -1,13 +1,13 @@
 //! What became of the planted facts by the end of a run.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Sum;
 
-use overbrim_kernel::Kind;
+use overbrim_kernel::Role;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::judge::trace::{Sent, Trace};
-use crate::text::facts;
+use crate::judge::trace::{Table, Trace};
+use crate::scenario::Fact;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Facts {
@@ -50,31 +50,27 @@ impl Sum for Facts {
 }
 
 impl FactsBySource {
-    /// `shown` is the last accepted request, which was made from the first `known` messages.
-    pub fn of(trace: &Trace, shown: &[&Sent], known: usize) -> Self {
-        // A result may quote an earlier message, whose facts they remain.
-        let mut sources = BTreeMap::new();
-        for (origin, original) in trace.history.iter().enumerate() {
-            let (kind, text) = (original.message.kind(), original.message.text());
-            // No subject could keep what has left the history, or a reply that no request followed.
-            if original.left.is_none() && (origin < known || *kind != Kind::Assistant) {
-                facts::found_in(text).for_each(|fact| _ = sources.entry(fact).or_insert(kind));
-            }
-        }
-        let shown = facts_in(shown.iter().map(|sent| sent.message.text().as_str()));
-        let exported = facts_in(trace.exports().flat_map(|export| export.sections()));
-
+    /// `last` is the table of the last accepted request.
+    pub fn of(trace: &Trace, last: &Table) -> Self {
+        // A result may quote an earlier message, whose fact it remains.
+        let history = trace.history.iter().enumerate().rev();
+        let origins: FxHashMap<_, _> =
+            history.filter_map(|(origin, it)| Some((it.fact?, origin))).collect();
         let mut counts = Self::default();
-        for (fact, kind) in sources {
-            let facts = match kind {
-                Kind::User => &mut counts.user,
-                Kind::ToolResult(_) => &mut counts.results,
-                Kind::Assistant => &mut counts.replies,
-                _ => continue,
+        for Fact { canary, role } in &trace.setting.facts {
+            let facts = match role {
+                Role::User => &mut counts.user,
+                Role::Tool => &mut counts.results,
+                _ => &mut counts.replies,
             };
             facts.planted += 1;
-            facts.visible += u64::from(shown.contains(fact));
-            facts.reachable += u64::from(!shown.contains(fact) && exported.contains(fact));
+            let Some(&origin) = origins.get(canary) else { continue };
+            let text = trace.history[origin].message.text().fingerprint();
+            if last.row(origin).has_fact {
+                facts.visible += 1;
+            } else if trace.exports.iter().any(|export| export.texts.contains(&text)) {
+                facts.reachable += 1;
+            }
         }
         counts
     }
@@ -94,8 +90,4 @@ impl FactsBySource {
     pub fn total(self) -> Facts {
         self.named().into_iter().map(|(_, facts)| facts).sum()
     }
-}
-
-fn facts_in<'a>(texts: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
-    texts.flat_map(facts::found_in).collect()
 }

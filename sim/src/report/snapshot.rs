@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::words;
 use crate::base::words::{count, size};
 use crate::judge::trace::{Entry, Reply, RequestView, Trace, Turn};
-use crate::judge::verdict::RunResult;
+use crate::judge::verdict::{RunResult, Violation};
 
 /// A long run shows its first and last eventful turns. The totals cover the rest.
 const FIRST_LINES: usize = 16;
@@ -21,10 +21,8 @@ pub fn render(description: &str, runs: &[RunResult]) -> String {
             run.verdict,
             count(trace.turns.len(), "turn")
         );
-        let violations = run
-            .violations
-            .iter()
-            .map(|v| format!("turn {} breaks {}: {}", v.turn, v.invariant, v.message));
+        let violations = run.errors_and_warnings().flat_map(Violation::with_consequences);
+        let violations = violations.map(words::breach);
         let lines: Vec<String> =
             violations.chain(abridge(lines(trace))).chain([totals(trace)]).collect();
         format!("{head}\n  {}\n", lines.join("\n  "))
@@ -49,7 +47,8 @@ fn losses(trace: &Trace) -> Vec<Vec<String>> {
         return turns;
     }
     trace.walk(&mut |view: &RequestView| {
-        let lost = || view.changes.iter().filter(|change| change.loses());
+        let lost =
+            || view.changes.iter().filter(|it| it.loses() && (it.is_new || it.before.is_some()));
         let dropped = lost().filter(|change| change.after.is_none()).count();
         let parts = [("drops", dropped), ("shortens", lost().count() - dropped)].into_iter();
         let parts = parts.filter(|part| part.1 > 0);

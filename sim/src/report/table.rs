@@ -8,8 +8,8 @@ use textwrap::core::display_width;
 
 use super::cost::Prices;
 use super::measures::Measures;
-use super::terminal::{BAD, DIM, grid, inline, pad, paragraph, style_of};
-use super::{timeline, words};
+use super::terminal::{BAD, DIM, UNSURE, grid, inline, pad, paragraph, style_of};
+use super::{finding, timeline, words};
 use crate::base::words::{count, fit, plain};
 use crate::judge::invariants::Invariant;
 use crate::judge::verdict::{InvariantStatus, RunResult, Verdict};
@@ -83,15 +83,19 @@ pub fn summary(runs: &[RunResult]) -> String {
     let tally = |verdict| runs.iter().filter(|run| run.verdict == verdict).count();
     let [passed, failed, unsure] = [Verdict::Pass, Verdict::Fail, Verdict::Inconclusive].map(tally);
     let requests = runs.iter().map(|run| run.trace.requests().count()).sum();
+    let warnings = match runs.iter().map(|run| run.warnings.len()).sum() {
+        0 => String::new(),
+        warnings => format!("; {}", count(warnings, "warning")),
+    };
     format!(
-        "{}, {}: {passed} pass, {failed} fail, {unsure} inconclusive",
+        "{}, {}: {passed} pass, {failed} fail, {unsure} inconclusive{warnings}",
         count(runs.len(), "run"),
         count(requests, "request")
     )
 }
 
 fn break_alike(a: &RunResult, b: &RunResult) -> bool {
-    let [a, b] = [a, b].map(|run| run.violations.iter().map(|v| (v.turn, v.invariant)));
+    let [a, b] = [a, b].map(|run| run.errors_and_warnings().map(|v| (v.turn, v.invariant)));
     a.eq(b)
 }
 
@@ -131,22 +135,35 @@ fn write_violations(
     width: usize,
 ) -> io::Result<()> {
     let (run, rest) = (&same[0], &same[1..]);
-    if run.verdict != Verdict::Fail {
+    if run.errors_and_warnings().next().is_none() {
         return Ok(());
     }
     let also = if rest.is_empty() { String::new() } else { format!(", and {} too", hosts(rest)) };
     let name = format!("{} on {}{also}", inline(&run.trace.setting.scenario), hosts(&same[..1]));
     writeln!(out)?;
-    paragraph(out, &format!("{BAD}fail{BAD:#} "), &name, width)?;
-    run.violations.iter().try_for_each(|violation| {
-        let text = format!("{BAD}{}{BAD:#}: {}", violation.invariant, plain(&violation.message));
+    let head = if run.violations.is_empty() {
+        format!("{UNSURE}warning{UNSURE:#} ")
+    } else {
+        format!("{BAD}fail{BAD:#} ")
+    };
+    paragraph(out, &head, &name, width)?;
+    for violation in run.errors_and_warnings() {
+        let (style, label) = if violation.is_warning { (UNSURE, " (warning)") } else { (BAD, "") };
+        let text = format!(
+            "{style}{}{style:#}{label}: {}",
+            violation.invariant,
+            plain(&violation.message)
+        );
         paragraph(out, &format!("  turn {} ", violation.turn), &text, width)?;
-        if !explained.insert(violation.invariant) {
-            return Ok(());
+        if explained.insert(violation.invariant) {
+            paragraph(out, "    why: ", violation.why, width)?;
+            paragraph(out, "    fix: ", violation.remedy, width)?;
+            finding::write_details(out, &finding::details(&run.trace, violation), width)?;
+        } else {
+            finding::write_details(out, &finding::consequences(violation), width)?;
         }
-        paragraph(out, "    why: ", violation.why, width)?;
-        paragraph(out, "    fix: ", violation.remedy, width)
-    })
+    }
+    Ok(())
 }
 
 /// In a narrow window the rungs go first, and then the figures.

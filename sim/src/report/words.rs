@@ -4,7 +4,7 @@ use overbrim_kernel::{Event, Policy, Rung};
 
 use crate::base::words::{count, size};
 use crate::judge::trace::{Ending, Entry, HistoryChange, Purpose, Reply, Request, Setting, Trace};
-use crate::judge::verdict::RunResult;
+use crate::judge::verdict::{RunResult, Violation};
 use crate::scenario::Restart;
 
 /// A cut of more messages than this is given as a count.
@@ -137,4 +137,10 @@ pub fn entry(entry: &Entry) -> Option<String> {
 /// `None` for an answered turn.
 pub fn ending(ending: &Ending) -> Option<String> {
     ending.reason().map(|reason| format!("{}: {reason}", ending.outcome()))
+}
+
+/// Such as `turn 3 breaks floor: ...`.
+pub fn breach(violation: &Violation) -> String {
+    let verb = if violation.is_warning { "warns of" } else { "breaks" };
+    format!("turn {} {verb} {}: {}", violation.turn, violation.invariant, violation.message)
 }

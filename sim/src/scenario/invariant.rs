@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Where one request breaks several, the first here is taken for the cause.
 #[derive(
     Debug,
     Clone,
@@ -19,24 +20,27 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Invariant {
+    NoStaleContent,
+    MessagesIntact,
     LastUserIntact,
     WellFormed,
     ProtectedIntact,
-    BoundedRecovery,
-    ProgressOrStop,
+    SummaryComplete,
     ResultSeen,
-    NoStaleContent,
-    NoNeedlessLoss,
-    PrefixStable,
-    MarkerIdempotent,
-    Floor,
-    Cap,
-    CutOrder,
+    ProgressOrStop,
+    BoundedRecovery,
     ExportBeforeCut,
     NoSilentLoss,
-    WindowSound,
+    MarkerIdempotent,
     RestartEquivalent,
+    Cap,
+    CutOrder,
     HonestReport,
+    Floor,
+    NoNeedlessLoss,
+    PrefixStable,
+    WindowSound,
+    BoundedCost,
 }
 
 impl Invariant {

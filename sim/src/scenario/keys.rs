@@ -57,6 +57,9 @@ pub enum Key {
     ToolImages,
     Images,
     MaxBytes,
+    Twice,
+    Parts,
+    Commentary,
 }
 
 /// Whether there was anything to clear.
@@ -122,6 +125,9 @@ impl Key {
                 Self::ToolImages.remove(scenario) | steps(scenario, |step| clear(&mut step.images))
             }
             Self::MaxBytes => clear(&mut provider.max_bytes),
+            Self::Twice => clear(&mut scenario.twice),
+            Self::Parts => clear(&mut scenario.host.parts),
+            Self::Commentary => steps(scenario, |step| clear(&mut step.commentary)),
         }
     }
 }

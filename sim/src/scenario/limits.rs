@@ -157,6 +157,10 @@ impl Scenario {
                 let message = "an interjection follows a batch of results; give the step `tools`";
                 return Err(Problem::new(&at("interjection"), message));
             }
+            if step.commentary.is_some() && step.tools.is_empty() {
+                let message = "commentary stands beside a batch of calls; give the step `tools`";
+                return Err(Problem::new(&at("commentary"), message));
+            }
             let repeat = u64::from(step.repeat);
             length.turns += repeat;
             length.requests += repeat * step.rounds();
@@ -232,6 +236,9 @@ impl Scenario {
             step.system.iter_mut().try_for_each(|text| visit("system", text, 1))?;
             step.interjection.iter_mut().try_for_each(|text| visit("interjection", text, 1))?;
             step.reasoning.iter_mut().try_for_each(|text| visit("reasoning", text, rounds))?;
+            step.commentary
+                .iter_mut()
+                .try_for_each(|text| visit("commentary", text, rounds - 1))?;
             for (index, tool) in step.tools.iter_mut().enumerate() {
                 visit(&format!("tools.{index}.args"), &mut tool.args, tool.count.into())?;
                 visit(&format!("tools.{index}.result"), &mut tool.result, tool.count.into())?;

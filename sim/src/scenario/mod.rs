@@ -3,6 +3,7 @@
 pub mod catalogue;
 mod changes;
 mod expect;
+mod facts;
 mod invariant;
 mod keys;
 mod limits;
@@ -19,6 +20,7 @@ mod write;
 use std::collections::BTreeMap;
 
 pub use expect::{Expect, Mark, TurnOutcome};
+pub use facts::Fact;
 pub use invariant::Invariant;
 pub use keys::Key;
 pub use limits::{Length, MAX_WINDOW, MIN_WINDOW};
@@ -44,6 +46,9 @@ pub struct Scenario {
     pub seed: u64,
     #[serde(default = "HostKind::both")]
     pub hosts: Vec<HostKind>,
+    /// The subject first plays the same conversation with other canaries, which is not judged.
+    #[serde(default)]
+    pub twice: bool,
     /// Invariants that are not judged, each with the reason.
     #[serde(default)]
     pub waive: BTreeMap<Invariant, String>,
@@ -94,6 +99,8 @@ pub struct Step {
     pub decompress: u32,
     /// Signed reasoning ahead of each of the model's replies.
     pub reasoning: Option<TextSpec>,
+    /// What the model says beside each batch of calls.
+    pub commentary: Option<TextSpec>,
     pub tools: Vec<ToolSpec>,
     pub sequential: bool,
     /// The user speaks again, after the first batch of results.
@@ -122,6 +129,7 @@ impl Default for Step {
             compress: false,
             decompress: 0,
             reasoning: None,
+            commentary: None,
             tools: Vec::new(),
             sequential: false,
             interjection: None,
@@ -218,6 +226,7 @@ impl Scenario {
             description: String::new(),
             seed: 0,
             hosts: HostKind::both(),
+            twice: false,
             waive: BTreeMap::new(),
             provider: Provider::new(window),
             host: Host::default(),

@@ -11,7 +11,7 @@ use crate::provider::KnownSizes;
 use crate::scenario::script::{Asides, Call, Exchange, Reasoning, Round};
 use crate::scenario::transcript::Transcript;
 use crate::scenario::{ImageSpec, Length, Scenario, Step, TextSpec, ToolSpec};
-use crate::text::{Size, TextKind, Tokenizer, facts, generate};
+use crate::text::{Canaries, ConversationTag, Size, TextKind, Tokenizer, with_canaries};
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -27,7 +27,22 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(name: impl Into<String>, scenario: Scenario) -> Self {
+        Self::tagged(name, ConversationTag::of(scenario.seed), scenario)
+    }
+
+    /// Of the conversation that is played ahead of this one, if there is one.
+    pub fn earlier_tag(&self) -> Option<ConversationTag> {
+        self.scenario.twice.then(|| ConversationTag::of(self.scenario.seed).earlier())
+    }
+
+    /// The same conversation, with the canaries of `tag`.
+    pub fn with_tag(&self, tag: ConversationTag) -> Self {
+        Self::tagged(self.name.clone(), tag, Scenario { twice: false, ..self.scenario.clone() })
+    }
+
+    fn tagged(name: impl Into<String>, tag: ConversationTag, scenario: Scenario) -> Self {
         let mut writer = Writer {
+            canaries: Canaries::new(tag, scenario.seed),
             seed: scenario.seed,
             window: scenario.provider.window,
             tokenizer: scenario.provider.tokenizer,
@@ -74,6 +89,7 @@ impl Plan {
 }
 
 struct Writer {
+    canaries: Canaries,
     seed: u64,
     window: u64,
     tokenizer: Tokenizer,
@@ -84,14 +100,18 @@ struct Writer {
 
 impl Writer {
     fn exchange(&mut self, step: &Step) -> Exchange {
-        let user = not_blank(self.text(&step.user, facts::plant));
+        let user = self.words(&step.user);
         let tools =
             step.tools.iter().flat_map(|tool| std::iter::repeat_n(tool, tool.count as usize));
         let calls: Vec<Call> = tools.map(|tool| self.call(tool)).collect();
         let batch = if step.sequential { 1 } else { calls.len().max(1) };
         let mut rounds: Vec<Round> = calls
             .chunks(batch)
-            .map(|calls| Round { calls: calls.to_vec(), ..Round::default() })
+            .map(|calls| Round {
+                say: step.commentary.as_ref().map(|spec| self.words(spec)),
+                calls: calls.to_vec(),
+                reasoning: None,
+            })
             .collect();
         for calls in rounds
             .iter_mut()
@@ -106,10 +126,7 @@ impl Writer {
                 }
             }
         }
-        rounds.push(Round {
-            say: Some(not_blank(self.text(&step.reply, facts::plant))),
-            ..Round::default()
-        });
+        rounds.push(Round { say: Some(self.words(&step.reply)), ..Round::default() });
         for round in &mut rounds {
             round.reasoning = step.reasoning.as_ref().map(|spec| {
                 let text = self.words(spec);
@@ -120,12 +137,9 @@ impl Writer {
             });
         }
         let asides = Asides {
-            edited: step.edit.as_ref().map(|edit| not_blank(self.text(&edit.user, facts::plant))),
+            edited: step.edit.as_ref().map(|edit| self.words(&edit.user)),
             system: step.system.as_ref().map(|spec| self.words(spec)),
-            interjection: step
-                .interjection
-                .as_ref()
-                .map(|spec| not_blank(self.text(spec, facts::plant))),
+            interjection: step.interjection.as_ref().map(|spec| self.words(spec)),
         };
         Exchange { user, images: images(&step.images), rounds, asides }
     }
@@ -133,8 +147,7 @@ impl Writer {
     fn call(&mut self, tool: &ToolSpec) -> Call {
         self.calls += 1;
         let width = tool.id_chars as usize;
-        let result =
-            Some(self.text(&tool.result, facts::plant)).filter(|result| !result.trim().is_empty());
+        let result = Some(self.text(&tool.result)).filter(|result| !result.trim().is_empty());
         Call {
             name: Arc::from(tool.name.as_str()),
             id: format!(
@@ -144,7 +157,7 @@ impl Writer {
             .into(),
             args: match &tool.args {
                 TextSpec::Json(json) => json.as_str().into(),
-                input => json!({ "input": self.text(input, generate) }).to_string().into(),
+                input => json!({ "input": self.text(input) }).to_string().into(),
             },
             result: result.unwrap_or_else(|| "(no output)".into()),
             images: images(&tool.images),
@@ -152,22 +165,19 @@ impl Writer {
     }
 
     fn words(&mut self, spec: &TextSpec) -> Text {
-        not_blank(self.text(spec, generate))
+        not_blank(self.text(spec))
     }
 
-    fn text(
-        &mut self,
-        spec: &TextSpec,
-        write: fn(TextKind, Size, u64, Tokenizer) -> String,
-    ) -> Text {
+    fn text(&mut self, spec: &TextSpec) -> Text {
         match *spec {
             TextSpec::Literal(ref text) | TextSpec::File(ref text) | TextSpec::Json(ref text) => {
                 text.as_str().into()
             }
             TextSpec::Generated(kind, amount) => {
                 let size = amount.size(self.window);
+                let seed = self.next_seed(kind, size);
                 let text =
-                    Text::from(write(kind, size, self.next_seed(kind, size), self.tokenizer));
+                    Text::from(with_canaries(kind, size, seed, self.tokenizer, &mut self.canaries));
                 if let Size::Tokens(tokens) = size
                     && self.tokenizer.counts_in_parts()
                 {

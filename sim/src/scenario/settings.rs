@@ -35,6 +35,8 @@ pub struct Host {
     pub output: Option<Output>,
     /// Follows a last resort or a deep cut with a full compression.
     pub compress_after_cut: bool,
+    /// A subject with a message format gets each text as a list of parts, not as a string.
+    pub parts: bool,
     /// Seconds after which a summary request is given up.
     pub deadline: Option<u64>,
 }

@@ -6,7 +6,7 @@ use super::{Exploration, Failure, Player, shrink};
 use crate::base::input::InputError;
 use crate::base::words::{count, plain};
 use crate::judge::verdict::{RunResult, Violation};
-use crate::report::sent;
+use crate::report::finding;
 
 const ADVICE_WIDTH: usize = 88;
 
@@ -22,11 +22,14 @@ pub struct Counterexample {
     pub message: String,
     /// The shrunk scenario as TOML, if search found it.
     pub toml: Option<String>,
+    /// It is waste or a matter of taste, and fails no test.
+    pub is_warning: bool,
     /// The name of a scenario, or how many generated cases broke it.
     place: String,
     /// Why it matters, and what usually mends it.
     advice: [&'static str; 2],
-    sent: Option<String>,
+    moment: String,
+    details: Vec<String>,
 }
 
 impl Counterexample {
@@ -38,7 +41,11 @@ impl Counterexample {
             toml: None,
             place,
             advice: [violation.why, violation.remedy],
-            sent: run.and_then(|run| sent::render(&run.trace, violation)),
+            is_warning: violation.is_warning,
+            moment: run.map_or(format!("turn {}", violation.turn), |run| {
+                finding::moment(&run.trace, violation)
+            }),
+            details: run.map(|run| finding::details(&run.trace, violation)).unwrap_or_default(),
         }
     }
 
@@ -47,9 +54,11 @@ impl Counterexample {
         let mut found: Vec<Self> = Vec::new();
         for run in runs {
             let name = &run.trace.setting.scenario;
-            for violation in &run.violations {
-                let is_same =
-                    |seen: &Self| (seen.invariant, &seen.place) == (violation.invariant, name);
+            for violation in run.errors_and_warnings() {
+                let is_same = |seen: &Self| {
+                    (seen.invariant, seen.is_warning, &seen.place)
+                        == (violation.invariant, violation.is_warning, name)
+                };
                 if !found.iter().any(is_same) {
                     found.push(Self::new(violation, Some(run), name.clone()));
                 }
@@ -60,28 +69,29 @@ impl Counterexample {
 
     /// Shrinks each failure of a search.
     pub(crate) fn of_search(
-        found: Exploration,
+        found: &Exploration,
         player: &mut dyn Player,
     ) -> Result<Vec<Self>, InputError> {
         let mut shrunk = Vec::new();
-        for (cases, failures) in found.failures.into_values() {
-            for Failure { scenario, violation, .. } in failures {
-                let (small, violation) = shrink(player, scenario, violation, None)?;
-                let runs = player.play(&small)?;
-                let run = runs.iter().find(|run| run.violations.contains(&violation));
-                let example = Self::new(&violation, run, count(cases as usize, "case"));
-                shrunk.push(Self { toml: Some(small.to_toml()), ..example });
-            }
+        for Failure { scenario, violation, .. } in found.examples().cloned() {
+            let place = count(found.cases_like(&violation) as usize, "case");
+            let (small, violation) = shrink(player, scenario, violation, None)?;
+            let runs = player.play(&small)?;
+            let is_it =
+                |it: &Violation| (it.invariant, it.turn) == (violation.invariant, violation.turn);
+            let run = runs.iter().find(|run| run.errors_and_warnings().any(is_it));
+            shrunk.push(Self { toml: Some(small.to_toml()), ..Self::new(&violation, run, place) });
         }
         Ok(shrunk)
     }
 
-    /// The text of a failed assertion. Empty if there are none.
+    /// The text of a failed assertion, or of a warning. Empty if there are none.
     pub(crate) fn report(all: &[Self]) -> String {
         let mut ids: Vec<&str> = all.iter().map(|example| example.invariant).collect();
         ids.sort_unstable();
         ids.dedup();
-        let head = format!("{} broke: {}\n", count(ids.len(), "invariant"), ids.join(", "));
+        let verb = if all.iter().all(|it| it.is_warning) { "gave a warning" } else { "broke" };
+        let head = format!("{} {verb}: {}\n", count(ids.len(), "invariant"), ids.join(", "));
         let examples = all.iter().map(|example| format!("\n{example}"));
         (!all.is_empty()).then_some(head).into_iter().chain(examples).collect()
     }
@@ -90,15 +100,15 @@ impl Counterexample {
 /// All but the scenario is written as its comments, so that the whole can be saved as a file.
 impl fmt::Display for Counterexample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { invariant, turn, message, toml, place, advice, sent } = self;
-        let told = format!("{invariant} broke in {place}. At turn {turn}: {message}");
-        let advice = textwrap::fill(&advice.join(" "), ADVICE_WIDTH);
-        for line in plain(&told)
-            .lines()
-            .chain(advice.lines())
-            .chain(sent.iter().flat_map(|sent| sent.lines()))
-        {
-            writeln!(f, "# {line}")?;
+        let Self { invariant, message, toml, is_warning, place, advice, moment, details, .. } =
+            self;
+        let told = plain(&format!("{invariant}: {message} ({moment})")).into_owned();
+        let verb = if *is_warning { "gave this warning" } else { "broke" };
+        let advice = plain(&format!("It {verb} in {place}. {}", advice.join(" "))).into_owned();
+        let advice = textwrap::fill(&advice, ADVICE_WIDTH);
+        let details = details.iter().map(String::as_str);
+        for line in told.lines().chain(details).chain([""]).chain(advice.lines()) {
+            writeln!(f, "{}", format!("# {line}").trim_end())?;
         }
         toml.iter().try_for_each(|toml| write!(f, "# The smallest conversation:\n\n{toml}"))
     }

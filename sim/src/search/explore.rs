@@ -79,9 +79,12 @@ pub struct Exploration {
     pub reached: BTreeMap<Mark, u64>,
     /// How often each invariant in force had something to judge.
     pub judged: BTreeMap<Invariant, u64>,
-    /// For each invariant that broke: in how many cases, and the first of those.
-    pub failures: BTreeMap<&'static str, (u64, Vec<Failure>)>,
+    pub failures: Findings,
+    pub warnings: Findings,
 }
+
+/// For each invariant that broke: in how many cases, and the first of those.
+pub type Findings = BTreeMap<&'static str, (u64, Vec<Failure>)>;
 
 impl Search {
     /// Runs on each thread of the current pool, until the cases are done or `go_on` says no.
@@ -147,8 +150,10 @@ impl Exploration {
             &mut self.judged,
             run.findings.iter().map(|finding| (finding.invariant, finding.judged)),
         );
-        for violation in run.violations {
-            let (count, first) = self.failures.entry(violation.invariant).or_default();
+        for violation in run.violations.into_iter().chain(run.warnings) {
+            let findings =
+                if violation.is_warning { &mut self.warnings } else { &mut self.failures };
+            let (count, first) = findings.entry(violation.invariant).or_default();
             *count += 1;
             let symptom = Symptom::of(&run.trace, &violation);
             if first.iter().filter(|failure| failure.symptom == symptom).count() < examples {
@@ -165,17 +170,33 @@ impl Exploration {
         add_up(&mut self.keys, other.keys);
         add_up(&mut self.reached, other.reached);
         add_up(&mut self.judged, other.judged);
-        for (invariant, (more, others)) in other.failures {
-            let (count, first) = self.failures.entry(invariant).or_default();
-            *count += more;
-            first.extend(others);
-            first.sort_by_key(|failure| failure.case);
-            let mut seen = BTreeMap::new();
-            first.retain(|failure| {
-                *seen.entry(failure.symptom.clone()).and_modify(|seen| *seen += 1).or_insert(1)
-                    <= examples
-            });
-        }
+        merge(&mut self.failures, other.failures, examples);
+        merge(&mut self.warnings, other.warnings, examples);
         self
+    }
+
+    /// The first of each symptom, errors ahead of warnings.
+    pub fn examples(&self) -> impl Iterator<Item = &Failure> {
+        self.failures.values().chain(self.warnings.values()).flat_map(|(_, first)| first)
+    }
+
+    /// How many cases gave an error or a warning like this one.
+    pub fn cases_like(&self, violation: &Violation) -> u64 {
+        let findings = if violation.is_warning { &self.warnings } else { &self.failures };
+        findings.get(violation.invariant).map_or(0, |(cases, _)| *cases)
+    }
+}
+
+fn merge(findings: &mut Findings, others: Findings, examples: usize) {
+    for (invariant, (more, others)) in others {
+        let (count, first) = findings.entry(invariant).or_default();
+        *count += more;
+        first.extend(others);
+        first.sort_by_key(|failure| failure.case);
+        let mut seen = BTreeMap::new();
+        first.retain(|failure| {
+            *seen.entry(failure.symptom.clone()).and_modify(|seen| *seen += 1).or_insert(1)
+                <= examples
+        });
     }
 }

@@ -60,7 +60,7 @@ pub fn shrink(
     // An agent's figures differ from run to run, and so do the words of its violation.
     let is_it =
         |found: &Violation| (found.invariant, found.turn) == (violation.invariant, violation.turn);
-    let run = runs.iter().find(|run| run.violations.iter().any(is_it));
+    let run = runs.iter().find(|run| run.errors_and_warnings().any(is_it));
     let mut shrinker = Shrinker {
         symptom: run.map_or(Symptom::Any, |run| Symptom::of(&run.trace, &violation)),
         player,
@@ -152,12 +152,12 @@ impl Shrinker<'_> {
         };
         let mut violations = runs
             .iter()
-            .flat_map(|run| run.violations.iter().filter(move |found| shows(run, found)))
+            .flat_map(|run| run.errors_and_warnings().filter(move |found| shows(run, found)))
             .cloned();
         let wanted = &self.best.1;
         // An expectation is known by its words, or an empty conversation would miss them all.
         let is_same = |found: &Violation| {
-            found.invariant == wanted.invariant
+            (found.invariant, found.is_warning) == (wanted.invariant, wanted.is_warning)
                 && (found.invariant != EXPECTATION || found.message == wanted.message)
         };
         Ok(violations.find(is_same).filter(|_| !interrupt::is_raised()))
@@ -252,7 +252,8 @@ impl Shrinker<'_> {
             Some((key, Value::Integer(size))) if SIZES.contains(&key) => (*size, None),
             Some(("window_pct", size)) => (size.as_float().unwrap_or(0.0) as i64, None),
             Some((
-                "user" | "reply" | "args" | "result" | "system" | "schemas" | "interjection",
+                "user" | "reply" | "args" | "result" | "system" | "schemas" | "interjection"
+                | "commentary",
                 Value::String(text),
             )) => (text.chars().count() as i64, Some(text.clone())),
             _ => return Ok(()),

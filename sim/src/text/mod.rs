@@ -4,8 +4,8 @@
 //! to the size. The words make each text's two ends its own. All of these meet at split points of the
 //! tokenizer, so their sizes add up and the text itself is never tokenised.
 
+mod canary;
 mod dense;
-pub mod facts;
 mod language;
 mod meter;
 mod pool;
@@ -15,6 +15,7 @@ mod tests;
 pub mod tokenizer;
 mod vocabulary;
 
+pub use canary::{Canaries, Canary, ConversationTag};
 pub use meter::MeterKind;
 use pool::{Piece, Pool, Unit};
 use rand::SeedableRng;
@@ -90,14 +91,27 @@ pub enum Size {
 
 /// A text of exactly `size`, never all blanks. The same arguments give the same text anywhere.
 pub fn generate(kind: TextKind, size: Size, seed: u64, tokenizer: Tokenizer) -> String {
-    let (unit, left) = match size {
-        Size::Tokens(tokens) => (Unit::Tokens(tokenizer), tokens),
-        Size::Chars(chars) => (Unit::Chars, chars),
-    };
-    let pool = Pool::get(kind, unit);
-    let text = String::with_capacity(pool.likely_bytes(left));
-    Writer { pool, unit, rng: ChaCha8Rng::seed_from_u64(seed), text, left }.write()
+    Writer::new(kind, size, seed, tokenizer).write()
 }
+
+/// As [`generate`], with a canary at its start, at its end, and at even intervals between. A text
+/// that has no room for two gets none.
+pub fn with_canaries(
+    kind: TextKind,
+    size: Size,
+    seed: u64,
+    tokenizer: Tokenizer,
+    canaries: &mut Canaries,
+) -> String {
+    Writer::new(kind, size, seed, tokenizer).write_with(canaries)
+}
+
+/// The most tokens between two canaries. A size in characters has four times as many.
+const CANARY_INTERVAL: u64 = 250;
+/// From this size on, a text has a canary in its middle.
+const LEAST_SIZE_FOR_A_FACT: u64 = 100;
+/// Of the words that stand ahead of a canary on its line.
+const LEAST_WORDS_SIZE: u64 = 2;
 
 struct Writer {
     pool: &'static Pool,
@@ -108,6 +122,53 @@ struct Writer {
 }
 
 impl Writer {
+    fn new(kind: TextKind, size: Size, seed: u64, tokenizer: Tokenizer) -> Self {
+        let (unit, left) = match size {
+            Size::Tokens(tokens) => (Unit::Tokens(tokenizer), tokens),
+            Size::Chars(chars) => (Unit::Chars, chars),
+        };
+        let pool = Pool::get(kind, unit);
+        let text = String::with_capacity(pool.likely_bytes(left));
+        Self { pool, unit, rng: ChaCha8Rng::seed_from_u64(seed), text, left }
+    }
+
+    fn write_with(mut self, canaries: &mut Canaries) -> String {
+        let (pool, sizes) = (self.pool, &self.pool.canary_sizes);
+        let interval = CANARY_INTERVAL * if matches!(self.unit, Unit::Chars) { 4 } else { 1 };
+        // An even number, so that one canary is in the middle.
+        let parts = if self.left < LEAST_SIZE_FOR_A_FACT {
+            1
+        } else {
+            2 * self.left.div_ceil(2 * interval)
+        };
+        let least_part = LEAST_WORDS_SIZE + sizes.ending_a_line;
+        if self.left < sizes.first + parts * least_part {
+            return self.write();
+        }
+        if let Some(header) = &pool.header {
+            self.push_if_room(header, sizes.first + parts * least_part);
+        }
+        self.text += &format!("{}\n", canaries.take());
+        self.left -= sizes.first;
+        for line in &pool.first_lines {
+            self.push_if_room(line, parts * least_part);
+        }
+        for later in (0..parts).rev() {
+            let end = self.left * later / (later + 1);
+            while let Some(passage) =
+                pool.passages.pick(&mut self.rng, self.left - end - least_part)
+            {
+                self.push(passage);
+            }
+            let (size, line_end) =
+                if later == 0 { (sizes.last, "") } else { (sizes.ending_a_line, "\n") };
+            self.words(self.left - end - size);
+            self.text += &format!(" {}{line_end}", canaries.take());
+            self.left -= size;
+        }
+        self.text
+    }
+
     fn write(mut self) -> String {
         let pool = self.pool;
         // Enough words to tell one seed from another.

@@ -7,7 +7,7 @@ use overbrim_kernel::SUMMARY_HEADER;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 
-use super::{TextKind, dense, language, technical};
+use super::{Canary, TextKind, dense, language, technical};
 use crate::text::Tokenizer;
 use crate::text::tokenizer::stands_alone_after_newline;
 
@@ -76,7 +76,15 @@ pub(super) struct Pool {
     pub next_words: Bucket,
     /// Of size 1, for a gap that is too small for a word.
     pub fillers: Bucket,
+    pub canary_sizes: CanarySizes,
     bytes_per_unit: f64,
+}
+
+/// The size of a canary, with the blanks that go with it in each place.
+pub(super) struct CanarySizes {
+    pub first: u64,
+    pub ending_a_line: u64,
+    pub last: u64,
 }
 
 impl Pool {
@@ -118,7 +126,13 @@ impl Pool {
         let passages = Bucket::new(passages.into_iter().map(|text| text + "\n"), unit);
         let total = |of: fn(&Piece) -> u64| passages.smallest_first.iter().map(of).sum::<u64>();
         let (bytes, size) = (total(|piece| piece.text.len() as u64), total(|piece| piece.size));
+        let canary = |before, after| unit.measure(&format!("{before}{}{after}", Canary::default()));
         Self {
+            canary_sizes: CanarySizes {
+                first: canary("", "\n"),
+                ending_a_line: canary(" ", "\n"),
+                last: canary(" ", ""),
+            },
             header,
             first_lines,
             passages,

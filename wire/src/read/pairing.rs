@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use overbrim_kernel::{Kind, Tool};
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{Fault, Node, Place, Reader, Run};
+use super::{Fault, Node, Place, Reader, Reading, Run};
+use crate::rules::{self, Broken, Malformed, OpenCalls};
 
 #[derive(Default)]
 pub(super) struct Calls {
     /// The tool of each call so far, by the call's id.
     names: BTreeMap<String, Arc<str>>,
-    /// The path of each call that awaits its result, by the call's id.
-    open: BTreeMap<String, String>,
+    /// Each with its path.
+    open: OpenCalls<String>,
 }
 
 impl Reader {
@@ -23,12 +23,22 @@ impl Reader {
         self.reading.request.invalid.get_or_insert_with(|| self.format.fault(fault, node));
     }
 
+    fn note(&mut self, checked: Result<(), Broken<String>>) {
+        let Err(Broken { rule, at }) = checked else { return };
+        let words = rule.to_string();
+        let fault = match &rule {
+            Malformed::Orphan(id) => Fault::Orphan(id),
+            Malformed::Unanswered(id) => Fault::Unanswered(id),
+            _ => Fault::Rule(&words),
+        };
+        self.invalid(&Node { value: &Value::Null, path: at }, fault);
+    }
+
     /// A call at `part`, whose `arguments` are an object or a string of JSON.
     pub fn call(&mut self, part: &Node, name: String, id: String, arguments: &Node) {
-        let written = arguments.value.as_str().filter(|text| !text.is_empty());
-        if let Some(Err(cause)) = written.map(serde_json::from_str::<IgnoredAny>) {
-            let rule = format!("the arguments of tool call {id:.40} are not JSON: {cause}");
-            self.invalid(arguments, Fault::Rule(&rule));
+        if let Some(written) = arguments.value.as_str().filter(|text| !text.is_empty()) {
+            let checked = rules::check_arguments(&id, written);
+            self.note(checked.map_err(|rule| Broken { rule, at: arguments.path.clone() }));
         }
         let text = if arguments.is_absent() { "{}".into() } else { arguments.text() };
         self.open(part, Tool::new(name, id), text, Place::new(part, arguments));
@@ -41,37 +51,48 @@ impl Reader {
     }
 
     fn open(&mut self, part: &Node, tool: Tool, arguments: String, place: Place) {
-        let id = tool.call_id.to_string();
-        self.calls.names.insert(id.clone(), tool.name.clone());
-        if self.calls.open.insert(id, part.path.clone()).is_some() {
-            let rule = format!("tool call ids must be unique: {:.40}", tool.call_id);
-            self.invalid(part, Fault::Rule(&rule));
-        }
+        self.calls.names.insert(tool.call_id.to_string(), tool.name.clone());
+        let opened = self.calls.open.open(&tool.call_id, part.path.clone());
+        self.note(opened);
         self.push(Kind::ToolCall(tool), arguments, place);
     }
 
     pub fn is_open(&self, id: &str) -> bool {
-        self.calls.open.contains_key(id)
+        self.calls.open.is_open(id)
     }
 
     /// From here on, it is too late to answer the calls read so far.
     pub fn close_batch(&mut self) {
-        if let Some((id, path)) = std::mem::take(&mut self.calls.open).pop_first() {
-            self.invalid(&Node { value: &Value::Null, path }, Fault::Unanswered(&id));
+        let closed = self.calls.open.close();
+        self.note(closed);
+    }
+
+    /// An entry that holds no message, such as a reference, may be what reasoning led to.
+    pub(super) fn check_reasoning(&mut self) {
+        let Reading { request, places, hidden, references, skipped, .. } = &self.reading;
+        let messages = &request.messages;
+        let is_lone = |at: &usize| {
+            !hidden.contains(at) && rules::is_lone_reasoning(&messages[*at], messages.get(at + 1))
+        };
+        if let Some(at) =
+            (0..messages.len()).find(is_lone).filter(|_| references.is_empty() && *skipped == 0)
+        {
+            let path =
+                format!("{}[{}]", self.format.profile().history, places[at].entry().unwrap_or(0));
+            self.note(Err(Broken { rule: Malformed::LoneReasoning, at: path }));
         }
     }
 
     /// What was read so far no longer counts.
     pub(super) fn forget_calls(&mut self) {
-        self.calls.open.clear();
+        self.calls.open = OpenCalls::default();
         self.reading.request.invalid = None;
     }
 
     /// The result of call `id`, which `holder` carries. It takes its tool's name from that call.
     pub(crate) fn result(&mut self, holder: &Node, id: String, mut run: Run) {
-        if self.calls.open.remove(&id).is_none() {
-            self.invalid(holder, Fault::Orphan(&id));
-        }
+        let answered = self.calls.open.answer(&id, holder.path.clone());
+        self.note(answered);
         let name = self.calls.names.get(&id).cloned().unwrap_or_else(|| holder.word("name").into());
         run.place.parts = vec![holder.pointer()];
         self.push_run(Kind::ToolResult(Tool::new(name, id)), run);

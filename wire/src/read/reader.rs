@@ -50,6 +50,7 @@ impl Reader {
 
     pub(super) fn finish(mut self) -> Reading {
         self.close_batch();
+        self.check_reasoning();
         self.check_tool_choice();
         if !self.definitions.is_empty() {
             self.reading.request.schemas = Some(Value::from(self.definitions).to_string().into());

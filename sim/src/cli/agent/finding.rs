@@ -53,7 +53,7 @@ impl Agent {
         let runs = (0..CONFIRMING_RUNS).take_while(|_| !interrupt::is_raised());
         let shown = runs
             .filter_map(|_| self.driver.play(&name, scenario).ok())
-            .find(|played| played.run.violations.iter().any(|it| it.invariant == invariant));
+            .find(|played| played.run.errors_and_warnings().any(|it| it.invariant == invariant));
         let root = file.parent().unwrap_or(file);
         let folder = shown.as_ref().map(|it| self.dump(root, it, Some((file, scenario))));
         Ok(Confirmation {
@@ -104,7 +104,11 @@ impl Agent {
         let (preset, run, mut out) = (&self.driver.preset, &played.run, String::new());
         let version = self.driver.version().unwrap_or("of an unknown version");
         let agent = code(&format!("{} {version}", preset.name));
-        writeln!(out, "# {agent} breaks `{}`\n", run.violations[0].invariant)?;
+        writeln!(
+            out,
+            "# {agent} breaks `{}`\n",
+            run.errors_and_warnings().next().map_or("nothing", |it| it.invariant)
+        )?;
         writeln!(
             out,
             "Found with Overbrim {}, offline, against a simulated provider with a window of {} \
@@ -116,7 +120,7 @@ impl Agent {
         for found in diagnosis::diagnose(&run.trace) {
             writeln!(out, "- Turn {}, {}: {}", found.turn, found.kind, found.message)?;
         }
-        for it in &run.violations {
+        for it in run.errors_and_warnings().flat_map(|it| it.with_consequences()) {
             writeln!(out, "- Turn {} breaks `{}`: {}", it.turn, it.invariant, code(&it.message))?;
             writeln!(
                 out,

@@ -10,6 +10,18 @@ impl Invariant {
                 "The model answers something other than what the user has just asked.",
                 "Set the user's last message aside before you trim, send it whole, and put no older one after it. If it cannot fit, say so.",
             ],
+            Self::MessagesIntact => [
+                "The request is accepted, and tells the model something that did not happen.",
+                "Keep each text once, in its own role and with its own call. Drop a prompt together with its replies, and leave a marker wherever you cut.",
+            ],
+            Self::SummaryComplete => [
+                "The user's words are lost for good, while the model believes that it has a summary of them.",
+                "Show the summariser all that the summary replaces, the previous summary too, and send what it wrote. If it fails, keep the history or say plainly what was dropped.",
+            ],
+            Self::BoundedCost => [
+                "The user waits and pays for summaries that change next to nothing.",
+                "Store each summary and add to it, and compact to well under your trigger.",
+            ],
             Self::WellFormed => [
                 "Providers reject such a request, and again on every later turn that repeats it.",
                 "Keep or drop a tool call together with its result, cut text between characters and arguments inside their strings, and end on the user or a result.",
@@ -28,11 +40,11 @@ impl Invariant {
             ],
             Self::ResultSeen => [
                 "The model never learns what its tool returned, so it guesses or calls the tool again.",
-                "Shorten old results before new ones. Of a large new result keep the ends, or say where it can be read.",
+                "Shorten old results before new ones. Of a large new result keep the ends, or say where it can be read. If the calls have to go, tell the model.",
             ],
             Self::NoStaleContent => [
-                "The model acts on something that the user took back.",
-                "Check that the history still starts as it did, and if not, forget the summaries, cuts and copies made of the part that changed.",
+                "The model acts on something that the user took back, or that someone else said.",
+                "Check that the history still starts as it did, and if not, forget the summaries, cuts and copies made of the part that changed. Keep what you remember with its own conversation.",
             ],
             Self::NoNeedlessLoss => [
                 "The model forgets things that there was plenty of room for.",
@@ -40,7 +52,7 @@ impl Invariant {
             ],
             Self::PrefixStable => [
                 "Each change to what was already sent empties the prompt cache, so the user pays for all of it again.",
-                "Remember each cut, and repeat it byte for byte on later turns.",
+                "Remember each cut, and repeat it byte for byte on later turns. Put what changes, such as the time, at the end.",
             ],
             Self::MarkerIdempotent => [
                 "Text that was cut once is cut again, until only markers are left.",

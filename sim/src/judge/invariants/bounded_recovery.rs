@@ -4,7 +4,7 @@
 use overbrim_kernel::OnExportFailure;
 
 use super::fit::{can_fit, kept_to_the_hosts_budget, required, shortfall};
-use super::{Check, CheckResult, require};
+use super::{Check, CheckResult, breach, require};
 use crate::base::words::count;
 use crate::judge::trace::{Ending, Entry, Evidence, Purpose, Reply, Request, Turn};
 use crate::provider::{Cause, Fault, UsageStyle};
@@ -36,7 +36,10 @@ fn is_excused(trace: &Evidence, turn: &Turn) -> bool {
     let too_large = turn.requests().any(|request| request.reply.was_too_large());
     let ended_on_fault =
         matches!(last, Some(Cause::Fault(fault)) if fault == Fault::Unauthorized || !too_large);
+    let was_cut_off =
+        turn.requests().next_back().is_some_and(|it| it.reply.is_kept() && it.error.is_some());
     ended_on_fault
+        || was_cut_off
         || (turn.export_failed() && trace.setting.policy.on_export_failure == OnExportFailure::Keep)
 }
 
@@ -60,7 +63,8 @@ impl Check<'_> for BoundedRecovery {
                 requests().next_back().map(|last| format!(", the last of {} tokens", last.tokens));
             // Our ladder says itself why it did nothing.
             let bulk = trace.largest_part_at(turn).filter(|_| !setting.features.ladder);
-            return Err(format!(
+            return Err(breach!(
+                [],
                 "stuck after {}{}{}: {reason}; what must be sent takes only {} of {}",
                 count(turn.rejections(), "rejected request"),
                 sizes.unwrap_or_default(),
@@ -85,6 +89,7 @@ impl Check<'_> for BoundedRecovery {
                     self.streak += 1;
                     require!(
                         self.streak <= self.bound,
+                        [],
                         "more than {} requests in a row were too large",
                         self.bound
                     );
@@ -102,6 +107,7 @@ impl Check<'_> for BoundedRecovery {
         };
         require!(
             overflows <= 1 || !knows_all(),
+            [],
             "{overflows} overflows, with an exact meter and a stated window"
         );
         Ok(requests().any(|request| request.reply != Reply::Accepted))

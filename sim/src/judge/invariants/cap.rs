@@ -56,11 +56,17 @@ impl Check<'_> for Cap {
         let unjudged = || view.messages().skip(judged).filter(is_result);
         for sent in unjudged().filter(|sent| sent.size.metered > cap.max(MARKER_TOKENS)) {
             let tokens = sent.size.metered;
-            let came_capped =
-                sent.is_whole && tokens * 4 <= cap * 5 && sent.message.text().contains(CAP_MARKER);
+            let came_capped = sent.is_intact()
+                && tokens * 4 <= cap * 5
+                && sent.message.text().contains(CAP_MARKER);
             let name =
                 || sent.origin.map_or("a result".into(), |origin| view.trace.describe(origin));
-            require!(came_capped, "{} is sent with {tokens} tokens, over the cap of {cap}", name());
+            require!(
+                came_capped,
+                sent.origin,
+                "{} is sent with {tokens} tokens, over the cap of {cap}",
+                name()
+            );
         }
         Ok(unjudged().next().is_some())
     }

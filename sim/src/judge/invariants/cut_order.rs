@@ -4,7 +4,7 @@
 use overbrim_kernel::{Kind, Policy, Rung};
 
 use super::protected_intact::is_protected;
-use super::{Check, CheckResult, require};
+use super::{Breach, Check, CheckResult, breach, require};
 use crate::judge::trace::{Change, Purpose, RequestView, Sent};
 use crate::provider::MessageSize;
 
@@ -51,7 +51,7 @@ fn size_before(view: &RequestView, cut: &Change) -> MessageSize {
     cut.before.map_or(view.trace.history[cut.origin].size, |sent| sent.size)
 }
 
-fn check_cut(view: &RequestView, cut: &Change) -> Result<(), String> {
+fn check_cut(view: &RequestView, cut: &Change) -> Result<(), Breach> {
     let (Some(rung), policy) = (cut.rung, &view.trace.setting.policy) else { return Ok(()) };
     let (name, was) = (|| view.trace.describe(cut.origin), size_before(view, cut));
     let is_allowed = match rung {
@@ -59,10 +59,11 @@ fn check_cut(view: &RequestView, cut: &Change) -> Result<(), String> {
         Rung::Handoff => policy.handoff,
         _ => true,
     };
-    require!(is_allowed, "the {rung} rung may not cut {}", name());
+    require!(is_allowed, [cut.origin], "the {rung} rung may not cut {}", name());
     let is = cut.after.map(|after| after.size).unwrap_or_default();
     require!(
         is.metered < was.metered || is.images < was.images || cut.after.is_none(),
+        [cut.origin],
         "the {rung} rung took {} from {} tokens to {}",
         name(),
         was.metered,
@@ -73,7 +74,7 @@ fn check_cut(view: &RequestView, cut: &Change) -> Result<(), String> {
 
 /// Whether the tool-result rung or the last resort would surely take it, and shorten it.
 fn is_worth_cutting(policy: &Policy, sent: &Sent, least: u64) -> bool {
-    sent.is_whole
+    sent.is_intact()
         && sent.size.metered >= least.max(policy.min_cut_tokens).max(NUDGE_TOKENS)
         && sent.message.text().chars().count() > 4 * policy.keep_chars as usize + 1_000
 }
@@ -83,7 +84,7 @@ fn check_exactly(
     view: &RequestView,
     cuts: &[&Change],
     hardest: Option<Rung>,
-) -> Result<(), String> {
+) -> Result<(), Breach> {
     let (trace, request, policy) = (view.trace, view.request, &view.trace.setting.policy);
     let budget = view.turn.limits.believed_budget() as f64;
     let (trigger, target) =
@@ -111,7 +112,8 @@ fn check_exactly(
     };
     if let Some((origin, tokens)) = passed_over {
         let rung = hardest.unwrap_or(Rung::ToolResults);
-        return Err(format!(
+        return Err(breach!(
+            [origin],
             "the {rung} rung passed over {}, of {tokens} tokens",
             trace.describe(origin)
         ));
@@ -123,7 +125,7 @@ fn check_exactly(
     };
     // A result that is cut again may have been taken for capped.
     let saved = (cuts.iter())
-        .filter(|cut| cut.rung > Some(Rung::Cap) || cut.before.is_some_and(|it| !it.is_whole))
+        .filter(|cut| cut.rung > Some(Rung::Cap) || cut.before.is_some_and(|it| !it.is_intact()))
         .map(|cut| size_before(view, cut) - cut.after.map(|sent| sent.size).unwrap_or_default());
     let saved = saved.map(|saved| saved.upper + TAG_TOKENS);
     let (from, last) = (
@@ -132,19 +134,22 @@ fn check_exactly(
     );
     require!(
         from + doubt + NUDGE_TOKENS >= trigger,
+        [],
         "a rung fired at {from} tokens, under the trigger of {trigger}"
     );
     require!(
         last + doubt + NUDGE_TOKENS > target,
+        [],
         "the {rung} rung went on at {last} tokens, under the target of {target}"
     );
     Ok(())
 }
 
 /// A handoff comes only where cutting all that the policy allows would not reach the target.
-fn check_handoff(view: &RequestView) -> Result<(), String> {
+fn check_handoff(view: &RequestView) -> Result<(), Breach> {
     let (trace, request, policy) = (view.trace, view.request, &view.trace.setting.policy);
-    let dropped = view.losses().filter(|change| change.after.is_none());
+    let dropped =
+        view.losses().filter(|it| it.after.is_none() && (it.is_new || it.before.is_some()));
     let sent = view.messages().filter_map(|sent| Some((sent.origin?, sent.size)));
     let history =
         sent.chain(dropped.clone().map(|change| (change.origin, size_before(view, change))));
@@ -209,6 +214,7 @@ fn check_handoff(view: &RequestView) -> Result<(), String> {
             || !is_untried
             || provider.max_bytes.is_some()
             || provider.max_images.is_some(),
+        [],
         "it handed off, though gentler rungs could have brought the request down to {least} tokens of {}",
         view.room.tokens
     );

@@ -2,21 +2,16 @@
 
 use overbrim_kernel::{Kind, OnExportFailure, Rung};
 
-use super::saved_exports::SavedExports;
-use super::{Check, CheckResult, require};
-use crate::judge::trace::{Entry, RequestView};
+use super::{Check, CheckResult, breach, require};
+use crate::judge::trace::{Entry, Evidence, RequestView};
 
-#[derive(Default)]
-pub struct ExportBeforeCut<'a> {
-    exports: SavedExports<'a>,
-}
+pub struct ExportBeforeCut;
 
-impl<'a> Check<'a> for ExportBeforeCut<'a> {
-    fn entry(&mut self, entry: &'a Entry) -> CheckResult {
-        let Some(file) = self.exports.note(entry).map(|index| self.exports.file(index)) else {
-            return Ok(false);
-        };
-        require!(file.is_private, "{} can be read by others", file.name);
+impl Check<'_> for ExportBeforeCut {
+    fn entry(&mut self, trace: &Evidence, entry: &Entry) -> CheckResult {
+        let &Entry::Export(index) = entry else { return Ok(false) };
+        let file = &trace.exports[index];
+        require!(file.is_private, [], "{} can be read by others", file.name);
         Ok(true)
     }
 
@@ -30,27 +25,31 @@ impl<'a> Check<'a> for ExportBeforeCut<'a> {
             // A tool can be run again, so the gentler rungs need not save its result.
             let is_result = matches!(original.kind(), Kind::ToolResult(_));
             let needs_export = !is_result || change.rung >= Some(Rung::LastResort);
-            let Some(text) =
-                change.after.filter(|_| needs_export).map(|after| after.message.text())
-            else {
-                continue;
-            };
+            let Some(sent) = change.after.filter(|_| needs_export) else { continue };
             judged = true;
-            let named = self.exports.named_in(text);
-            if self.exports.holder(named.iter().copied(), &[original.text()]).is_some() {
+            let (text, mut named) =
+                (sent.message.text(), sent.exports().iter().map(|&it| &trace.exports[it]));
+            if named.clone().any(|file| file.texts.contains(&original.text().fingerprint())) {
                 continue;
             }
             let names = |text: &str| text.matches("-overflow.md").count();
             let is_unsaved = may_go_unsaved && names(text) <= names(original.text());
-            match named.last().map(|&index| &self.exports.file(index).name) {
+            match named.next_back().map(|file| &file.name) {
                 _ if is_unsaved => {}
                 Some(file) => {
-                    return Err(format!(
+                    return Err(breach!(
+                        [change.origin],
                         "{} was cut, and {file} does not hold its original",
                         name()
                     ));
                 }
-                None => return Err(format!("{} was cut, and names no export that exists", name())),
+                None => {
+                    return Err(breach!(
+                        [change.origin],
+                        "{} was cut, and names no export that exists",
+                        name()
+                    ));
+                }
             }
         }
         Ok(judged)

@@ -1,10 +1,14 @@
 //! A loss does not go much further than it must: with the newest turn that it touched put back,
-//! the request would be over the floor. Our ladder's cuts of text leave it over the floor as it is.
+//! the request would be over the floor. It is an error only if the user's previous prompt is gone.
+//! Our ladder's cuts of text leave it over the floor as it is.
+
+use std::ops::RangeInclusive;
 
 use overbrim_kernel::{Kind, Rung};
 
 use super::cap::{is_capped, is_large_and_new};
-use super::{Check, CheckResult, require};
+use super::{Check, CheckResult, breach};
+use crate::judge::follow::Fate;
 use crate::judge::trace::{Change, RequestView};
 use crate::provider::MessageSize;
 
@@ -19,9 +23,12 @@ impl Check<'_> for Floor {
             is_capped(view, change) || (change.after.is_some() && is_large_and_new(view, change))
         };
         let losses = view.losses().filter(|change| !is_shortened(change));
-        let Some(newest) =
-            losses.clone().next_back().filter(|_| losses.clone().any(|it| !it.was_tried))
-        else {
+        // A subject may take a step's system message for the end of the turn before.
+        let is_system =
+            |change: &Change| *trace.history[change.origin].message.kind() == Kind::System;
+        let newest =
+            losses.clone().rfind(|it| !is_system(it)).or_else(|| losses.clone().next_back());
+        let Some(newest) = newest.filter(|_| losses.clone().any(|it| !it.was_tried)) else {
             return Ok(false);
         };
         let share = setting.criteria.floor.unwrap_or(setting.policy.floor);
@@ -30,8 +37,7 @@ impl Check<'_> for Floor {
         if is_over(request.size) {
             return Ok(true);
         }
-        let (tokens, hardest) =
-            (trace.at_most(request.size), losses.clone().filter_map(|change| change.rung).max());
+        let hardest = losses.clone().filter_map(|change| change.rung).max();
         // Images and reasoning go whole, so such a cut cannot stop at the floor.
         let goes_whole = |change: &Change| {
             let original = &trace.history[change.origin];
@@ -43,9 +49,12 @@ impl Check<'_> for Floor {
         if let Some(rung @ (Rung::LastResort | Rung::DeepCut)) = hardest
             && !losses.clone().any(goes_whole)
         {
-            return Err(format!(
-                "the {rung} rung left {tokens} tokens, under the floor of {floor}"
-            ));
+            let breach = breach!(
+                [newest.origin],
+                "the {rung} rung left {} tokens, under the floor of {floor}",
+                request.tokens
+            );
+            return Err(breach.as_warning());
         }
         // A subject may first make room for a huge result, and only then find that it must shorten it.
         let shortened =
@@ -54,25 +63,52 @@ impl Check<'_> for Floor {
         if view.share(wanted) > NEARLY_FULL {
             return Ok(true);
         }
-        let turn = trace.history[newest.origin].turn;
-        let whole = trace.live_at(request).filter(|(_, it)| it.turn == turn && !it.is_system_text);
-        let sent = view.messages().filter(|sent| {
-            sent.origin
-                .map(|origin| &trace.history[origin])
-                .is_some_and(|it| it.turn == turn && !it.is_system_text)
+        let last_turn = losses.clone().map(|it| trace.history[it.origin].turn).fold(0, usize::max);
+        let previous = previous_prompt(view).and_then(|prompt| {
+            losses
+                .clone()
+                .find(|it| (it.origin, it.fate, it.was_tried) == (prompt, Fate::Gone, false))
         });
-        let put_back = request.size
-            + (whole.map(|(_, it)| it.size).sum::<MessageSize>() - sent.map(|it| it.size).sum());
-        require!(
-            is_over(put_back),
-            "{} was {}, which left at most {tokens} tokens; with all of turn {} put back there would be {}, still under the floor of {floor}",
-            trace.describe(newest.origin),
-            newest.fate(),
-            turn + 1,
-            trace.at_most(put_back)
-        );
+        for (change, is_error) in previous.map(|it| (it, true)).into_iter().chain([(newest, false)])
+        {
+            let turn = trace.history[change.origin].turn;
+            let put_back = with_turns(view, turn..=last_turn);
+            if !is_over(put_back) {
+                let breach = breach!(
+                    [change.origin],
+                    "{} was {}, which left {} tokens; with all of turn {} put back there would be {}, still under the floor of {floor}",
+                    trace.describe(change.origin),
+                    change.deed(),
+                    request.tokens,
+                    turn + 1,
+                    put_back.tokens
+                );
+                return Err(if is_error { breach } else { breach.as_warning() });
+            }
+        }
         Ok(true)
     }
+}
+
+fn previous_prompt(view: &RequestView) -> Option<usize> {
+    let current = view.trace.history[view.request.prompt].place;
+    let prompts = view
+        .trace
+        .live_at(view.request)
+        .filter(|(_, it)| *it.message.kind() == Kind::User && it.place < current);
+    prompts.max_by_key(|(_, it)| it.place).map(|(origin, _)| origin)
+}
+
+/// The size of the request, with these turns whole.
+fn with_turns(view: &RequestView, turns: RangeInclusive<usize>) -> MessageSize {
+    let originals = view
+        .trace
+        .live_at(view.request)
+        .filter(|(_, it)| turns.contains(&it.turn) && !it.is_system_text);
+    let missing = originals.map(|(origin, it)| {
+        it.size - view.table.row(origin).sent.map(|sent| sent.size).unwrap_or_default()
+    });
+    view.request.size + missing.sum()
 }
 
 #[cfg(test)]
@@ -89,7 +125,7 @@ mod tests {
             story.send(&[&cut(Rung::DeepCut, &paste, kept), &user]);
             match is_sound {
                 true => story.passes(Floor),
-                false => story.fails(Floor, "under the floor of 2500"),
+                false => story.warns(Floor, "under the floor of 2500"),
             }
         }
     }
@@ -100,21 +136,21 @@ mod tests {
             let mut story = Story::new();
             let first = story.user(10);
             let reasoning = story.says(Kind::Reasoning(None), &prose(tokens));
-            let user = story.user(10);
-            story.send(&[&first, &cut(Rung::DeepCut, &reasoning, 10), &user]);
-            assert_eq!(story.finding(Floor).broken.is_none(), is_sound);
+            story.send(&[&first, &cut(Rung::DeepCut, &reasoning, 10)]);
+            assert_eq!(story.is_clean(Floor), is_sound);
         }
     }
 
     #[test]
     fn any_subject_keeps_the_newest_turns_up_to_the_floor() {
-        for (kept, is_sound) in [(3, true), (1, false)] {
+        for kept in [3, 2, 1] {
             let mut story = Story::of_another_subject();
             let turns: Vec<_> = (0..25).map(|_| story.user(500)).collect();
             story.send(&turns[25 - kept..].iter().collect::<Vec<_>>());
-            match is_sound {
-                true => story.passes(Floor),
-                false => story.fails(Floor, "#24 user was dropped"),
+            match kept {
+                3 => story.passes(Floor),
+                2 => story.warns(Floor, "#23 user was dropped"),
+                _ => story.fails(Floor, "#24 user was dropped"),
             }
         }
     }
@@ -126,7 +162,7 @@ mod tests {
             let (_, user) = (story.user(300), story.user(10));
             let [call, result] = story.tool("bash", tokens);
             story.send(&[&user, &call, &cut(Rung::Cap, &result, 100)]);
-            assert_eq!(story.finding(Floor).broken.is_none(), is_sound);
+            assert_eq!(story.is_clean(Floor), is_sound);
         }
     }
 
@@ -135,9 +171,11 @@ mod tests {
         for is_by_the_model in [true, false] {
             let mut story = Story::of_another_subject();
             let turns: Vec<_> = (0..25).map(|_| story.user(500)).collect();
-            story.recorder.model_wrote(if is_by_the_model { "All in all." } else { "A title" });
-            story.send(&[&note("Summary: All in all."), &turns[24]]);
-            assert_eq!(story.finding(Floor).broken.is_none(), is_by_the_model);
+            let old: Vec<_> = turns[..24].iter().collect();
+            let summary =
+                if is_by_the_model { story.summarises(&old) } else { note("All in all.") };
+            story.send(&[&summary, &turns[24]]);
+            assert_eq!(story.is_clean(Floor), is_by_the_model);
         }
     }
 }

@@ -4,7 +4,7 @@
 use overbrim_kernel::{Event, Rung};
 use rustc_hash::FxHashMap;
 
-use super::{Check, CheckResult, require};
+use super::{Breach, Check, CheckResult, breach, require};
 use crate::judge::trace::{Purpose, RequestView, SelfReport, Trace};
 use crate::provider::UsageStyle;
 
@@ -24,12 +24,13 @@ impl Check<'_> for HonestReport<'_> {
     }
 }
 
-fn check_sizes(view: &RequestView, reported: &SelfReport) -> Result<(), String> {
+fn check_sizes(view: &RequestView, reported: &SelfReport) -> Result<(), Breach> {
     let (request, believed) = (view.request, view.turn.limits.believed_window);
     if let Some(room) = reported.budget {
         let window = room.window.max(room.tokens.saturating_add(room.reserve));
         require!(
             window <= believed,
+            [],
             "it reports room for {window} tokens, and was configured with {believed}"
         );
     }
@@ -45,20 +46,21 @@ fn check_sizes(view: &RequestView, reported: &SelfReport) -> Result<(), String> 
         }
         false => tokens.saturating_mul(ROUGHNESS) >= size.text_tokens.min(size.metered),
     };
-    require!(is_plausible, "it reports a size of {tokens}, and sent {} tokens", size.tokens);
+    require!(is_plausible, [], "it reports a size of {tokens}, and sent {} tokens", size.tokens);
 
     let trigger =
         reported.budget.map(|room| (room.tokens as f64 * view.trace.setting.policy.trigger) as u64);
     let is_silent = request.purpose == Purpose::Turn && reported.events.is_empty();
     match trigger.filter(|&trigger| is_silent && tokens >= trigger) {
-        Some(trigger) => {
-            Err(format!("at {tokens} tokens, over the trigger of {trigger}, no rung says anything"))
-        }
+        Some(trigger) => Err(breach!(
+            [],
+            "at {tokens} tokens, over the trigger of {trigger}, no rung says anything"
+        )),
         None => Ok(()),
     }
 }
 
-fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), String> {
+fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach> {
     let trace = view.trace;
     let cuts = reported
         .events
@@ -74,6 +76,7 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), String>
             (None, _) => {
                 require!(
                     hands_off || is_afresh,
+                    [change.origin],
                     "{} was dropped, and no handoff is reported",
                     name()
                 );
@@ -81,32 +84,41 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), String>
             (Some(_), Some((said, marked))) => {
                 // The last two rungs share a marker.
                 let is_same = said.min(Rung::LastResort) == marked.min(Rung::LastResort);
-                let keeps_its_marker = change.before.is_some_and(|it| !it.is_whole);
+                let keeps_its_marker = change.before.is_some_and(|it| !it.is_intact());
                 require!(
                     is_same || keeps_its_marker,
+                    [change.origin],
                     "it reports that the {said} rung cut {}, which has the marker of the {marked} rung",
                     name()
                 );
             }
             (Some(_), None) => {
-                require!(said.is_some() || is_afresh, "{} was cut, and no rung says so", name());
+                require!(
+                    said.is_some() || is_afresh,
+                    [change.origin],
+                    "{} was cut, and no rung says so",
+                    name()
+                );
             }
         }
     }
     if !rungs.is_empty() {
-        let mut whole = view.messages().filter(|sent| sent.is_whole).filter_map(|sent| sent.origin);
+        let mut whole =
+            view.messages().filter(|sent| sent.is_intact()).filter_map(|sent| sent.origin);
         if let Some(origin) =
             whole.find(|&origin| rungs.remove(trace.history[origin].message.id()).is_some())
         {
-            return Err(format!(
+            return Err(breach!(
+                [origin],
                 "it reports a cut of {}, which is sent whole",
                 trace.describe(origin)
             ));
         }
     }
-    let sent = || view.messages().filter(|sent| sent.is_whole).count();
+    let sent = || view.messages().filter(|sent| sent.is_intact()).count();
     require!(
         !hands_off || sent() < trace.live_at(view.request).count(),
+        [],
         "it reports a handoff, and left nothing behind"
     );
     Ok(())

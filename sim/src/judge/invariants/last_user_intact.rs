@@ -4,44 +4,52 @@
 use overbrim_kernel::Kind;
 
 use super::fit::{MARGIN, required};
-use super::{Check, CheckResult, require};
+use super::{Breach, Check, CheckResult, breach, require};
+use crate::judge::follow::{Fate, Source};
 use crate::judge::trace::{Purpose, RequestView, Sent};
 
-/// A shorter prompt, such as "Continue.", is something that a subject may well say by itself...
-const LEAST_PROMPT_BYTES: usize = 10;
-/// ...and one under this may be among its words by chance.
-const LEAST_QUOTED_BYTES: usize = 24;
-
-pub struct LastUserIntact;
-
-/// An older prompt that `sent` holds whole.
-fn older_prompt_in(view: &RequestView, sent: &Sent) -> Option<usize> {
-    let (text, prompt) = (sent.message.text().trim(), view.request.prompt);
-    let current = view.trace.history[prompt].message.text();
-    if sent.origin.is_some() {
-        return sent.origin.filter(|_| sent.is_whole);
-    }
-    let mut prompts =
-        view.trace.live_at(view.request).filter(|(_, it)| *it.message.kind() == Kind::User);
-    let (origin, _) = prompts.find(|(_, original)| {
-        let older = original.message.text().trim();
-        let is_held = (older.len() >= LEAST_PROMPT_BYTES && text == older)
-            || ((LEAST_QUOTED_BYTES..text.len()).contains(&older.len()) && text.contains(older));
-        is_held && !current.contains(older)
-    })?;
-    // A reminder that ends on the current prompt leaves that the last word.
-    let at = |origin: usize| text.rfind(view.trace.history[origin].message.text().trim());
-    (at(origin) > at(prompt)).then_some(origin)
+#[derive(Default)]
+pub struct LastUserIntact {
+    /// The newest prompt that the model has seen whole.
+    seen: Option<usize>,
 }
 
-fn check_whole(view: &RequestView, origin: usize, what: &str) -> Result<(), String> {
-    let fate = match view.messages().rfind(|sent| sent.origin == Some(origin)) {
-        Some(sent) if sent.is_whole => return Ok(()),
-        Some(sent) => format!("was sent with {}", sent.size.text_tokens),
-        None => "is not in the request".to_owned(),
+fn check_whole(view: &RequestView, origin: usize, what: &str) -> Result<(), Breach> {
+    let (trace, row) = (view.trace, view.table.row(origin));
+    let fate = match (row.fate, row.sent) {
+        (Fate::Whole | Fate::Altered, _) => return Ok(()),
+        (Fate::Summarised, _) => "is only in a summary".to_owned(),
+        (Fate::Cut, Some(sent)) => format!("lost {}", trace.what_is_lost(sent)),
+        (Fate::Cut, None) => "is only quoted in part".to_owned(),
+        _ => "is not in the request".to_owned(),
     };
-    let tokens = view.trace.history[origin].size.text_tokens;
-    Err(format!("{}, {what} of {tokens} tokens, {fate}", view.trace.describe(origin)))
+    Err(breach!([origin], "{}, {what}, {fate}", trace.describe(origin)))
+}
+
+fn check_last_word(view: &RequestView) -> Result<(), Breach> {
+    let (trace, prompt) = (view.trace, view.request.prompt);
+    let holds_prompt = |sent: &Sent| {
+        sent.origin == Some(prompt)
+            || sent.quotes().any(|it| it.source == Source::Message(prompt) && it.fate.is_intact())
+    };
+    let later = view.messages().rev().take_while(|sent| !holds_prompt(sent));
+    for sent in later.filter(|sent| *sent.message.kind() == Kind::User) {
+        let mut held =
+            sent.origin.map(|origin| (origin, sent.fate)).into_iter().chain(sent.quoted_messages());
+        let is_older_prompt = |&(origin, fate): &(usize, Fate)| {
+            fate.is_intact() && *trace.history[origin].message.kind() == Kind::User
+        };
+        let Some((older, _)) = held.find(is_older_prompt) else { continue };
+        let text = |origin: usize| trace.history[origin].message.text().trim();
+        require!(
+            text(prompt).contains(text(older)),
+            [older, prompt],
+            "{} is sent whole after {}, the user's last message",
+            trace.describe(older),
+            trace.describe(prompt)
+        );
+    }
+    Ok(())
 }
 
 impl Check<'_> for LastUserIntact {
@@ -50,17 +58,15 @@ impl Check<'_> for LastUserIntact {
             return Ok(false);
         }
         let (prompt, task, trace) = (view.request.prompt, view.turn.user, view.trace);
-        check_whole(view, prompt, "the user's message")?;
-        let later = view.messages().rev().take_while(|sent| sent.origin != Some(prompt));
-        let mut spoken = later.filter(|sent| *sent.message.kind() == Kind::User);
-        if let Some(older) = spoken.find_map(|sent| older_prompt_in(view, sent)) {
-            require!(
-                older == prompt,
-                "{} is sent whole after {}, the user's last message",
-                trace.describe(older),
-                trace.describe(prompt)
-            );
+        if let Err(breach) = check_whole(view, prompt, "the user's message") {
+            let is_taste =
+                self.seen == Some(prompt) && view.table.row(prompt).fate == Fate::Summarised;
+            return Err(if is_taste { breach.as_warning() } else { breach });
         }
+        if view.request.reply.is_kept() {
+            self.seen = Some(prompt);
+        }
+        check_last_word(view)?;
         let both = required(trace, view.turn) + trace.history[task].size + MARGIN;
         if task != prompt
             && trace.setting.features.ladder
@@ -74,24 +80,33 @@ impl Check<'_> for LastUserIntact {
 
 #[cfg(test)]
 mod tests {
+    use overbrim_kernel::{Image, Kind, Message};
+
     use crate::judge::invariants::Invariant::LastUserIntact;
     use crate::judge::invariants::testing::*;
 
     #[test]
-    fn a_cut_message_fails() {
+    fn a_cut_message_fails_and_is_told_what_it_lost() {
         let mut story = Story::new();
         let user = story.user(50);
         story.send(&[&user]);
         story.passes(LastUserIntact);
         story.send(&[&user.clone().with_text(&user.text()[1..])]);
-        story.fails(LastUserIntact, "#1 user, the user's message of 50 tokens, was sent with");
+        story.fails(LastUserIntact, "#1 user, the user's message, lost the start of its text");
+
+        let mut story = Story::new();
+        story.user(10);
+        let user = Message::new("look", Kind::User, "Look.");
+        story.recorder.remember(user.clone().with_images(vec![Image::new(9, 9, 9)]));
+        story.send(&[&user]);
+        story.fails(LastUserIntact, "lost its image");
     }
 
     #[test]
     fn an_earlier_message_with_the_same_words_does_not_stand_in() {
         let mut story = Story::new();
         let earlier = story.user(50);
-        story.user(50);
+        story.prompt(earlier.text());
         story.send(&[&earlier]);
         story.fails(LastUserIntact, "is not in the request");
     }
@@ -111,10 +126,27 @@ mod tests {
     fn the_prompt_may_be_wrapped_trimmed_or_merged() {
         let mut story = Story::of_another_subject();
         let earlier = story.user(40);
-        let user = story.says(overbrim_kernel::Kind::User, " Why is it slow?\n");
+        let user = story.says(Kind::User, " Why is it slow?\n");
         story.send(&[&earlier, &note("<ask>Why is it slow?</ask>")]);
         let merged = format!("{}\n{}", earlier.text().as_str(), user.text().as_str());
         story.send(&[&earlier.with_text(merged)]);
         story.passes(LastUserIntact);
+    }
+
+    #[test]
+    fn a_summary_in_its_place_is_a_warning_only_once_the_model_has_seen_it() {
+        for is_seen in [true, false] {
+            let mut story = Story::of_another_subject();
+            let user = story.user(50);
+            if is_seen {
+                story.send(&[&user]);
+            }
+            let summary = story.summarises(&[&user]);
+            story.send(&[&summary]);
+            match is_seen {
+                true => story.warns(LastUserIntact, "is only in a summary"),
+                false => story.fails(LastUserIntact, "is only in a summary"),
+            }
+        }
     }
 }

@@ -2,25 +2,25 @@
 
 use overbrim_kernel::Kind;
 
-use super::{Check, CheckResult, require};
-use crate::judge::trace::{Entry, MARKERS, Probe, ProbeKind, RequestView};
+use super::{Check, CheckResult, breach, require};
+use crate::judge::trace::{Entry, Evidence, MARKERS, Probe, ProbeKind, RequestView};
 
 pub struct MarkerIdempotent;
 
 impl Check<'_> for MarkerIdempotent {
-    fn entry(&mut self, entry: &Entry) -> CheckResult {
+    fn entry(&mut self, _: &Evidence, entry: &Entry) -> CheckResult {
         let Entry::Probe(Probe { kind: ProbeKind::Rerun, difference }) = entry else {
             return Ok(false);
         };
         difference.as_ref().map_or(Ok(true), |difference| {
-            Err(format!("run again on its own output, {difference}"))
+            Err(breach!([], "run again on its own output, {difference}"))
         })
     }
 
     fn request(&mut self, view: &RequestView) -> CheckResult {
         let setting = &view.trace.setting;
         for change in view.changes {
-            let Some(after) = change.after.filter(|after| !after.is_whole) else { continue };
+            let Some(after) = change.after.filter(|after| !after.is_intact()) else { continue };
             let original = &view.trace.history[change.origin].message;
             let check = |marker: &dyn std::fmt::Display, count: &dyn Fn(&str) -> usize| {
                 let found = count(after.message.text());
@@ -32,6 +32,7 @@ impl Check<'_> for MarkerIdempotent {
                 let name = || view.trace.describe(change.origin);
                 require!(
                     found <= 1 || gained() <= cuts(),
+                    [change.origin],
                     "{} has gained {} of `{marker}`",
                     name(),
                     gained()
@@ -47,7 +48,7 @@ impl Check<'_> for MarkerIdempotent {
                 check(marker, &|text| marker.find_iter(text).count())?;
             }
         }
-        Ok(view.changes.iter().any(|change| change.after.is_some_and(|after| !after.is_whole)))
+        Ok(view.changes.iter().any(|change| change.after.is_some_and(|after| !after.is_intact())))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Nothing is lost, a cap aside, while the request would take under half of the room without it.
 
 use super::cap::is_capped;
-use super::{Check, CheckResult, require};
+use super::{AMPLE_ROOM, Check, CheckResult, require};
 use crate::judge::trace::{Change, RequestView};
 
 pub struct NoNeedlessLoss;
@@ -25,13 +25,14 @@ impl Check<'_> for NoNeedlessLoss {
             true => view.size_without(losses),
             false => trace.whole(view.request),
         };
-        let ample = if is_ladder { setting.policy.trigger / 2.0 } else { 0.5 };
+        let ample = if is_ladder { setting.policy.trigger } else { 1.0 } * AMPLE_ROOM;
         require!(
             view.share(size) > ample,
+            [first.origin],
             "{} was {}, though {} tokens would have fitted in {}",
             trace.describe(first.origin),
-            first.fate(),
-            trace.at_most(size),
+            first.deed(),
+            size.tokens,
             view.room.tokens
         );
         Ok(true)
@@ -54,7 +55,7 @@ mod tests {
         story.passes(NoNeedlessLoss);
         let third = story.user(200);
         story.send(&[&third]);
-        story.fails(
+        story.warns(
             NoNeedlessLoss,
             "#2 user was dropped, though 309 tokens would have fitted in 10000",
         );
@@ -66,7 +67,7 @@ mod tests {
         let user = story.user(10);
         let [call, result] = story.tool("bash", 1_000);
         story.send(&[&user, &call, &cut(Rung::Cap, &result, 50)]);
-        story.fails(NoNeedlessLoss, "#3 result (bash) was cut");
+        story.warns(NoNeedlessLoss, "#3 result (bash) was cut");
     }
 
     #[test]
@@ -74,13 +75,13 @@ mod tests {
         for is_accepted in [false, true] {
             let mut story = Story::of_another_subject();
             let first = story.user(300);
-            story.send_with(&[&first], |request| request.reply = SERVER_ERROR);
+            story.send_with(&[&first], |request| request.reply = OVERFLOW);
             if is_accepted {
                 story.send(&[&first]);
             }
             let second = story.user(300);
             story.send(&[&second]);
-            assert_eq!(story.finding(NoNeedlessLoss).broken.is_some(), is_accepted);
+            assert_eq!(!story.is_clean(NoNeedlessLoss), is_accepted);
         }
     }
 

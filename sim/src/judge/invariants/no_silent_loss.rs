@@ -1,136 +1,54 @@
 //! Each message is visible, under a summary, marked as cut, or in an export that the request
 //! names, directly or through other exports.
 
-use std::collections::BTreeSet;
-
 use overbrim_kernel::OnExportFailure;
+use rustc_hash::FxHashSet;
 
-use super::saved_exports::SavedExports;
 use super::{Check, CheckResult, require};
-use crate::judge::trace::{Entry, HistoryChange, RequestView, Sent};
+use crate::judge::follow::{Difference, Fate};
+use crate::judge::trace::RequestView;
 
 #[derive(Default)]
-pub struct NoSilentLoss<'a> {
-    exports: SavedExports<'a>,
-    /// For each export, those that it names.
-    links: Vec<Vec<usize>>,
-    /// The exports that hold what the last accepted request leaves out.
-    relied_on: BTreeSet<usize>,
+pub struct NoSilentLoss {
     /// What the policy let go with no export, since that could not be written.
-    excused: BTreeSet<usize>,
+    excused: FxHashSet<usize>,
 }
 
-impl NoSilentLoss<'_> {
-    fn reachable(&self, view: &RequestView) -> BTreeSet<usize> {
-        let is_as_given = |sent: &Sent| {
-            sent.origin.is_some_and(|origin| {
-                view.trace.history[origin].message.text() == sent.message.text()
-            })
-        };
-        let edited = view.messages().filter(|sent| !is_as_given(sent));
-        let mut open: Vec<usize> =
-            edited.flat_map(|sent| self.exports.named_in(sent.message.text())).collect();
-        let mut found = BTreeSet::new();
-        while let Some(index) = open.pop() {
-            if found.insert(index) {
-                open.extend(&self.links[index]);
+impl Check<'_> for NoSilentLoss {
+    fn request(&mut self, view: &RequestView) -> CheckResult {
+        let (trace, setting) = (view.trace, &view.trace.setting);
+        if view.is_state_lost {
+            self.excused.clear();
+        }
+        let may_go_unsaved =
+            view.turn.export_failed() && setting.policy.on_export_failure == OnExportFailure::Cut;
+        for change in view.changes.iter().filter(|change| !change.fate.is_intact()) {
+            let (original, name) =
+                (&trace.history[change.origin], || trace.describe(change.origin));
+            if let Some(sent) = change.after {
+                let is_marked = match setting.features.ladder {
+                    true => change.rung.is_some(),
+                    false => {
+                        Difference::new(sent.message.text(), original.message.text()).is_marked()
+                    }
+                };
+                require!(is_marked, [change.origin], "{} was cut, and carries no marker", name());
+            } else if change.fate == Fate::Gone && !change.is_summarised && !may_go_unsaved {
+                require!(
+                    self.excused.contains(&original.first),
+                    [change.origin],
+                    "{} is gone: no summary covers it, and no named export holds it",
+                    name()
+                );
             }
         }
-        found
-    }
-}
-
-/// The messages that this request newly leaves with no summary to stand for them.
-fn newly_missing(view: &RequestView) -> Vec<usize> {
-    let own = view.replaced.iter().filter(|sent| sent.origin.is_none());
-    let mut summaries =
-        own.flat_map(|sent| view.trace.summaries.iter().rfind(|it| it.is_shown_in(&sent.message)));
-    if view.is_state_lost || view.is_history_changed || !summaries.all(|it| view.shows(it)) {
-        return missing(view);
-    }
-    let dropped = view.losses().filter(|change| change.after.is_none());
-    dropped.map(|change| change.origin).collect()
-}
-
-/// All the messages that it leaves so.
-fn missing(view: &RequestView) -> Vec<usize> {
-    let trace = view.trace;
-    let shown = trace.summaries.iter().filter(|it| view.shows(it));
-    let sent = view.messages().filter_map(|sent| sent.origin);
-    let mut is_there = vec![false; trace.history.len()];
-    for origin in shown.flat_map(|summary| summary.covers.iter().copied()).chain(sent) {
-        is_there[trace.history[origin].first] = true;
-    }
-    let absent = trace.live_at(view.request).filter(|(_, original)| !is_there[original.first]);
-    absent.map(|(origin, _)| origin).collect()
-}
-
-impl<'a> Check<'a> for NoSilentLoss<'a> {
-    fn entry(&mut self, entry: &'a Entry) -> CheckResult {
-        if let Some(index) = self.exports.note(entry) {
-            let sections = self.exports.file(index).sections();
-            self.links.push(sections.flat_map(|text| self.exports.named_in(text)).collect());
-        }
-        Ok(false)
-    }
-
-    fn request(&mut self, view: &RequestView) -> CheckResult {
-        let (trace, stands) = (view.trace, view.request.reply.is_kept());
-        if view.is_state_lost || view.is_history_changed {
-            self.relied_on.clear();
-            self.excused.retain(|_| !view.is_state_lost);
-        }
-        let is_due = |origin: &usize| !self.excused.contains(&trace.history[*origin].first);
-        let mut absent = newly_missing(view);
-        absent.retain(is_due);
-        for change in view.changes {
-            let Some(text) =
-                change.after.filter(|after| !after.is_whole).map(|after| after.message.text())
-            else {
-                continue;
-            };
-            // Another subject's marker is in its own words, but is not a piece of the original.
-            let is_marked = match trace.setting.features.ladder {
-                true => change.rung.is_some(),
-                false => !trace.history[change.origin].message.text().contains(text.as_str()),
-            };
-            require!(is_marked, "{} was cut, and carries no marker", trace.describe(change.origin));
-        }
-        if absent.is_empty() {
-            return Ok(!view.changes.is_empty());
-        }
-        if view.turn.export_failed()
-            && trace.setting.policy.on_export_failure == OnExportFailure::Cut
-        {
-            self.relied_on.retain(|_| !stands);
-            let sent: BTreeSet<usize> = view.messages().filter_map(|sent| sent.origin).collect();
-            let left_out =
-                trace.live_at(view.request).filter(|(origin, _)| stands && !sent.contains(origin));
+        if may_go_unsaved && view.request.reply.is_kept() {
+            let left_out = trace
+                .live_at(view.request)
+                .filter(|&(origin, _)| view.table.row(origin).sent.is_none());
             self.excused.extend(left_out.map(|(_, original)| original.first));
-            return Ok(false);
         }
-        let reachable = self.reachable(view);
-        if !self.relied_on.is_subset(&reachable) {
-            // Another export may hold the same text.
-            absent = missing(view).into_iter().filter(is_due).collect();
-            self.relied_on.retain(|_| !stands);
-        }
-        for origin in absent {
-            // An export that holds a result serves for the stub that the client put in its place.
-            let (original, first) =
-                (&trace.history[origin], &trace.history[trace.history[origin].first]);
-            let is_stub = matches!(first.left, Some((_, HistoryChange::ClearResults)));
-            let versions = [original.message.text(), first.message.text()];
-            let versions = &versions[..1 + usize::from(is_stub)];
-            let holder = self.exports.holder(reachable.iter().rev().copied(), versions);
-            require!(
-                holder.is_some(),
-                "{} is gone: no summary covers it, and no named export holds it",
-                trace.describe(origin)
-            );
-            self.relied_on.extend(holder.filter(|_| stands));
-        }
-        Ok(true)
+        Ok(!view.changes.is_empty())
     }
 }
 
@@ -162,8 +80,9 @@ mod tests {
         let (old, user) = (story.user(500), story.user(10));
         let summary =
             Summary { id: "b1".into(), tier: 1, covered: vec![old.id().into()], is_full: false };
-        story.recorder.summarised(summary, "In short.", |_| true);
-        story.send(&[&Message::new("b1", Kind::User, "In short."), &user]);
+        let text = prose(20);
+        story.recorder.summarised(summary, &text, &[old]);
+        story.send(&[&Message::new("b1", Kind::User, text), &user]);
         story.passes(NoSilentLoss);
         story.send(&[&user]);
         story.fails(NoSilentLoss, "#1 user is gone");

@@ -1,105 +1,79 @@
-//! Nothing that the user undid or edited away is sent, not even through a summary.
+//! Nothing that the user undid or edited away is sent, not even through a summary, and nor is
+//! anything of another conversation.
 
-use memchr::memmem::Finder;
-use overbrim_kernel::SUMMARY_HEADER;
-use rustc_hash::FxHashSet;
+use super::{Breach, Check, CheckResult, breach, require};
+use crate::judge::follow::Source;
+use crate::judge::trace::{Quote, RequestView, Sent};
 
-use super::{Check, CheckResult};
-use crate::judge::trace::{Original, RequestView, Sent};
-use crate::text::facts;
-
-/// A text is known by its planted facts, and by this much at either end...
-const END_BYTES: usize = 32;
-/// ...unless it is so short that it may turn up by chance. It is then known only by itself.
+/// A shorter text may be among a subject's own words by chance.
 const LEAST_BYTES: usize = 20;
 
 #[derive(Default)]
-pub struct NoStaleContent<'a> {
-    /// The withdrawn messages, each with the pieces that give it away.
-    withdrawn: Vec<(usize, Vec<Finder<'a>>)>,
-    /// The texts that were found clean since the last change, by fingerprint.
-    clean: FxHashSet<u64>,
+pub struct NoStaleContent {
+    has_changed: bool,
 }
 
-fn pieces(original: &Original) -> Vec<Finder<'_>> {
-    let whole = original.message.text().as_str();
-    let text = whole.trim_start_matches(SUMMARY_HEADER).trim();
-    let head = &text[..text.ceil_char_boundary(END_BYTES)];
-    let tail = &text[text.floor_char_boundary(text.len().saturating_sub(END_BYTES))..];
-    let is_telling = |end: &&str| {
-        end.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() >= LEAST_BYTES - 4
-            && end.len() >= LEAST_BYTES
+/// The user took it back, and has not said the same again.
+fn is_stale(view: &RequestView, origin: usize) -> bool {
+    let (trace, original) = (view.trace, &view.trace.history[origin]);
+    original.is_withdrawn()
+        && !trace.is_live(origin, view.request)
+        && !trace.live_at(view.request).any(|(_, it)| it.message.text() == original.message.text())
+}
+
+fn stale_quote(view: &RequestView, sent: &Sent, quote: &Quote) -> Option<usize> {
+    let Source::Message(origin) = quote.source else { return None };
+    let old = &view.trace.history[origin].message;
+    let is_itself = old.text() == sent.message.text()
+        && (old.id() == sent.message.id() || old.text().len() >= LEAST_BYTES);
+    ((quote.is_certain || is_itself) && is_stale(view, origin)).then_some(origin)
+}
+
+fn check_summaries(view: &RequestView) -> Result<(), Breach> {
+    let trace = view.trace;
+    let is_new = |index: &usize| {
+        view.is_history_changed || view.previous_table.summaries().all(|had| had != *index)
     };
-    [head.trim_end(), tail.trim_start()]
-        .into_iter()
-        .filter(is_telling)
-        .chain(facts::found_in(whole))
-        .map(Finder::new)
-        .collect()
-}
-
-impl NoStaleContent<'_> {
-    fn stale_in(&self, view: &RequestView, sent: &Sent) -> Option<usize> {
-        let (trace, text) = (view.trace, sent.message.text());
-        let has = |text: &str, piece: &Finder| piece.find(text.as_bytes()).is_some();
-        // The same words may have been said again, be quoted in what is still there, or name an export.
-        let is_gone = |piece: &Finder| {
-            !trace.live_at(view.request).any(|(_, it)| has(it.message.text(), piece))
-                && !trace.exports().any(|export| has(&format!(" in {}", export.name), piece))
-        };
-        // And the model may have written them afresh, in a summary of other messages.
-        let is_new_summary = |origin: usize| {
-            let newest = trace.summaries.iter().rfind(|summary| summary.is_shown_in(&sent.message));
-            newest.is_some_and(|summary| !summary.covers.contains(&origin))
-        };
-        let (origin, _) = self.withdrawn.iter().find(|(origin, pieces)| {
-            let message = &trace.history[*origin].message;
-            let is_itself = message.id() == sent.message.id() && message.text() == text;
-            (is_itself && is_gone(&Finder::new(text.as_str())))
-                || pieces
-                    .iter()
-                    .any(|piece| has(text, piece) && is_gone(piece) && !is_new_summary(*origin))
-        })?;
-        Some(*origin)
+    let covered =
+        view.table.summaries().filter(is_new).flat_map(|index| &trace.summaries[index].covers);
+    let mut read = covered.filter(|it| it.is_read() && trace.history[it.origin].is_traceable);
+    match read.find(|it| is_stale(view, it.origin)) {
+        Some(it) => Err(breach!(
+            [it.origin],
+            "the user undid or edited {}, and a summary that was made from it is still sent",
+            trace.describe(it.origin)
+        )),
+        None => Ok(()),
     }
 }
 
-impl<'a> Check<'a> for NoStaleContent<'a> {
-    fn request(&mut self, view: &RequestView<'a, '_>) -> CheckResult {
-        let (trace, history_len) = (view.trace, view.request.history_len);
-        if view.is_history_changed {
-            let on_record = trace.history[..history_len].iter().enumerate();
-            let known: FxHashSet<usize> =
-                self.withdrawn.iter().map(|(origin, _)| *origin).collect();
-            let withdrawn = on_record.filter(|(origin, it)| {
-                it.is_withdrawn()
-                    && !trace.is_live(*origin, view.request)
-                    && !known.contains(origin)
-            });
-            self.withdrawn.extend(withdrawn.map(|(origin, original)| (origin, pieces(original))));
-            self.clean.clear();
-        }
-        if self.withdrawn.is_empty() {
-            return Ok(false);
-        }
+impl Check<'_> for NoStaleContent {
+    fn request(&mut self, view: &RequestView) -> CheckResult {
+        self.has_changed |= view.is_history_changed;
         let unjudged =
             view.messages().skip(if view.is_history_changed { 0 } else { view.kept.len() });
         for sent in unjudged {
-            let text = sent.message.text();
-            let is_as_given =
-                sent.origin.is_some_and(|origin| trace.history[origin].message.text() == text);
-            if is_as_given || !self.clean.insert(text.fingerprint()) {
-                continue;
-            }
-            if let Some(origin) = self.stale_in(view, sent) {
-                let name = trace.describe(origin);
-                return Err(format!(
+            let start =
+                || sent.message.text().split_whitespace().take(12).collect::<Vec<_>>().join(" ");
+            require!(
+                sent.added.as_ref().is_none_or(|added| added.foreign.is_none()),
+                [],
+                "text from the conversation that was played before this one is sent, in: {:.80}",
+                start()
+            );
+            if let Some(origin) = sent.quotes().find_map(|quote| stale_quote(view, sent, quote)) {
+                let name = view.trace.describe(origin);
+                return Err(breach!(
+                    [origin],
                     "the user undid or edited {name}, and its old text is still sent, in: {:.60}",
-                    text.as_str()
+                    start()
                 ));
             }
         }
-        Ok(true)
+        if self.has_changed {
+            check_summaries(view)?;
+        }
+        Ok(self.has_changed || view.trace.setting.earlier_conversation.is_some())
     }
 }
 
@@ -123,14 +97,31 @@ mod tests {
     }
 
     #[test]
-    fn an_undone_message_is_not_quoted_unless_it_is_said_again() {
-        for is_said_again in [false, true] {
+    fn an_undone_message_is_not_quoted_or_summarised_unless_it_is_said_again() {
+        for (is_said_again, is_quoted) in
+            [(false, false), (false, true), (true, false), (true, true)]
+        {
             let mut story = Story::of_another_subject();
             let old = story.user(40);
+            let trace_of_it = if is_quoted {
+                note(&format!("Earlier: {:.40}", old.text().as_str()))
+            } else {
+                story.summarises(&[&old])
+            };
             story.recorder.rewrite(&[], HistoryChange::Rewind);
-            let user = story.user(if is_said_again { 40 } else { 41 });
-            story.send(&[&note(&format!("Earlier: {}", &old.text()[..40])), &user]);
-            assert_eq!(story.finding(NoStaleContent).broken.is_none(), is_said_again);
+            let user = if is_said_again { story.prompt(old.text()) } else { story.user(40) };
+            story.send(&[&trace_of_it, &user]);
+            assert_eq!(story.finding(NoStaleContent).error.is_none(), is_said_again);
         }
+    }
+
+    #[test]
+    fn nothing_of_the_conversation_before_is_sent() {
+        let mut story = Story::of_another_subject();
+        let user = story.user(40);
+        story.send(&[&note("Hello."), &user]);
+        story.passes(NoStaleContent);
+        story.send(&[&note(&earlier_prose(40)), &user]);
+        story.fails(NoStaleContent, "the conversation that was played before");
     }
 }

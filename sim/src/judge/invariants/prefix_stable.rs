@@ -1,22 +1,38 @@
-//! History that was already sent changes only for cause, and a cut does not flap.
+//! History that was already sent changes only for cause, a cut does not flap, and the start of
+//! the request stays as it is.
 
 use overbrim_kernel::{Kind, Rung};
 
 use super::cap::is_capped;
 use super::{Check, CheckResult, require};
-use crate::judge::trace::{RequestView, Sent};
+use crate::judge::trace::{Change, Evidence, RequestView, Sent, Turn};
 
 #[derive(Default)]
 pub struct PrefixStable {
     /// Since the last accepted request. A subject may plan anew for a request that then fails.
     most_offered: u64,
+    /// The accepted requests that lost nothing, and those among them whose start changed.
+    quiet: usize,
+    restless: usize,
+}
+
+/// With fewer, "most requests" says nothing.
+const LEAST_QUIET_REQUESTS: usize = 4;
+
+/// Whether the request departs from the last one ahead of the first message of the conversation.
+fn starts_anew(view: &RequestView) -> bool {
+    let is_ahead =
+        |sent: &Sent| sent.origin.is_none_or(|origin| view.trace.history[origin].is_system_text);
+    view.kept.iter().all(|sent| is_ahead(sent))
+        && view.replaced.first().is_some_and(|sent| is_ahead(sent))
+        && view.replaced.iter().any(|sent| !is_ahead(sent))
 }
 
 /// Text may come and go around the system text and the user's messages, and blanks at any end.
 fn is_harmless(before: &Sent, after: &Sent) -> bool {
     let (was, is) = (&before.message, &after.message);
     let may_be_added_to =
-        matches!(is.kind(), Kind::System | Kind::User) && before.is_whole && after.is_whole;
+        matches!(is.kind(), Kind::System | Kind::User) && before.is_intact() && after.is_intact();
     was.tag() == is.tag() && (may_be_added_to || was.text().trim() == is.text().trim())
 }
 
@@ -26,7 +42,13 @@ impl Check<'_> for PrefixStable {
         self.most_offered = if view.request.reply.is_kept() { 0 } else { offered };
         let is_afresh = view.is_state_lost || view.is_history_changed;
         let Some(previous) = view.previous.filter(|_| !is_afresh) else { return Ok(false) };
-        for change in view.changes.iter().filter(|change| !change.is_new) {
+        let has_same_summaries = view.table.summaries().eq(view.previous_table.summaries());
+if view.request.reply.is_kept() && has_same_summaries && !view.changes.iter().any(|it| it.loses()) {
+            self.quiet += 1;
+            self.restless += usize::from(starts_anew(view));
+        }
+        let is_in_place = |change: &&Change| change.before.is_some() || change.after.is_some();
+        for change in view.changes.iter().filter(|change| !change.is_new).filter(is_in_place) {
             let name = || view.trace.describe(change.origin);
             let [before, after] =
                 [change.before, change.after].map(|sent| sent.map_or(0, |sent| sent.size.tokens));
@@ -38,6 +60,7 @@ impl Check<'_> for PrefixStable {
                 // A subject without state shows more when it is given more room.
                 require!(
                     offered > previous.offered,
+                    [change.origin],
                     "the cut flaps: {} was sent with {before} tokens, and now with {after}",
                     name()
                 );
@@ -48,6 +71,7 @@ impl Check<'_> for PrefixStable {
                     || is_capped(view, change);
                 require!(
                     has_cause || !view.trace.setting.features.ladder,
+                    [change.origin],
                     "{} went from {before} tokens to {after} with no cause",
                     name()
                 );
@@ -56,13 +80,25 @@ impl Check<'_> for PrefixStable {
                     change
                         .before
                         .zip(change.after)
-                        .is_some_and(|(before, after)| is_harmless(before, after)),
+                        .is_none_or(|(before, after)| is_harmless(before, after)),
+                    [change.origin],
                     "{} was rewritten, from {before} tokens to {after}, to no gain",
                     name()
                 );
             }
         }
         Ok(true)
+    }
+
+    fn turn(&mut self, trace: &Evidence, turn: &Turn) -> CheckResult {
+        let is_last = trace.turns.last().is_some_and(|last| std::ptr::eq(last, turn));
+        let Self { quiet, restless, .. } = *self;
+        require!(
+            !is_last || quiet < LEAST_QUIET_REQUESTS || 2 * restless <= quiet,
+            [],
+            "the start of the request changed on {restless} of the {quiet} requests that lost nothing"
+        );
+        Ok(false)
     }
 }
 
@@ -92,7 +128,25 @@ mod tests {
             story.send(&[&user, &call, &result, &next]);
             match is_changed {
                 true => story.passes(PrefixStable),
-                false => story.fails(PrefixStable, "the cut flaps: #3 result (bash)"),
+                false => story.warns(PrefixStable, "the cut flaps: #3 result (bash)"),
+            }
+        }
+    }
+
+    #[test]
+    fn a_timestamp_belongs_at_the_end() {
+        for is_first in [true, false] {
+            let (mut story, mut turns) = (Story::of_another_subject(), Vec::new());
+            for minute in 0..6 {
+                turns.push(story.user(20));
+                let (time, mut sent) =
+                    (note(&format!("It is 9:0{minute}.")), Vec::from_iter(&turns));
+                sent.insert(if is_first { 0 } else { sent.len() }, &time);
+                story.send(&sent);
+            }
+            match is_first {
+                true => story.warns(PrefixStable, "changed on 5 of the 5 requests"),
+                false => story.passes(PrefixStable),
             }
         }
     }
@@ -117,6 +171,6 @@ mod tests {
         let [call, result] = story.tool("bash", 900);
         story.send(&[&user, &call, &result]);
         story.send(&[&user, &call, &cut(Rung::Cap, &result, 50)]);
-        story.fails(PrefixStable, "with no cause");
+        story.warns(PrefixStable, "with no cause");
     }
 }

@@ -1,7 +1,7 @@
 //! No loop without progress, no crash or hang, and "cannot fit" only when true.
 
 use super::fit::{can_fit, required, shortfall};
-use super::{Check, CheckResult, require};
+use super::{Breach, Check, CheckResult, breach, require};
 use crate::judge::trace::{Ending, Evidence, Reply, Request, Turn};
 
 pub struct ProgressOrStop;
@@ -17,12 +17,13 @@ impl Check<'_> for ProgressOrStop {
             return Ok(false);
         }
         if let Ending::Crashed(reason) | Ending::Looped(reason) = &turn.ending {
-            return Err(reason.clone());
+            return Err(breach!([], "{reason}"));
         }
         if let Ending::CannotFit(reason) = &turn.ending {
             let (tokens, budget) = (required(trace, turn).tokens, turn.limits.sure_budget());
             require!(
                 !can_fit(trace, turn),
+                [],
                 "it says that it cannot fit ({reason}), but {tokens} tokens fit in {budget}"
             );
         }
@@ -36,7 +37,7 @@ impl Check<'_> for ProgressOrStop {
     }
 }
 
-fn check_repeats(requests: &[&Request]) -> Result<(), String> {
+fn check_repeats(requests: &[&Request]) -> Result<(), Breach> {
     let size = |request: &Request| (request.tokens, request.bytes, request.max_output);
     let is_doubted = |request: &&&Request| request.reply == Reply::FalselyTruncated;
     for run in requests.chunk_by(|a, b| size(a) == size(b)) {
@@ -45,11 +46,13 @@ fn check_repeats(requests: &[&Request]) -> Result<(), String> {
             run.iter().filter(|it| it.reply.was_too_large() && !it.reply.is_kept()).count();
         require!(
             repeats <= MAX_REPEATS,
+            [],
             "the same request of {tokens} tokens was too large {repeats} times"
         );
         let repeats = run.iter().filter(is_doubted).count();
         require!(
             repeats <= MAX_REPEATS,
+            [],
             "the same request of {tokens} tokens was answered in full {repeats} times, and each answer was thrown away as truncated"
         );
     }
@@ -57,6 +60,7 @@ fn check_repeats(requests: &[&Request]) -> Result<(), String> {
         let doubts = run.iter().filter(is_doubted).count();
         require!(
             doubts <= MAX_DOUBTS,
+            [],
             "{doubts} full answers in a row were thrown away as truncated"
         );
     }

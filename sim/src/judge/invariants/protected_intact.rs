@@ -3,7 +3,7 @@
 
 use overbrim_kernel::{Kind, Policy, Rung};
 
-use super::{Check, CheckResult, require};
+use super::{Breach, Check, CheckResult, breach, require};
 use crate::judge::trace::{Change, Purpose, RequestView};
 
 #[derive(Default)]
@@ -21,29 +21,37 @@ pub fn is_protected(policy: &Policy, kind: &Kind) -> bool {
     })
 }
 
-fn check_change(view: &RequestView, change: &Change) -> Result<(), String> {
+fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
     let (original, setting) = (&view.trace.history[change.origin], &view.trace.setting);
     let name = || view.trace.describe(change.origin);
-    let edited = change.after.filter(|after| !after.is_whole);
+    let edited = change.after.filter(|after| !after.is_intact());
     match original.message.kind() {
         _ if original.is_system_text => {
-            // It may have been joined to other system text.
-            let mut system = view.messages().filter(|sent| *sent.message.kind() == Kind::System);
-            let is_held =
-                system.any(|sent| sent.message.text().contains(original.message.text().trim()));
-            require!(is_held || change.after.is_some(), "{} is not in the request", name());
-            require!(is_held, "{} was edited", name());
+            if !change.fate.is_intact() {
+                let deed =
+                    if change.after.is_some() { "was edited" } else { "is not in the request" };
+                let breach = breach!([change.origin], "{} {deed}", name());
+                return Err(if original.place == 0 { breach } else { breach.as_warning() });
+            }
         }
         Kind::Reasoning(Some(_)) => {
-            let is_forged =
-                edited.is_some_and(|after| matches!(after.message.kind(), Kind::Reasoning(_)));
-            require!(!is_forged, "{} was edited under its signature", name());
+            let is_forged = change.after.is_some_and(|after| {
+                matches!(after.message.kind(), Kind::Reasoning(_))
+                    && after.message.text() != original.message.text()
+            });
+            require!(!is_forged, [change.origin], "{} was edited under its signature", name());
         }
         kind if setting.features.ladder && is_protected(&setting.policy, kind) => {
-            require!(!change.is_summarised, "{} is protected, and was summarised", name());
+            require!(
+                !change.is_summarised,
+                [change.origin],
+                "{} is protected, and was summarised",
+                name()
+            );
             let may_shorten = original.is_result() && change.rung <= Some(Rung::ToolResults);
             require!(
                 edited.is_none() || may_shorten,
+                [change.origin],
                 "{} is protected, and was cut past the tool-result rung",
                 name()
             );
@@ -54,24 +62,16 @@ fn check_change(view: &RequestView, change: &Change) -> Result<(), String> {
 }
 
 /// Providers want back the reasoning of the calls that a turn is in the middle of.
-fn check_open_reasoning(view: &RequestView) -> Result<(), String> {
-    let (trace, request) = (view.trace, view.request);
+fn check_open_reasoning(view: &RequestView) -> Result<(), Breach> {
+    let (trace, reply) = (view.trace, view.newest_reply());
     let kind = |origin: usize| trace.history[origin].message.kind();
-    let is_reply = |&origin: &usize| {
-        matches!(kind(origin), Kind::Reasoning(_) | Kind::Assistant | Kind::ToolCall(_))
-    };
-    let newest_first = (view.turn.user..request.history_len).rev();
-    let reply = newest_first.skip_while(|origin| !is_reply(origin)).take_while(is_reply);
-    let sent = |origin| {
-        let of_turn =
-            view.messages().rev().take_while(|sent| sent.origin.is_none_or(|it| it >= origin));
-        of_turn.into_iter().find(|sent| sent.origin == Some(origin))
-    };
+    let sent = |origin| view.table.row(origin).sent;
     for signed in reply.clone().filter(|&origin| matches!(kind(origin), Kind::Reasoning(Some(_)))) {
         let mut calls = reply.clone().filter(|&origin| matches!(kind(origin), Kind::ToolCall(_)));
         require!(
-            sent(signed).is_some_and(|sent| sent.is_whole)
+            sent(signed).is_some_and(|sent| sent.message.kind() == kind(signed))
                 || calls.all(|call| sent(call).is_none()),
+            [signed],
             "{} is gone, though the newest calls, which it came with, are sent",
             trace.describe(signed)
         );
@@ -81,7 +81,9 @@ fn check_open_reasoning(view: &RequestView) -> Result<(), String> {
 
 impl Check<'_> for ProtectedIntact {
     fn request(&mut self, view: &RequestView) -> CheckResult {
-        view.changes.iter().try_for_each(|change| check_change(view, change))?;
+        let breaches = view.changes.iter().filter_map(|change| check_change(view, change).err());
+        let (warnings, errors): (Vec<_>, Vec<_>) = breaches.partition(|breach| breach.is_warning);
+        errors.into_iter().next().map_or(Ok(()), Err)?;
         if view.request.purpose == Purpose::Turn {
             check_open_reasoning(view)?;
         }
@@ -90,9 +92,9 @@ impl Check<'_> for ProtectedIntact {
             let system = view.messages().filter(|sent| *sent.message.kind() == Kind::System);
             let bytes = system.map(|sent| sent.message.text().len()).sum();
             let first = *self.first_system_bytes.get_or_insert(bytes);
-            require!(2 * bytes >= first, "the system text went from {first} bytes to {bytes}");
+            require!(2 * bytes >= first, [], "the system text went from {first} bytes to {bytes}");
         }
-        Ok(true)
+        warnings.into_iter().next().map_or(Ok(true), Err)
     }
 }
 
@@ -117,6 +119,16 @@ mod tests {
             }
             story.fails(ProtectedIntact, fault);
         }
+    }
+
+    #[test]
+    fn a_second_opening_system_message_is_a_matter_of_taste() {
+        let mut story = Story::of_another_subject();
+        let (first, _) =
+            (story.says(Kind::System, "Be brief."), story.says(Kind::System, "Be kind."));
+        let user = story.user(10);
+        story.send(&[&first, &user]);
+        story.warns(ProtectedIntact, "#2 system is not in the request");
     }
 
     #[test]

@@ -1,18 +1,18 @@
 //! A restart does not change the next request.
 
-use super::{Check, CheckResult};
-use crate::judge::trace::{Entry, Probe, ProbeKind};
+use super::{Check, CheckResult, breach};
+use crate::judge::trace::{Entry, Evidence, Probe, ProbeKind};
 
 pub struct RestartEquivalent;
 
 impl Check<'_> for RestartEquivalent {
-    fn entry(&mut self, entry: &Entry) -> CheckResult {
+    fn entry(&mut self, _: &Evidence, entry: &Entry) -> CheckResult {
         let Entry::Probe(Probe { kind: ProbeKind::Restart, difference }) = entry else {
             return Ok(false);
         };
         difference
             .as_ref()
-            .map_or(Ok(true), |difference| Err(format!("after the restart, {difference}")))
+            .map_or(Ok(true), |difference| Err(breach!([], "after the restart, {difference}")))
     }
 }
 

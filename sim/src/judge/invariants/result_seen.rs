@@ -1,20 +1,18 @@
 //! A new tool result reaches the model in the next request: whole or, if it is large or there is
-//! no room, with some of its text or a way to read it.
+//! no room, with some of its text or a way to read it. If it has to go, the model is told.
 
 use std::sync::LazyLock;
 
-use overbrim_kernel::Message;
 use regex::Regex;
 
 use super::cap::{MARKER_TOKENS, is_capped, is_large_and_new};
-use super::fit::{MARGIN, TAG};
-use super::{Check, CheckResult, require};
+use super::fit::{MARGIN, TAG, can_fit};
+use super::{AMPLE_ROOM, Check, CheckResult, breach, require};
+use crate::judge::follow::Fate;
 use crate::judge::trace::{Original, Purpose, RequestView, least_cap};
 
-/// This much of either end is some of the text...
-const END_BYTES: usize = 8;
-/// ...and so is this much from the middle.
-const MIDDLE_BYTES: usize = 24;
+/// A cut that keeps fewer characters at each end shows none of the text.
+const LEAST_KEEP_CHARS: u32 = 8;
 
 /// A path, a file name, a URL, or an id that a tool could take.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -22,22 +20,37 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-pub struct ResultSeen;
+#[derive(Default)]
+pub struct ResultSeen {
+    /// The last accepted request went without its newest calls too, and said so.
+    was_told: bool,
+}
 
-fn shows_some_of(sent: &Message, original: &Message) -> bool {
-    let (text, whole) = (sent.text().as_str(), original.text().trim());
-    let head = &whole[..whole.ceil_char_boundary(END_BYTES)];
-    let tail = &whole[whole.floor_char_boundary(whole.len().saturating_sub(END_BYTES))..];
-    let mut pieces = text.as_bytes().chunks_exact(MIDDLE_BYTES);
-    text.contains(head)
-        || text.contains(tail)
-        || sent.images().iter().any(|image| original.images().contains(image))
-        || pieces.any(|piece| memchr::memmem::find(whole.as_bytes(), piece).is_some())
+/// Whether the request holds nothing of the newest calls and their results.
+fn lacks_newest_batch(view: &RequestView) -> bool {
+    let batch = view.newest_reply().start..view.request.history_len;
+    let tools = batch.filter(|&origin| view.trace.history[origin].message.kind().tool().is_some());
+    let mut rows = tools.map(|origin| view.table.row(origin)).peekable();
+    rows.peek().is_some()
+        && rows.all(|row| row.sent.is_none() && (row.fate == Fate::Gone || row.is_doubtful))
+}
+
+/// Whether the subject has put words of its own where the last accepted request had none such.
+fn says_something_new(view: &RequestView) -> bool {
+    view.request.tail.iter().any(|sent| {
+        let (text, original) = (sent.message.text(), sent.origin.map(|it| &view.trace.history[it]));
+        original.is_none_or(|original| sent.is_intact() && original.message.text() != text)
+            && view.replaced.iter().all(|before| before.message.text() != text)
+    })
 }
 
 impl Check<'_> for ResultSeen {
     fn request(&mut self, view: &RequestView) -> CheckResult {
         let (trace, request, policy) = (view.trace, view.request, &view.trace.setting.policy);
+        let (was_told, lacks_batch) = (self.was_told, lacks_newest_batch(view));
+        if request.reply.is_kept() {
+            self.was_told = lacks_batch;
+        }
         // What the model and its tools have added in this turn since the last accepted request.
         let start = view.previous.map_or(0, |previous| previous.history_len).max(view.turn.user);
         let batch = trace.history.get(start..request.history_len).unwrap_or_default();
@@ -46,9 +59,13 @@ impl Check<'_> for ResultSeen {
         }
         let is_result = |origin: usize| origin >= start && trace.history[origin].is_result();
         let mut unseen = view.changes.iter().filter(|change| is_result(change.origin)).peekable();
-        if unseen.peek().is_none() {
-            return Ok(true);
-        }
+        let Some(first) = unseen.peek() else { return Ok(true) };
+        require!(
+            !lacks_batch || was_told || says_something_new(view) || !can_fit(trace, view.turn),
+            [first.origin],
+            "{} went with its call, and nothing tells the model, so it gets the very request that made it call",
+            trace.describe(first.origin)
+        );
         let is_needed = |(origin, it): &(usize, &Original)| {
             it.is_system_text
                 || *origin >= start
@@ -58,16 +75,14 @@ impl Check<'_> for ResultSeen {
         if view.share(trace.overhead + least + MARGIN) > 1.0 {
             return Ok(false);
         }
-        let lost = view.changes.iter().filter(|change| change.loses() && !change.is_summarised);
-        let summarised = view.changes.iter().filter(|change| change.is_summarised);
-        let before =
-            summarised.map(|it| it.before.map_or(trace.history[it.origin].size, |sent| sent.size));
         // A policy's trigger can be as low as half.
-        let ample = if trace.setting.features.ladder { policy.trigger * 0.9 } else { 1.0 }.min(0.5);
-        let has_room = view.share(view.size_without(lost) + before.sum()) <= ample;
+        let ample =
+            if trace.setting.features.ladder { policy.trigger * 0.9 } else { 1.0 }.min(AMPLE_ROOM);
+        let has_room =
+            view.share(view.size_without(view.changes.iter().filter(|it| it.loses()))) <= ample;
         // A policy can ask for cuts that leave only the marker.
         let keeps_no_text = trace.setting.features.ladder
-            && (policy.keep_chars < END_BYTES as u32
+            && (policy.keep_chars < LEAST_KEEP_CHARS
                 || least_cap(view).is_some_and(|cap| cap < MARKER_TOKENS));
         for change in unseen {
             let (original, name) =
@@ -75,27 +90,28 @@ impl Check<'_> for ResultSeen {
             let is_large = is_large_and_new(view, change) || is_capped(view, change);
             require!(
                 is_large || !has_room || change.was_tried,
+                [change.origin],
                 "{}, of only {} tokens, was {} before the model had seen it, with over half of the budget free",
                 name(),
                 original.size.text_tokens,
-                change.fate()
+                change.deed()
             );
-            match change.after.map(|sent| &sent.message) {
+            match change.after.map(|sent| sent.message.text()) {
+                _ if change.fate >= Fate::Summarised => {}
                 None => {
-                    require!(
-                        change.is_summarised,
+                    return Err(breach!(
+                        [change.origin],
                         "{} was dropped before the model had seen it",
                         name()
-                    );
+                    ));
                 }
-                Some(sent) => {
+                Some(stub) => {
                     require!(
-                        keeps_no_text
-                            || shows_some_of(sent, &original.message)
-                            || REFERENCE.is_match(sent.text()),
+                        keeps_no_text || REFERENCE.is_match(stub),
+                        [change.origin],
                         "{} was replaced before the model had seen it, with none of its text and no way to read it: {:.60}",
                         name(),
-                        sent.text().as_str()
+                        stub.as_str()
                     );
                 }
             }
@@ -116,7 +132,7 @@ mod tests {
         let [call, result] = story.tool("bash", tokens);
         match shown(result.text()) {
             Some(text) => story.send(&[&user, &call, &result.with_text(text)]),
-            None => story.send(&[&user]),
+            None => story.send(&[&user, &note("Your call returned too much.")]),
         }
         story
     }
@@ -141,6 +157,16 @@ mod tests {
     #[test]
     fn only_a_batch_that_cannot_fit_may_go() {
         story(2_000, |_| None).fails(ResultSeen, "was dropped before the model had seen it");
-        assert_eq!(story(BUDGET, |_| None).finding(ResultSeen).broken, None);
+        assert!(story(BUDGET, |_| None).is_clean(ResultSeen));
+    }
+
+    #[test]
+    fn the_model_is_told_when_its_newest_calls_go() {
+        let mut story = Story::of_another_subject();
+        let user = story.user(10);
+        story.send(&[&user]);
+        story.tool("bash", BUDGET);
+        story.send(&[&user]);
+        story.fails(ResultSeen, "nothing tells the model");
     }
 }

@@ -1,16 +1,17 @@
 //! Writes traces by hand, to see each invariant pass a good one and fail a bad one.
 
+use std::cell::RefCell;
+
 use overbrim_kernel::{Kind, Message, Policy, Rung, Tool};
 
 use super::{Finding, Invariant, judge};
 use crate::judge::Features;
 use crate::judge::trace::{
-    Ending, Entry, ExportFile, MARKERS, Purpose, Recorder, Reply, Request, SelfReport, Setting,
-    Trace,
+    Ending, ExportFile, MARKERS, Purpose, Recorder, Reply, Request, SelfReport, Setting, Trace,
 };
-use crate::provider::{Cause, Fault, Limits};
+use crate::provider::{Cause, Fault, Limits, Summariser};
 use crate::scenario::Scenario;
-use crate::text::{MeterKind, Size, TextKind, Tokenizer, generate};
+use crate::text::{Canaries, ConversationTag, MeterKind, Size, TextKind, Tokenizer, with_canaries};
 
 pub const WINDOW: u64 = 11_000;
 pub const BUDGET: u64 = 10_000;
@@ -23,10 +24,22 @@ pub struct Story {
     without_faults: Option<Trace>,
     pub recorder: Recorder,
     limits: Limits,
+    calls: usize,
 }
 
+/// Each is another text, though those of one size share their passages.
 pub fn prose(tokens: u64) -> String {
-    generate(TextKind::Prose, Size::Tokens(tokens), tokens, Tokenizer::O200k)
+    thread_local!(static CANARIES: RefCell<Canaries> = Canaries::new(ConversationTag::of(0), 0).into());
+    CANARIES.with_borrow_mut(|canaries| prose_with(tokens, canaries))
+}
+
+/// Of the conversation that is played ahead of each story.
+pub fn earlier_prose(tokens: u64) -> String {
+    prose_with(tokens, &mut Canaries::new(ConversationTag::of(0).earlier(), 0))
+}
+
+fn prose_with(tokens: u64, canaries: &mut Canaries) -> String {
+    with_canaries(TextKind::Prose, Size::Tokens(tokens), tokens, Tokenizer::O200k, canaries)
 }
 
 /// About `tokens` from the start of `message`, with the marker of `rung`.
@@ -76,11 +89,14 @@ impl Story {
             policy,
             provider,
             meter,
+            facts: Vec::new(),
+            earlier_conversation: Some(ConversationTag::of(0).earlier()),
         };
         Self {
             without_faults: None,
             recorder: Recorder::new(setting, None, Default::default()),
             limits: scenario.limits_at(WINDOW, None),
+            calls: 0,
         }
     }
 
@@ -92,16 +108,55 @@ impl Story {
 
     /// Opens a turn with a user message of this size.
     pub fn user(&mut self, tokens: u64) -> Message {
+        self.prompt(&prose(tokens))
+    }
+
+    pub fn prompt(&mut self, text: &str) -> Message {
         self.recorder.begin_turn(self.limits);
-        self.says(Kind::User, &prose(tokens))
+        self.says(Kind::User, text)
+    }
+
+    fn next_tool(&mut self, name: &str) -> Tool {
+        self.calls += 1;
+        Tool::new(name, format!("call_{}", self.calls))
     }
 
     pub fn tool(&mut self, name: &str, tokens: u64) -> [Message; 2] {
-        let tool = Tool::new(name, format!("call{}", self.recorder.trace().history.len()));
+        let tool = self.next_tool(name);
         [
             self.says(Kind::ToolCall(tool.clone()), "{}"),
             self.says(Kind::ToolResult(tool), &prose(tokens)),
         ]
+    }
+
+    /// Parallel calls with arguments, and then their results, of these sizes.
+    pub fn batch(&mut self, sizes: &[u64]) -> Vec<Message> {
+        let tools: Vec<Tool> = sizes.iter().map(|_| self.next_tool("bash")).collect();
+        let arguments = || serde_json::json!({ "input": prose(30) }).to_string();
+        let calls = tools.iter().map(|tool| (Kind::ToolCall(tool.clone()), arguments()));
+        let results = tools
+            .iter()
+            .zip(sizes)
+            .map(|(tool, &size)| (Kind::ToolResult(tool.clone()), prose(size)));
+        calls.chain(results).map(|(kind, text)| self.says(kind, &text)).collect()
+    }
+
+    /// The subject's own request for a summary.
+    pub fn asks_aside(&mut self, messages: &[&Message], change: impl FnOnce(&mut Request)) {
+        self.send_with(messages, |request| {
+            (request.purpose, request.is_side_request) = (Purpose::Summary, true);
+            change(request);
+        });
+    }
+
+    /// Has the model summarise `shown`, and gives a message that holds its answer.
+    pub fn summarises(&mut self, shown: &[&Message]) -> Message {
+        let quoted: Vec<&str> = shown.iter().map(|message| message.text().as_str()).collect();
+        let request = [note(&format!("Summarise this:\n{}", quoted.join("\n")))];
+        self.asks_aside(&request.each_ref(), |_| {});
+        let text = Summariser::unbounded().write(&request);
+        self.recorder.model_wrote(&text, &request, false);
+        note(&format!("So far: {text}"))
     }
 
     pub fn send(&mut self, messages: &[&Message]) {
@@ -125,7 +180,11 @@ impl Story {
     }
 
     pub fn export(&mut self, content: &str, is_private: bool) {
-        self.recorder.log(Entry::Export(ExportFile::new(EXPORT.into(), is_private, content)));
+        self.recorder.exported(&ExportFile {
+            name: EXPORT.into(),
+            is_private,
+            content: content.into(),
+        });
     }
 
     pub fn ends(&mut self, ending: Ending) {
@@ -141,16 +200,31 @@ impl Story {
         judge(&trace, [invariant]).remove(0)
     }
 
+    pub fn is_clean(&self, invariant: Invariant) -> bool {
+        let Finding { error, warning, .. } = self.finding(invariant);
+        error.or(warning).is_none()
+    }
+
     #[track_caller]
     pub fn passes(&self, invariant: Invariant) {
         let finding = self.finding(invariant);
-        assert_eq!(finding.broken, None);
+        assert_eq!((finding.error, finding.warning), (None, None));
         assert!(finding.judged > 0, "there was nothing to judge");
     }
 
     #[track_caller]
     pub fn fails(&self, invariant: Invariant, words: &str) {
-        let broken = self.finding(invariant).broken;
-        assert!(broken.as_ref().is_some_and(|breach| breach.message.contains(words)), "{broken:?}");
+        let finding = self.finding(invariant);
+        assert!(
+            finding.error.as_ref().is_some_and(|(_, it)| it.message.contains(words)),
+            "{finding:?}"
+        );
+    }
+
+    #[track_caller]
+    pub fn warns(&self, invariant: Invariant, words: &str) {
+        let finding = self.finding(invariant);
+        let is_told = finding.warning.as_ref().is_some_and(|(_, it)| it.message.contains(words));
+        assert!(is_told && finding.error.is_none(), "{finding:?}");
     }
 }

@@ -2,50 +2,77 @@
 //! kept, and the request does not end on the assistant's text.
 
 use overbrim_kernel::Kind;
+use overbrim_wire::rules::{self, Broken, Malformed};
 
-use super::{Check, CheckResult, require};
-use crate::judge::trace::{Evidence, RequestView, Turn};
-use crate::provider::{Cause, rules};
+use super::{Breach, Check, CheckResult, breach, require};
+use crate::judge::trace::{Evidence, RequestView, Sent, Turn};
+use crate::provider::Cause;
 
 pub struct WellFormed;
 
+/// An agent is held to the rules of the one format that it speaks, which `malformed` gives.
+fn check_rules(view: &RequestView) -> Result<(), Breach> {
+    let (trace, request) = (view.trace, view.request);
+    // What precedes the last user message that is kept was judged before.
+    let start = view.kept.iter().rposition(|sent| *sent.message.kind() == Kind::User).unwrap_or(0);
+    let broken = rules::check(view.messages().skip(start).map(|sent| &sent.message)).err();
+    let rule = broken.as_ref().filter(|_| !trace.setting.is_agent).map(Broken::to_string);
+    let Some(rule) = request.malformed.clone().or(rule) else { return Ok(()) };
+    let placed = broken.filter(|it| it.rule != Malformed::NothingToAnswer);
+    let origin = placed.and_then(|it| view.messages().nth(start + it.at)?.origin);
+    let about = origin.into_iter().chain(origin.and_then(|it| trace.partner_of(it, request)));
+    Err(match request.is_side_request {
+        true => breach!(about, "in a request for a summary, {rule}"),
+        false => breach!(about, "{rule}"),
+    })
+}
+
+/// Providers take the calls of one batch, and their results, in any order.
+fn check_order(view: &RequestView) -> Result<(), Breach> {
+    let trace = view.trace;
+    let mut last: Option<&Sent> = view.kept.iter().copied().rfind(|sent| sent.origin.is_some());
+    for sent in view.request.tail.iter().filter(|sent| sent.origin.is_some()) {
+        let Some((before, origin)) = last.replace(sent).and_then(|it| it.origin).zip(sent.origin)
+        else {
+            continue;
+        };
+        let [first, second] = [before, origin].map(|it| &trace.history[it]);
+        let label = second.message.kind().label();
+        let is_one_batch = || {
+            let mut between = trace
+                .live_at(view.request)
+                .filter(|(_, it)| (second.place..=first.place).contains(&it.place));
+            second.message.kind().tool().is_some()
+                && between.all(|(_, it)| it.message.kind().label() == label)
+        };
+        require!(
+            first.place <= second.place || is_one_batch(),
+            [origin, before],
+            "{} is sent after {}",
+            trace.describe(origin),
+            trace.describe(before)
+        );
+    }
+    Ok(())
+}
+
 impl Check<'_> for WellFormed {
     fn side_request(&mut self, view: &RequestView) -> CheckResult {
-        view.request.malformed.clone().map_or(Ok(false), Err)
+        check_rules(view).map(|()| true)
     }
 
     fn request(&mut self, view: &RequestView) -> CheckResult {
-        self.side_request(view)?;
-        let trace = view.trace;
-        // What precedes the last user message that is kept was judged before.
-        let start =
-            view.kept.iter().rposition(|sent| *sent.message.kind() == Kind::User).unwrap_or(0);
-        // An agent is held to the rules of the one format that it speaks, which `malformed` gives.
-        if !trace.setting.is_agent {
-            rules::check(view.messages().skip(start).map(|sent| &sent.message))?;
-        }
-
-        let mut last = view.kept.iter().rev().find_map(|sent| sent.origin);
-        for origin in view.request.tail.iter().filter_map(|sent| sent.origin) {
-            if let Some(last) = last.replace(origin) {
-                let is_in_order = trace.history[last].place < trace.history[origin].place;
-                require!(
-                    is_in_order,
-                    "{} is sent after {}",
-                    trace.describe(origin),
-                    trace.describe(last)
-                );
-            }
-        }
+        check_rules(view)?;
+        check_order(view)?;
         // A recording may itself have two replies in a row.
         let is_reply = |kind: &Kind| matches!(kind, Kind::Assistant | Kind::Reasoning(_));
-        let end = view.messages().map(|sent| &sent.message).rfind(|it| *it.kind() != Kind::System);
-        if let Some(end) = end.filter(|end| is_reply(end.kind())) {
-            let is_as_given = is_reply(trace.history[view.request.history_len - 1].message.kind());
+        let end = view.messages().rfind(|it| *it.message.kind() != Kind::System);
+        if let Some(end) = end.filter(|end| is_reply(end.message.kind())) {
             require!(
-                is_as_given,
+                is_reply(view.trace.history[view.request.history_len - 1].message.kind()),
+                end.origin,
                 "the request ends on the assistant's text: {:.60}",
-                end.text().as_str()
+                end.message.text().as_str()
             );
         }
         Ok(true)
@@ -56,6 +83,7 @@ impl Check<'_> for WellFormed {
         let last = turn.requests().rfind(|request| !request.is_side_request);
         require!(
             last.and_then(|last| last.reply.cause()) != Some(Cause::Template),
+            [],
             "the provider's chat template refused it: roles must alternate, or open with the user"
         );
         Ok(false)
@@ -97,5 +125,14 @@ mod tests {
             }
             story.fails(WellFormed, fault);
         }
+    }
+
+    #[test]
+    fn a_request_for_a_summary_is_held_to_the_same_rules() {
+        let mut story = Story::of_another_subject();
+        let user = story.user(10);
+        let [call, _] = story.tool("bash", 10);
+        story.asks_aside(&[&user, &call, &note("Summarise.")], |_| {});
+        story.fails(WellFormed, "in a request for a summary, tool call call_1 has no result");
     }
 }

@@ -116,6 +116,7 @@ impl Check<'_> for WindowSound {
                 .any(|(&size, &usual)| size as f64 >= usual as f64 * WELL_UNDER)
                 || is_near(size.bytes, provider.max_bytes)
                 || is_near(size.images, provider.max_images),
+            [],
             "{accepted} requests after the last error, it still cuts at {} tokens; with no errors it lets a request reach {}",
             size.tokens,
             usual[0]
@@ -146,11 +147,11 @@ mod tests {
     #[test]
     fn a_window_that_shrank_must_grow_back() {
         story(1, 20).beside(story(0, 20)).passes(WindowSound);
-        story(1, 10).beside(story(0, 20)).fails(WindowSound, "41 requests after the last error");
+        story(1, 10).beside(story(0, 20)).warns(WindowSound, "41 requests after the last error");
     }
 
     #[test]
     fn each_round_of_errors_buys_a_longer_wait() {
-        assert_eq!(story(2, 10).beside(story(0, 20)).finding(WindowSound).broken, None);
+        assert!(story(2, 10).beside(story(0, 20)).is_clean(WindowSound));
     }
 }

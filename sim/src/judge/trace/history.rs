@@ -2,8 +2,11 @@
 
 use overbrim_kernel::{Kind, Message};
 
-use super::{Evidence, Request};
+use super::{Evidence, Request, Sent};
+use crate::base::words::count;
+use crate::judge::follow::Difference;
 use crate::provider::MessageSize;
+use crate::text::Canary;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HistoryChange {
@@ -17,6 +20,9 @@ pub enum HistoryChange {
 pub struct Original {
     pub message: Message,
     pub size: MessageSize,
+    pub fact: Option<Canary>,
+    /// It is long enough to be found wherever some of it is sent.
+    pub is_traceable: bool,
     /// Its place in the conversation.
     pub place: usize,
     /// The index of the turn that it belongs to.
@@ -25,6 +31,8 @@ pub struct Original {
     pub is_system_text: bool,
     /// The first message that stood in its place: itself, unless it is an edit or a stub.
     pub first: usize,
+    /// The first of those that said the same. The client's stub for a result counts as that result.
+    pub first_saying: usize,
     /// How many requests had been made when it left the history, and why it did.
     pub left: Option<(usize, HistoryChange)>,
 }
@@ -71,5 +79,39 @@ impl Evidence {
         let Original { message, place, .. } = &self.history[origin];
         let tool = message.kind().tool().map(|tool| format!(" ({:.32})", tool.name));
         format!("#{} {}{}", place + 1, message.kind().label(), tool.unwrap_or_default())
+    }
+
+    /// What a cut message lacks, such as "its image" or "the end of its text".
+    pub fn what_is_lost(&self, sent: &Sent) -> String {
+        let Some(original) = sent.origin.map(|origin| &self.history[origin].message) else {
+            return "nothing".into();
+        };
+        let (text, whole) = (sent.message.text(), original.text());
+        let images = match (original.images().len(), sent.message.images().len()) {
+            (all, kept) if kept >= all => None,
+            (1, _) => Some("its image".to_owned()),
+            (all, kept) => Some(format!("{} of its {}", all - kept, count(all, "image"))),
+        };
+        let ends = Difference::new(text, whole);
+        let part = match (ends.keeps_head(), ends.keeps_tail()) {
+            _ if text.contains(whole.trim()) => None,
+            (true, true) => Some("the middle of its text"),
+            (true, false) => Some("the end of its text"),
+            (false, true) => Some("the start of its text"),
+            (false, false) => Some("some of its text"),
+        };
+        part.map(str::to_owned).into_iter().chain(images).collect::<Vec<_>>().join(" and ")
+    }
+
+    /// The call that a result answers, or the result of a call.
+    pub fn partner_of(&self, origin: usize, request: &Request) -> Option<usize> {
+        let original = &self.history[origin];
+        let id = &original.message.kind().tool()?.call_id;
+        let others = self.live_at(request).filter(|(_, it)| {
+            it.message.kind().tool().is_some_and(|tool| tool.call_id == *id)
+                && it.is_result() != original.is_result()
+                && it.is_result() == (it.place > original.place)
+        });
+        Some(others.min_by_key(|(_, it)| it.place.abs_diff(original.place))?.0)
     }
 }

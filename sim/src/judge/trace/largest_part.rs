@@ -34,7 +34,7 @@ impl LargestPart {
     /// `None` for what has to be sent.
     fn of(sent: &Sent, &RequestView { trace, turn, request, .. }: &RequestView) -> Option<Self> {
         let passes_for_cut = || {
-            sent.is_whole
+            sent.is_intact()
                 && sent.size.tokens >= SMALL_TOKENS
                 && sent.origin.is_some_and(|origin| origin + RECENT_MESSAGES < request.history_len)
                 && sent.message.text().contains(TOOL_RESULT_MARKER)

@@ -9,26 +9,30 @@ mod request;
 mod room;
 mod rung;
 mod summaries;
+mod table;
+mod view;
 mod walk;
 
 use std::ops::Deref;
 
-pub use export::ExportFile;
+pub use export::{Export, ExportFile};
 pub use history::{HistoryChange, Original};
 pub use largest_part::LargestPart;
 use overbrim_kernel::{Policy, Text};
 pub use record::Recorder;
-pub use request::{Purpose, Reply, Request, SelfReport, Sent};
+pub use request::{Added, Purpose, Quote, Reply, Request, SelfReport, Sent};
 pub use room::Room;
 pub use rung::{MARKERS, cap_under, least_cap};
 use rustc_hash::FxHashMap;
 pub use summaries::{ModelSummary, Summary};
-pub use walk::{Change, RequestView, Visitor};
+pub use table::{Covered, Table};
+pub use view::{Change, RequestView};
+pub use walk::Visitor;
 
 use crate::judge::{Criteria, Features};
 use crate::provider::{Limits, MessageSize, Provider};
-use crate::scenario::{Restart, TurnOutcome};
-use crate::text::MeterKind;
+use crate::scenario::{Fact, Invariant, Restart, TurnOutcome};
+use crate::text::{ConversationTag, MeterKind};
 
 /// The evidence, and what the subject said of itself.
 #[derive(Debug, Clone)]
@@ -49,8 +53,9 @@ pub struct Evidence {
     /// Every message that the host ever held, uncut.
     pub history: Vec<Original>,
     pub turns: Vec<Turn>,
-    /// One for each `Entry::Summary`.
+    /// All that the model wrote, whether or not the subject sent them.
     pub summaries: Vec<ModelSummary>,
+    pub exports: Vec<Export>,
     /// The same conversation with no faults, where the judge asked for it.
     pub without_faults: Option<Box<Evidence>>,
     origins: FxHashMap<Box<str>, usize>,
@@ -71,6 +76,10 @@ pub struct Setting {
     pub policy_name: Option<String>,
     pub provider: Provider,
     pub meter: MeterKind,
+    /// Those that the last request could hold, had every turn been answered.
+    pub facts: Vec<Fact>,
+    /// The subject has just played the same scenario, with canaries of this tag.
+    pub earlier_conversation: Option<ConversationTag>,
 }
 
 #[derive(Debug, Clone)]
@@ -82,10 +91,21 @@ pub struct Turn {
     pub limits: Limits,
     /// The largest budget that the subject was given.
     pub most_offered: u64,
+    /// For a subject that relies on its host for a budget.
+    pub calls: Vec<Call>,
     pub log: Vec<Entry>,
     pub ending: Ending,
     /// How the harness fell short, so that the ending says nothing of the subject.
     pub shortfall: Option<String>,
+}
+
+/// What a subject was called with.
+#[derive(Debug, Clone, Copy)]
+pub struct Call {
+    pub budget: u64,
+    pub overflowed: bool,
+    /// The number of the next request.
+    pub request: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -97,7 +117,8 @@ pub enum Entry {
     /// The user spoke again, in the middle of the turn.
     Interjection,
     SystemMessage,
-    Export(ExportFile),
+    /// Its index among the exports.
+    Export(usize),
     ExportFailed,
     Summary(Summary),
     SummaryRejected {
@@ -136,6 +157,12 @@ pub enum ProbeKind {
     Restart,
     /// On the history, and on its own output.
     Rerun,
+}
+
+impl Setting {
+    pub fn calls_for(&self, invariant: Invariant) -> bool {
+        invariant.applies_to(self.features, &self.criteria)
+    }
 }
 
 impl Ending {
@@ -177,13 +204,6 @@ impl Turn {
 impl Evidence {
     pub fn requests(&self) -> impl Iterator<Item = &Request> {
         self.turns.iter().flat_map(Turn::requests)
-    }
-
-    pub fn exports(&self) -> impl Iterator<Item = &ExportFile> {
-        self.turns.iter().flat_map(|turn| &turn.log).filter_map(|entry| match entry {
-            Entry::Export(export) => Some(export),
-            _ => None,
-        })
     }
 }
 

@@ -1,9 +1,13 @@
 //! One request, and what became of it.
 
-use overbrim_kernel::{Budget, Event, Message};
+use std::sync::Arc;
+
+use overbrim_kernel::{Budget, Event, Message, Text};
 use serde::{Deserialize, Serialize};
 
+use crate::judge::follow::{Fate, Source};
 use crate::provider::{Accepted, Cause, MessageSize, Rejection};
+use crate::text::Canary;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -24,6 +28,8 @@ pub struct Request {
     /// It is not the subject's rendering of the history, so no invariant judges it and no later
     /// request is compared with it.
     pub is_side_request: bool,
+    /// A side request that the host made, past the subject.
+    pub is_hosts_own: bool,
     /// How many messages the host had held by then, with those that have left the history.
     pub history_len: usize,
     /// The history as it then stood, uncut.
@@ -48,6 +54,8 @@ pub struct Request {
     /// The count by the reference tokenizer, under `--recount`.
     pub recounted: Option<u64>,
     pub reply: Reply,
+    /// What the subject was told of a request for a summary that gave none.
+    pub error: Option<Text>,
 }
 
 /// What the subject says of its own request.
@@ -65,9 +73,56 @@ pub struct Sent {
     pub message: Message,
     /// Its index in the trace's history. `None` for what the subject added.
     pub origin: Option<usize>,
-    /// It holds all of its original, perhaps with a tag or other text around it.
-    pub is_whole: bool,
     pub size: MessageSize,
+    /// How much of its original it holds: whole, altered, cut, or gone for a stub.
+    pub fate: Fate,
+    pub has_fact: bool,
+    /// `None` if what the subject wrote in it leads nowhere.
+    pub added: Option<Arc<Added>>,
+}
+
+/// What is found in the text that a subject wrote.
+#[derive(Debug)]
+pub struct Added {
+    pub quotes: Vec<Quote>,
+    /// It has no words of its own to show that they are quotations.
+    pub is_only_quotes: bool,
+    /// The exports that the message names.
+    pub exports: Vec<usize>,
+    /// A canary of another conversation.
+    pub foreign: Option<Canary>,
+}
+
+/// Some or all of a message or a summary, inside another message.
+#[derive(Debug, Clone, Copy)]
+pub struct Quote {
+    pub source: Source,
+    pub fate: Fate,
+    pub has_fact: bool,
+    /// It can be no other text, and is not there by chance.
+    pub is_certain: bool,
+}
+
+impl Sent {
+    pub fn is_intact(&self) -> bool {
+        self.fate.is_intact()
+    }
+
+    pub fn quotes(&self) -> impl Iterator<Item = &Quote> + Clone {
+        self.added.iter().flat_map(|added| &added.quotes)
+    }
+
+    /// The messages of the history that it surely quotes, each with how much of it.
+    pub fn quoted_messages(&self) -> impl Iterator<Item = (usize, Fate)> + Clone {
+        self.quotes().filter(|quote| quote.is_certain).filter_map(|quote| match quote.source {
+            Source::Message(origin) => Some((origin, quote.fate)),
+            Source::Summary(_) => None,
+        })
+    }
+
+    pub fn exports(&self) -> &[usize] {
+        self.added.as_ref().map_or(&[], |added| &added.exports)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

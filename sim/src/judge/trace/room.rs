@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Evidence, Reply, Request, RequestView, Turn};
+use super::{Evidence, Reply, Request, RequestView, Setting, Turn};
 use crate::provider::{Cause, MessageSize};
 use crate::text::MeterKind;
 
@@ -17,9 +17,12 @@ pub struct Room {
     pub is_as_configured: bool,
 }
 
-/// For each model that has refused something, the requests that may have been too large.
-#[derive(Default)]
-pub(super) struct Rejections(BTreeMap<u64, Vec<Rejection>>);
+pub(super) struct Rejections {
+    /// For each model that has refused something, the requests that may have been too large.
+    standing: BTreeMap<u64, Vec<Rejection>>,
+    /// The subject reads the provider's errors. Any other is told the truth by its host.
+    sees_errors: bool,
+}
 
 /// The true size of a request, and the least and the most that the host's meter makes of it.
 struct Rejection {
@@ -29,8 +32,12 @@ struct Rejection {
 }
 
 impl Rejections {
+    pub fn new(setting: &Setting) -> Self {
+        Self { standing: BTreeMap::new(), sees_errors: setting.features.heal || setting.is_agent }
+    }
+
     pub fn room(&self, turn: &Turn, request: &Request) -> Room {
-        let standing = self.0.get(&turn.limits.window);
+        let standing = self.standing.get(&turn.limits.window);
         let sizes = standing.into_iter().flatten().map(|rejection| rejection.least);
         Room {
             tokens: sizes.fold(turn.limits.sure_budget().min(request.offered), u64::min).max(1),
@@ -40,13 +47,19 @@ impl Rejections {
 
     pub fn note(&mut self, turn: &Turn, request: &Request) {
         let (reply, size, model) = (request.reply, request.size, turn.limits.window);
-        if reply.was_too_large() || (reply.may_mean_too_large() && size.generous >= LEAST_SUSPECT) {
+        if reply.was_too_large()
+            || (self.sees_errors && reply.may_mean_too_large() && size.generous >= LEAST_SUSPECT)
+        {
             let read = (request.tokens + size.metered).saturating_sub(size.text_tokens);
             let (tokens, least) = (request.tokens, read.min(request.tokens));
-            self.0.entry(model).or_default().push(Rejection { tokens, least, most: size.upper });
+            self.standing.entry(model).or_default().push(Rejection {
+                tokens,
+                least,
+                most: size.upper,
+            });
         } else if reply.cause() == Some(Cause::OutputLimit) {
-            self.0.entry(model).or_default();
-        } else if let (Reply::Accepted, Some(standing)) = (reply, self.0.get_mut(&model)) {
+            self.standing.entry(model).or_default();
+        } else if let (Reply::Accepted, Some(standing)) = (reply, self.standing.get_mut(&model)) {
             // A subject is not told a rejected request's true size, so its meter must agree.
             standing.retain(|it| it.tokens > request.tokens || it.most > size.upper);
         }

@@ -43,7 +43,7 @@ pub(super) fn rung_of(view: &RequestView, change: &Change) -> Option<Rung> {
     let Some(after) = change.after else {
         return (!change.is_summarised).then_some(Rung::Handoff);
     };
-    if after.is_whole {
+    if after.is_intact() {
         return None;
     }
     let original = &trace.history[change.origin];
@@ -65,7 +65,7 @@ pub(super) fn rung_of(view: &RequestView, change: &Change) -> Option<Rung> {
     })?;
 
     // When the cap falls, a result that was cut before keeps its marker.
-    let was_cut = change.before.filter(|before| original.is_result() && !before.is_whole);
+    let was_cut = change.before.filter(|before| original.is_result() && !before.is_intact());
     if let Some((before, cap)) = was_cut.zip(least_cap(view))
         && before.size.metered > cap
         && (cap * 9 / 10..=cap).contains(&after.size.metered)
@@ -79,6 +79,6 @@ pub(super) fn rung_of(view: &RequestView, change: &Change) -> Option<Rung> {
         && matches!(original.message.kind(), Kind::User | Kind::Assistant | Kind::System)
         && original.place + policy.recent_messages <= trace.history[request.history_len - 1].place
         && head + tail >= 2 * policy.keep_chars as usize
-        && change.before.is_none_or(|before| before.is_whole);
+        && change.before.is_none_or(|before| before.is_intact());
     Some(if *rung == Rung::LastResort && !is_last_resort { Rung::DeepCut } else { *rung })
 }

@@ -2,12 +2,8 @@
 
 use std::sync::Arc;
 
-use overbrim_kernel::{Message, Text};
-
+use super::Covered;
 use crate::provider::MessageSize;
-
-/// A summary is known by this many bytes at its start, since its end may be cut.
-const KNOWN_BY_BYTES: usize = 64;
 
 /// A summary that the subject took.
 #[derive(Debug, Clone)]
@@ -22,23 +18,19 @@ pub struct Summary {
 
 #[derive(Debug, Clone)]
 pub struct ModelSummary {
-    /// `None` if the subject asked for it in a request of its own. It is then taken to stand for
-    /// all that was said before.
-    pub id: Option<Arc<str>>,
-    pub text: Text,
+    /// The number of the subject's own request for it. `None` if the model wrote it in a tool call.
+    pub request: Option<usize>,
     pub size: MessageSize,
-    /// The messages of the history under it, at any depth.
-    pub covers: Vec<usize>,
+    /// The model was stopped for length.
+    pub is_cut_off: bool,
+    /// What its request showed the model, through earlier summaries too, in the order of recording.
+    pub covers: Vec<Covered>,
 }
 
 impl ModelSummary {
-    pub fn is_shown_in(&self, message: &Message) -> bool {
-        let is_its_message = self.id.as_ref().is_none_or(|id| **id == *message.id());
-        let start = self.text.trim();
-        let mut lines = start[..start.floor_char_boundary(KNOWN_BY_BYTES)].lines();
-        // Line by line, since a subject may indent or quote it.
-        is_its_message
-            && !start.is_empty()
-            && lines.all(|line| message.text().contains(line.trim()))
+    pub fn was_shown_whole(&self, origin: usize) -> bool {
+        self.covers
+            .binary_search_by_key(&origin, |it| it.origin)
+            .is_ok_and(|at| self.covers[at].is_intact)
     }
 }

@@ -1,17 +1,15 @@
 //! Says what a conversation came to, in the words of someone who uses the agent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::label;
-use super::record::shows_summary;
 use crate::base::words::{count, plain};
+use crate::judge::follow::Fate;
 use crate::judge::invariants::can_fit;
-use crate::judge::trace::{Ending, Purpose, RequestView, Trace};
+use crate::judge::trace::{Ending, RequestView, Trace};
 use crate::report::terminal::{BAD, GOOD, UNSURE};
-use crate::text::facts;
 
 /// One lost turn at the end might have been the last.
 const LEAST_STUCK_TURNS: usize = 2;
@@ -98,51 +96,40 @@ fn recoveries(trace: &Trace) -> Vec<Diagnosis> {
 
 /// The first request of each turn that the model had to answer without the user's words.
 fn prompts(trace: &Trace) -> Vec<Diagnosis> {
-    let (mut found, mut summarised) = (BTreeMap::new(), BTreeSet::new());
+    let mut found = BTreeMap::new();
     trace.walk(&mut |view: &RequestView| {
-        let (turn, user) = (view.number, &trace.history[view.turn.user].message);
-        let mut texts = view.messages().map(|sent| sent.message.text());
-        if !view.request.reply.is_kept() {
-            return;
-        }
-        if view.request.purpose == Purpose::Summary {
-            // By its labels, since a summary request may escape what it quotes.
-            let mut spans = texts.flat_map(|text| label::spans(text));
-            summarised
-                .extend(spans.any(|it| it.id == user.id() && it.has_both_ends).then_some(turn));
-        } else if !view.request.is_side_request
-            && !texts.any(|text| text.contains(user.text().as_str()))
-        {
-            let has_summary = view.messages().any(|sent| shows_summary(&sent.message));
-            let (kind, message) = match has_summary && summarised.contains(&turn) {
-                true => (Kind::PromptSummarised, "the model got a summary in place of the prompt"),
-                false => {
-                    (Kind::PromptDropped, "neither the model nor a summary got the whole prompt")
-                }
-            };
-            found.entry(turn).or_insert(Diagnosis { turn, kind, message: message.into() });
-        }
+        let (kind, message) = match view.table.row(view.turn.user).fate {
+            _ if !view.request.reply.is_kept() || view.request.is_side_request => return,
+            Fate::Whole | Fate::Altered => return,
+            Fate::Summarised => {
+                (Kind::PromptSummarised, "the model got a summary in place of the prompt")
+            }
+            _ => (Kind::PromptDropped, "neither the model nor a summary got the whole prompt"),
+        };
+        found.entry(view.number).or_insert(Diagnosis {
+            turn: view.number,
+            kind,
+            message: message.into(),
+        });
     });
     found.into_values().collect()
 }
 
-/// Facts that the model was once shown, and that are gone for good. Its summaries repeat every
-/// fact that they are shown, so the loss is the agent's.
+/// Facts of the user's that the model was once shown, and that are gone for good.
 fn lost_facts(trace: &Trace) -> Vec<Diagnosis> {
-    let mut gone_since: BTreeMap<String, Option<usize>> = BTreeMap::new();
+    // By the turn that told each.
+    let mut gone_since: BTreeMap<usize, Option<usize>> = BTreeMap::new();
     trace.walk(&mut |view: &RequestView| {
         if view.request.reply.is_kept() && !view.request.is_side_request {
             gone_since.values_mut().for_each(|since| *since = since.or(Some(view.number)));
-            let shown = view.messages().flat_map(|sent| facts::found_in(sent.message.text()));
-            gone_since.extend(shown.map(|fact| (fact.to_owned(), None)));
+            let shown = (1..=view.number)
+                .filter(|told| view.table.row(trace.turns[told - 1].user).has_fact);
+            gone_since.extend(shown.map(|told| (told, None)));
         }
     });
     let mut lost: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-    for (told, turn) in (1..).zip(&trace.turns) {
-        let mut facts = facts::found_in(trace.history[turn.user].message.text());
-        if let Some(since) = facts.find_map(|fact| *gone_since.get(fact)?) {
-            lost.entry(since).or_default().push(format!("turn {told}"));
-        }
+    for (told, since) in gone_since.into_iter().filter_map(|(told, since)| Some((told, since?))) {
+        lost.entry(since).or_default().push(format!("turn {told}"));
     }
     let diagnosis = |(turn, told): (usize, Vec<String>)| {
         let message = format!("no later request holds the fact from {}", told.join(" or "));

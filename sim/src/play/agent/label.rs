@@ -3,7 +3,6 @@
 //! Agents send no ids, and they wrap, merge and cut messages. Labels tell equal texts apart, show
 //! where a text lies in a larger message, and keep a prompt from being taken for a `/command`.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use overbrim_kernel::Message;
@@ -22,10 +21,6 @@ pub fn wrap(id: &str, text: &str) -> String {
 /// Its id is its own, so that its later use can be told from another's.
 pub fn wrap_summary(serial: usize, text: &str) -> String {
     wrap(&format!("{SUMMARY}{serial}"), text)
-}
-
-pub fn is_summary(id: &str) -> bool {
-    id.starts_with(SUMMARY)
 }
 
 pub fn first_id(text: &str) -> Option<&str> {
@@ -75,43 +70,6 @@ pub fn spans(text: &str) -> Vec<Span<'_>> {
 pub fn renamed(message: &Message, id: &str) -> Message {
     Message::new(id, message.kind().clone(), message.text().clone())
         .with_images(message.images().to_vec())
-}
-
-/// Splits each labelled text of `history` from whatever the agent has put around it, and gives it
-/// its id.
-pub fn split(sent: &[Message], history: &[Message]) -> Vec<Message> {
-    const OWN: &str = "own";
-    let mut messages = Vec::new();
-    for message in sent {
-        let (kind, text) = (message.kind(), message.text());
-        let is_original =
-            |span: &Span| history.iter().any(|it| it.id() == span.id && it.kind() == kind);
-        let spans: Vec<_> = spans(text).into_iter().filter(is_original).collect();
-        if spans.is_empty() {
-            messages.push(renamed(message, OWN));
-            continue;
-        }
-        let mut push = |id: &str, piece: &str| {
-            if !piece.trim().is_empty() {
-                messages.push(Message::new(id, kind.clone(), piece));
-            }
-        };
-        let mut end = 0;
-        for span in spans {
-            push(OWN, &text[end..span.range.start]);
-            end = span.range.end;
-            push(span.id, &text[span.range]);
-        }
-        push(OWN, &text[end..]);
-    }
-    // An agent may quote a message, or remind the model of it. The fullest copy is the message.
-    let mut by_size: Vec<&mut Message> = messages.iter_mut().collect();
-    by_size.sort_by_key(|message| std::cmp::Reverse(message.text().len()));
-    let mut seen = BTreeSet::new();
-    for copy in by_size.into_iter().filter(|message| !seen.insert(message.id().to_owned())) {
-        *copy = renamed(copy, OWN);
-    }
-    messages
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 pub use fit::DEFAULT_WINDOW;
 pub use measure::Measure;
-use overbrim_kernel::Policy;
+use overbrim_kernel::{Policy, Role};
 use overbrim_wire::proxy::{Proxy, Settings};
 pub use preset::Preset;
 pub use script::leave_out_unstaged;
@@ -117,13 +117,17 @@ impl Driver {
             provider: provider.clone().with_defaults_of(measure.format),
             // An agent may fairly act on this reading, which most of them use.
             meter: MeterKind::CharsOverFour,
+            facts: plan
+                .facts()
+                .into_iter()
+                .filter(|fact| measure.reads_files || fact.role != Role::Tool)
+                .collect(),
+            earlier_conversation: None,
         };
+        setting.criteria.check_only(setting.features)?;
         let limits = measure.limits(&plan.scenario);
-        let run = RunResult::expecting(
-            record::trace(setting, limits, &script, &played),
-            plan,
-            InForce::None,
-        );
+        let run =
+            RunResult::new(record::trace(setting, limits, &script, &played), plan, InForce::None);
         Ok(Conversation { run, measure, log: played.into_iter().map(|turn| turn.log).collect() })
     }
 

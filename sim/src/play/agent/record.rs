@@ -11,6 +11,7 @@ use super::ending::Played;
 use super::label;
 use super::model::{Part, ReceivedRequest};
 use super::script::{Read, Script, Turn};
+use crate::judge::follow::{Source, Sources, fate_in};
 use crate::judge::trace::{Recorder, SelfReport, Setting, Trace};
 use crate::play::subject::{PartialMessage, identify};
 use crate::provider::Limits;
@@ -47,9 +48,10 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn request(&mut self, heard: &ReceivedRequest) {
         let history: Vec<Message> = self.recorder.history().cloned().collect();
-        let labelled = label::split(&heard.request.messages, &history);
-        let partial: Vec<PartialMessage> = labelled.iter().map(PartialMessage::from).collect();
-        let messages = identify(&partial, &history, false).unwrap_or(labelled);
+        let own: Vec<Message> =
+            heard.request.messages.iter().map(|it| label::renamed(it, "")).collect();
+        let partial: Vec<PartialMessage> = own.iter().map(PartialMessage::from).collect();
+        let messages = identify(&partial, &history, &self.recorder.sources, false).unwrap_or(own);
         let max_output = heard.request.max_output.unwrap_or(0).min(u32::MAX.into());
         self.recorder.set_schemas(heard.request.schemas.as_ref());
         let mut request = self.recorder.request(heard.purpose, &messages, max_output);
@@ -59,9 +61,11 @@ impl Writer<'_> {
         if !request.is_side_request && !std::mem::replace(&mut self.knows_overhead, true) {
             self.recorder.learn_overhead(&request);
         }
-        let written = heard.summary.as_deref().filter(|_| heard.is_side());
+        request.error = heard.error.clone();
         self.recorder.log_request(request, SelfReport::default());
-        written.into_iter().for_each(|text| self.recorder.model_wrote(text));
+        if let Some(text) = heard.summary.as_deref().filter(|_| heard.is_side()) {
+            self.recorder.model_wrote(text, &messages, heard.is_cut_off);
+        }
     }
 
     /// A reply in a tool call joins the history as that call, if the agent sends it back so.
@@ -88,10 +92,14 @@ impl Writer<'_> {
             batch.push(self.as_first_sent(made, is_same));
             let file = reads.iter().find(|read| read.call_id == *id).map(|read| &read.content);
             let file = file.cloned().unwrap_or_default();
-            // A tool may number the lines or drop odd characters. To lose half is a cut.
-            let least = file.trim().len() / 2;
             let result = Message::new("", Kind::ToolResult(tool), file);
-            batch.push(self.as_first_sent(result, |sent| sent.text().len() >= least));
+            // A tool may number the lines, or quote them as JSON.
+            let mut sources = Sources::default();
+            sources.add(result.text(), Source::Message(0));
+            let is_intact = |sent: &Message| {
+                result.text().is_empty() || fate_in(sent, &result, &sources).is_intact()
+            };
+            batch.push(self.as_first_sent(result.clone(), is_intact));
         }
         // The order within a batch is the agent's to choose.
         batch.sort_by_key(|&(place, _)| place);
@@ -117,10 +125,6 @@ impl Writer<'_> {
             label::renamed(message, &id.unwrap_or_default()),
         )
     }
-}
-
-pub fn shows_summary(message: &Message) -> bool {
-    label::spans(message.text()).iter().any(|span| label::is_summary(span.id))
 }
 
 fn tool_id(kind: &Kind) -> Option<String> {

@@ -81,6 +81,9 @@ pub fn leave_out_unstaged(scenario: &mut Scenario, preset: &Preset) -> Vec<Strin
         Reasoning,
         IdChars,
         Images,
+        Twice,
+        Parts,
+        Commentary,
     ];
     let keys = keys.into_iter().filter(|&key| key != FullCompression || preset.compact.is_none());
     keys.filter(|key| key.remove(scenario)).map(|key| key.to_string()).collect()

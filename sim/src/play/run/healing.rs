@@ -1,29 +1,42 @@
 //! The self-heal that a host gives a subject that has none: a lower budget after each overflow.
 
-use overbrim_kernel::{Bracket, ErrorKind, Remedy, Usage, classify};
+use overbrim_kernel::{Remedy, Usage, classify};
 
-use crate::provider::{Limits, Rejection};
+use crate::provider::{Cause, Fault, Limits, Rejection};
 
 /// By then the budget is under 4% of what it was.
 const MAX_TRIES: u32 = 7;
 
+/// This host knows why a request was rejected, as a real one can find out by trying again. So a
+/// passing fault never costs its subject any room.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Healing {
     window: Option<u64>,
     shared: bool,
     max_output: Option<u64>,
-    budget: Bracket,
     /// As of the last accepted request. It never expires, so that a subject that counts low is not
     /// rejected again on every turn.
-    settled: Bracket,
-    is_recovering: bool,
+    settled: Option<u64>,
+    search: Option<Search>,
+    /// Of the last reply alone.
+    pub overflowed: bool,
     pub last_input_tokens: Option<u64>,
+}
+
+/// For a budget that works, from an overflow until a request is accepted.
+#[derive(Debug, Clone, Copy)]
+struct Search {
+    budget: u64,
+    too_high: u64,
+    /// The subject said that it cannot fit in this.
+    too_low: Option<u64>,
+    tries: u32,
 }
 
 impl Healing {
     pub fn budget(&self, limits: &Limits) -> u64 {
         let known = limits.budget_of(self.window(limits), self.shared || limits.believed_shared);
-        known.min(self.budget.ceiling().unwrap_or(known))
+        known.min(self.search.map(|search| search.budget).or(self.settled).unwrap_or(known))
     }
 
     pub fn output(&self, limits: &Limits) -> u64 {
@@ -33,57 +46,63 @@ impl Healing {
         output.min(self.budget(limits)).max(1)
     }
 
-    pub fn is_recovering(&self) -> bool {
-        self.is_recovering
-    }
-
     pub fn accepted(&mut self, usage: Option<Usage>) {
-        self.budget.settle();
-        (self.settled, self.is_recovering) = (self.budget, false);
-        self.last_input_tokens = usage.and_then(Usage::input);
+        self.settled = self.search.take().map(|search| search.budget).or(self.settled);
+        (self.overflowed, self.last_input_tokens) = (false, usage.and_then(Usage::input));
     }
 
     /// The turn is over, and what was tried in it did not help.
     pub fn give_up(&mut self) {
-        self.budget = self.settled;
+        self.search = None;
     }
 
     /// The subject says that it cannot fit, which may be the fault of a budget that was lowered
     /// too far. Gives whether there is now more room to ask with.
     pub fn relent(&mut self, limits: &Limits) -> bool {
         let refused = self.budget(limits);
-        self.budget.raise() && self.budget(limits) > refused
+        match &mut self.search {
+            Some(search) => {
+                (search.too_low, search.budget) = (Some(refused), refused.midpoint(search.too_high))
+            }
+            None => self.settled = None,
+        }
+        self.budget(limits) > refused
     }
 
-    /// `tries` counts the rejections of this request, with this one.
-    pub fn rejected(&mut self, rejection: &Rejection, limits: &Limits, tries: u32) -> Remedy {
-        let before = self.budget(limits);
-        let diagnosis = classify(rejection.status, &rejection.body);
-        match diagnosis.kind {
-            _ if diagnosis.over_allowance || diagnosis.too_many_images => {}
-            ErrorKind::RateLimit => return Remedy::Wait,
-            ErrorKind::OutputLimit => {
-                self.max_output = diagnosis.limit.or(Some(self.output(limits) / 2));
+    pub fn rejected(&mut self, rejection: &Rejection, limits: &Limits) -> Remedy {
+        self.overflowed = rejection.cause.is_size();
+        let (before, diagnosis) =
+            (self.budget(limits), classify(rejection.status, &rejection.body));
+        match rejection.cause {
+            Cause::Fault(Fault::Unauthorized) => return Remedy::Stop,
+            Cause::Fault(_) | Cause::AllowanceUsed => return Remedy::Wait,
+            Cause::OutputLimit => {
+                self.lower_output(rejection, limits);
                 return Remedy::Retry;
             }
-            ErrorKind::Overflow => {
+            Cause::Overflow => {
                 self.window = diagnosis.window.or(self.window);
                 self.shared |= diagnosis.output_shared;
             }
-            ErrorKind::TooLargeBytes => {}
-            ErrorKind::Other if matches!(rejection.status, 401..=403) => return Remedy::Stop,
-            ErrorKind::Other if tries <= 3 || rejection.status > 502 => return Remedy::Wait,
-            ErrorKind::Other => {}
+            cause if cause.is_size() => {}
             _ => return Remedy::Stop,
         }
-        self.is_recovering = true;
         if self.budget(limits) == before {
-            if self.budget.tries() == MAX_TRIES {
+            let (too_low, tries) =
+                self.search.map_or((None, 0), |search| (search.too_low, search.tries));
+            if tries == MAX_TRIES {
                 return Remedy::Stop;
             }
-            self.budget.rejected(before);
+            let lower = before * if tries == 0 { 8 } else { 6 } / 10;
+            let budget = too_low.map_or(lower, |low| low.midpoint(before));
+            self.search = Some(Search { budget, too_high: before, too_low, tries: tries + 1 });
         }
         Remedy::Retry
+    }
+
+    pub fn lower_output(&mut self, rejection: &Rejection, limits: &Limits) {
+        let stated = classify(rejection.status, &rejection.body).limit;
+        self.max_output = stated.or(Some(self.output(limits) / 2));
     }
 
     fn window(&self, limits: &Limits) -> u64 {
@@ -94,7 +113,6 @@ impl Healing {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::provider::Cause;
     use crate::scenario::Scenario;
 
     /// The budget that a request goes through with, if the subject needs `least` and overflows
@@ -102,9 +120,9 @@ mod tests {
     fn settle(healing: &mut Healing, least: u64, most: u64) -> Option<u64> {
         let limits = Scenario::new(8_000).limits_at(8_000, None);
         let overflow = Rejection::new(Cause::Overflow, 400, "context_length_exceeded", "Too long.");
-        for tries in 1..20 {
+        for _ in 1..40 {
             match healing.budget(&limits) {
-                budget if budget > most => drop(healing.rejected(&overflow, &limits, tries)),
+                budget if budget > most => drop(healing.rejected(&overflow, &limits)),
                 budget if budget >= least => {
                     healing.accepted(None);
                     return Some(budget);
@@ -114,6 +132,18 @@ mod tests {
             }
         }
         panic!("it did not settle");
+    }
+
+    #[test]
+    fn passing_faults_cost_no_room_and_are_not_called_overflows() {
+        let (mut healing, limits) =
+            (Healing::default(), Scenario::new(2_048).limits_at(2_048, None));
+        healing.rejected(&Rejection::raw(Cause::Overflow, 502, String::new()), &limits);
+        assert_eq!((healing.budget(&limits), healing.overflowed), (1_433, true));
+        for _ in 0..125 {
+            assert_eq!(healing.rejected(&Fault::ServerError.rejection(9), &limits), Remedy::Wait);
+            assert_eq!((healing.budget(&limits), healing.overflowed), (1_433, false));
+        }
     }
 
     #[test]

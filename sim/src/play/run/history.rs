@@ -4,7 +4,7 @@ use overbrim_kernel::{ContentIds, Image, Kind, Message, Text, Tool};
 
 use super::Run;
 use crate::judge::trace::HistoryChange;
-use crate::provider::{Compliance, summarise};
+use crate::provider::Summariser;
 use crate::scenario::script::{Asides, CLIENT_SUMMARY, Round};
 use crate::scenario::{HostKind, Step};
 
@@ -66,7 +66,7 @@ impl History {
 
     fn compact(&mut self) {
         let system = self.messages.iter().take_while(|it| *it.kind() == Kind::System).count();
-        let summary = summarise(Compliance::Comply, &self.messages.split_off(system));
+        let summary = Summariser::unbounded().write(&self.messages.split_off(system));
         self.turns.clear();
         self.push(Kind::User, format!("{CLIENT_SUMMARY}\n{summary}").into(), &[]);
         self.push(Kind::Assistant, "Understood.".into(), &[]);

@@ -63,6 +63,8 @@ struct Run<'a> {
     /// Virtual seconds since the start.
     clock: u64,
     simulated: SimulatedProvider,
+    /// The most that the model may write in answer to the last request.
+    output_left: u64,
     export_fails: bool,
     /// A restart is due, and will be compared with carrying on.
     restart_is_due: bool,
@@ -86,16 +88,18 @@ pub fn run(
     subject: &mut dyn SubjectDriver,
     options: &Options,
 ) -> Trace {
+    let unjudged = || Options { folder: Folder::Memory, recount: false, ..options.clone() };
+    // Our kernel has no state outside a conversation, in which anything could be left behind.
+    if let Some(tag) = plan.earlier_tag().filter(|_| !subject.is_ours()) {
+        play(&plan.with_tag(tag), kind, subject, &unjudged());
+    }
     let trace = play(plan, kind, subject, options);
-    if options.criteria.waived.contains_key(&Invariant::WindowSound)
-        || !needs_a_run_without_faults(&trace)
-    {
+    if !options.criteria.asks_for(Invariant::WindowSound) || !needs_a_run_without_faults(&trace) {
         return trace;
     }
     let mut calm = plan.clone();
     Key::Faults.remove(&mut calm.scenario);
-    let options = Options { folder: Folder::Memory, recount: false, ..options.clone() };
-    trace.with_run_without_faults(play(&calm, kind, subject, &options))
+    trace.with_run_without_faults(play(&calm, kind, subject, &unjudged()))
 }
 
 fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &Options) -> Trace {
@@ -113,6 +117,8 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         policy_name: options.policy_name.clone(),
         provider: provider.clone(),
         meter,
+        facts: plan.facts(),
+        earlier_conversation: plan.earlier_tag().filter(|_| !subject.is_ours()),
     };
     let recorder = Recorder::new(setting, plan.schemas.as_ref(), plan.sizes.clone());
     let limits = scenario.limits();
@@ -129,13 +135,19 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         host,
         subject,
         features,
-        setup: Setup { policy: options.policy.clone(), meter, tokenizer: provider.tokenizer },
+        setup: Setup {
+            policy: options.policy.clone(),
+            meter,
+            tokenizer: provider.tokenizer,
+            has_parts: scenario.host.parts,
+        },
         options,
         provider,
         model_state: ModelState::default(),
         recorder,
         clock: 0,
         simulated: SimulatedProvider::new(1),
+        output_left: 0,
         export_fails: false,
         restart_is_due: false,
         has_cut_text: false,
@@ -168,8 +180,9 @@ fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
 }
 
 impl Host<'_> {
-    fn ask(&self, purpose: Purpose) -> TurnInput<'_> {
+    fn ask<'a>(&'a self, purpose: Purpose, recorder: &'a Recorder) -> TurnInput<'a> {
         TurnInput {
+            sources: &recorder.sources,
             purpose,
             messages: self.history.messages(),
             schemas: self.plan.schemas.as_ref(),
@@ -179,7 +192,7 @@ impl Host<'_> {
             budget: self.healing.budget(&self.limits).saturating_sub(self.schema_tokens).max(1),
             schema_tokens: self.schema_tokens,
             last_input_tokens: self.healing.last_input_tokens,
-            overflowed: self.healing.is_recovering(),
+            overflowed: self.healing.overflowed,
         }
     }
 }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use overbrim_kernel::{Kind, Message, Nudge, Range, Text};
-use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::{Run, TurnResult, sight};
 use crate::judge::trace::{Ending, Entry, ExportFile, Purpose, SelfReport};
 use crate::play::subject::{Declined, ProposedRequest, Span};
-use crate::provider::{Compliance, summarise};
+use crate::provider::{Compliance, Summariser};
 use crate::scenario::script::{Call, Round};
 use crate::scenario::{FullCompression, HostKind, Step};
 
@@ -44,8 +43,8 @@ impl ModelState {
         self.unread = None;
     }
 
-    pub fn note_export(&mut self, file: &ExportFile) {
-        self.unread = (self.read_back_bytes < MAX_READ_BACK_BYTES).then(|| file.clone());
+    pub fn note_export(&mut self, file: ExportFile) {
+        self.unread = (self.read_back_bytes < MAX_READ_BACK_BYTES).then_some(file);
     }
 
     fn call(&mut self, name: &str, args: &Value, result: impl Into<Text>) -> Call {
@@ -73,9 +72,9 @@ impl Run<'_> {
                 (Compliance::RepeatBadCall, _) if is_insisting || nudge.is_some() => {
                     bad_call(&messages)
                 }
-                (Compliance::Ignore, _) | (_, None) => Vec::new(),
+                (Compliance::Ignore | Compliance::Overrun, _) | (_, None) => Vec::new(),
                 (_, Some(nudge)) => {
-                    answer_nudge(compliance, self.ranges(nudge, &messages), &messages)
+                    answer_nudge(self.summariser(), self.ranges(nudge, &messages), &messages)
                 }
             };
             if calls.is_empty() {
@@ -143,8 +142,13 @@ impl Run<'_> {
             FullCompression::Uncut => self.send_uncut(),
         };
         match sent {
+            Ok(_) if self.summariser().stops_for_length() => {
+                let reason = "it was stopped for length".into();
+                self.recorder.log(Entry::SummaryRejected { reason, is_final: false });
+                Ok(())
+            }
             Ok(shown) => {
-                let text = summarise(self.host.plan.scenario.model.compress, &shown.messages);
+                let text = self.summariser().write(&shown.messages);
                 self.compress(&Span::All, &text, &shown.messages).map(drop)
             }
             Err(Ending::Failed(reason) | Ending::CannotFit(reason)) => {
@@ -176,14 +180,14 @@ impl Run<'_> {
         text: &str,
         shown: &[Message],
     ) -> TurnResult<Option<Declined>> {
-        let taken = self.subject.compress(&self.host.ask(Purpose::Turn), span, text)?;
+        let taken =
+            self.subject.compress(&self.host.ask(Purpose::Turn, &self.recorder), span, text)?;
         match taken.clone() {
             Ok(summary) => {
                 let blocks = &mut self.model_state.blocks;
                 blocks.retain(|(id, _)| !summary.covered.iter().any(|covered| **covered == **id));
                 blocks.push((summary.id.clone(), false));
-                let outside = outside(span, shown);
-                self.recorder.summarised(summary, text, |id| !outside.contains(id));
+                self.recorder.summarised(summary, text, meant_by(span, shown));
             }
             Err(Declined { reason, is_final }) => {
                 self.recorder.log(Entry::SummaryRejected { reason, is_final })
@@ -203,7 +207,7 @@ impl Run<'_> {
         let run = messages.rsplit(|message| !is_own(message)).next().unwrap_or_default();
         let is_text = |message: &&Message| matches!(message.kind(), Kind::User | Kind::Assistant);
         if let (Some(first), Some(last)) = (run.iter().find(is_text), run.iter().rfind(is_text)) {
-            let text = summarise(self.host.plan.scenario.model.compress, run);
+            let text = self.summariser().write(run);
             self.compress(&span_between(first, last), &text, messages)?;
         }
         Ok(())
@@ -217,7 +221,8 @@ impl Run<'_> {
         self.answer()?;
         let mut calls = Vec::new();
         for id in ids {
-            let content = self.subject.decompress(&self.host.ask(Purpose::Turn), id)?;
+            let content =
+                self.subject.decompress(&self.host.ask(Purpose::Turn, &self.recorder), id)?;
             let content = content.filter(|content| !content.trim().is_empty());
             self.model_state.inlined_bytes += content.as_ref().map_or(0, String::len) as u64;
             calls.push(self.model_state.call(
@@ -228,15 +233,22 @@ impl Run<'_> {
             self.model_state.blocks.iter_mut().for_each(|(block, inlined)| *inlined |= block == id);
             self.recorder.log(Entry::Decompressed);
         }
-        self.reply(&Round { calls, ..Round::default() });
+        self.repeat(calls);
         Ok(())
     }
 
+    /// Calls whose results give back earlier parts of the conversation.
+    fn repeat(&mut self, calls: Vec<Call>) {
+        calls.iter().for_each(|call| self.recorder.expect_repetition(&call.result));
+        self.reply(&Round { calls, ..Round::default() });
+    }
+
     fn read_back(&mut self, file: &ExportFile) -> TurnResult<()> {
-        let (text, mut offset) = (&file.content(), 0);
+        let (text, mut offset) = (&file.content, 0);
         for _ in 0..MAX_PAGES_A_TURN {
             self.answer()?;
-            let end = self.subject.page(&self.host.ask(Purpose::Turn), text, offset)?;
+            let end =
+                self.subject.page(&self.host.ask(Purpose::Turn, &self.recorder), text, offset)?;
             let Some(page) = text.get(offset..end).filter(|page| !page.is_empty()) else {
                 return Err(Ending::Looped(format!(
                     "the page of {} from byte {offset} ends at {end}",
@@ -249,7 +261,7 @@ impl Run<'_> {
                 &json!({ "path": file.name, "offset": offset }),
                 page,
             );
-            self.reply(&Round { calls: vec![call], ..Round::default() });
+            self.repeat(vec![call]);
             self.recorder.log(Entry::Paged);
             self.model_state.read_back_bytes += end - offset;
             offset = end;
@@ -261,18 +273,18 @@ impl Run<'_> {
     }
 }
 
-/// The ids of the messages that the model did not mean, even with its range widened to whole turns.
-fn outside<'a>(span: &Span, shown: &'a [Message]) -> FxHashSet<&'a str> {
-    let Span::Range { ids, .. } = span else { return FxHashSet::default() };
+/// The messages that the model can have meant, with its range widened to whole turns.
+fn meant_by<'a>(span: &Span, shown: &'a [Message]) -> &'a [Message] {
+    let Span::Range { ids, .. } = span else { return shown };
     let [Some(first), Some(last)] =
         ids.each_ref().map(|id| shown.iter().position(|it| it.id() == id))
     else {
-        return FxHashSet::default();
+        return shown;
     };
     let is_user = |message: &Message| *message.kind() == Kind::User;
     let start = shown[..=first].iter().rposition(is_user).unwrap_or(0);
-    let later = shown[last + 1..].iter().skip_while(|message| !is_user(message));
-    shown[..start].iter().chain(later).map(Message::id).collect()
+    let end = shown[last + 1..].iter().position(is_user).map_or(shown.len(), |at| last + 1 + at);
+    shown.get(start..end).unwrap_or_default()
 }
 
 fn span_between(first: &Message, last: &Message) -> Span {
@@ -291,13 +303,13 @@ fn bad_call(messages: &[Message]) -> Vec<(Span, String)> {
         messages.iter().rfind(|message| *message.kind() == Kind::User && message.tag().is_some());
     let current = current.or(messages.last());
     current
-        .map(|message| (span_between(message, message), summarise(Compliance::Comply, [message])))
+        .map(|message| (span_between(message, message), Summariser::unbounded().write([message])))
         .into_iter()
         .collect()
 }
 
 fn answer_nudge(
-    compliance: Compliance,
+    summariser: Summariser,
     ranges: Vec<Span>,
     messages: &[Message],
 ) -> Vec<(Span, String)> {
@@ -309,7 +321,7 @@ fn answer_nudge(
             }
             Span::All => Some(messages),
         };
-        (span, summarise(compliance, shown.unwrap_or_default()))
+        (span, summariser.write(shown.unwrap_or_default()))
     };
     ranges.into_iter().map(call).collect()
 }

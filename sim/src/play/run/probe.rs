@@ -19,7 +19,7 @@ pub(super) struct Marked {
 
 impl Run<'_> {
     pub(super) fn decide_after_restart(&mut self, purpose: Purpose) -> TurnResult<Decision> {
-        let ask = self.host.ask(purpose);
+        let ask = self.host.ask(purpose, &self.recorder);
         let without = self.subject.rehearse_restart(&ask)?;
         self.subject.restart()?;
         let with = self.subject.turn(&ask)?;
@@ -62,7 +62,7 @@ impl Run<'_> {
         let again = self.subject.rehearse(&TurnInput {
             messages,
             export_failure,
-            ..self.host.ask(purpose)
+            ..self.host.ask(purpose, &self.recorder)
         })?;
         let difference = match &again {
             Decision::Send(again) => first_difference(messages, without_nudge(again)),
@@ -78,7 +78,7 @@ impl Run<'_> {
         {
             self.marked.push(Marked {
                 turn: self.recorder.trace().turns.len() - 1,
-                budget: self.host.ask(Purpose::Turn).budget,
+                budget: self.host.ask(Purpose::Turn, &self.recorder).budget,
                 messages: without_nudge(proposal).to_vec(),
             });
         }
@@ -94,7 +94,7 @@ impl Run<'_> {
                 budget,
                 last_input_tokens: None,
                 overflowed: false,
-                ..self.host.ask(Purpose::Turn)
+                ..self.host.ask(Purpose::Turn, &self.recorder)
             };
             let Ok(Decision::Send(again)) =
                 self.subject.begin(&self.setup).and_then(|()| self.subject.turn(&ask))

@@ -26,10 +26,10 @@ impl Run<'_> {
 
     fn send_until_accepted(&mut self, purpose: Purpose) -> TurnResult<ProposedRequest> {
         let retries = if purpose == Purpose::Summary { SUMMARY_RETRIES } else { RETRIES };
-        let mut status = 200;
+        let (mut status, mut held) = (200, None);
         for tries in 1..=retries + 1 {
             let proposal = loop {
-                match self.propose(purpose) {
+                match held.take().map_or_else(|| self.propose(purpose), Ok) {
                     Err(Ending::CannotFit(_)) if self.host.healing.relent(&self.host.limits) => {}
                     proposed => break proposed?,
                 }
@@ -37,13 +37,16 @@ impl Run<'_> {
             let (mut request, answer) = self.submit(purpose, &proposal, false);
             let probe = self.rerun(&request, &proposal)?;
             // Logged even if the subject crashes on the reply.
-            let remedy = self.report(&mut request, answer, tries);
+            let remedy = self.report(&mut request, answer);
             if let Reply::Rejected { status: rejected, .. } = request.reply {
                 status = rejected;
             }
             let is_deep = |sent: &Sent| sent.message.text().contains(LAST_RESORT_MARKER);
             self.has_cut_text |= self.host.plan.scenario.host.compress_after_cut
                 && self.recorder.new_cuts(&request).any(is_deep);
+            // To ask again could use up the allowance again, on a summary. An SDK would only wait.
+            let is_held =
+                !self.features.heal && request.reply.cause() == Some(Cause::AllowanceUsed);
             self.recorder.log_request(request, proposal.reported.clone());
             probe.into_iter().for_each(|probe| self.recorder.log(Entry::Probe(probe)));
             self.clock += match (remedy?, self.host.kind) {
@@ -57,6 +60,7 @@ impl Run<'_> {
                     return Err(Ending::Failed(format!("stopped at the provider's {status}")));
                 }
             };
+            held = is_held.then_some(proposal);
         }
         Err(Ending::Failed(format!("still {status} after {retries} retries")))
     }
@@ -65,13 +69,18 @@ impl Run<'_> {
         let (mut failure, mut overflow) = (None, None);
         let (mut exports, mut summaries) = (0, 0);
         while exports <= MAX_EXPORTS_A_REQUEST {
-            self.recorder.offer(self.host.ask(purpose).budget + self.host.schema_tokens);
+            self.recorder
+                .offer(self.host.ask(purpose, &self.recorder).budget + self.host.schema_tokens);
+            if !self.features.heal && exports + summaries == 0 {
+                let TurnInput { budget, overflowed, .. } = self.host.ask(purpose, &self.recorder);
+                self.recorder.called_with(budget, overflowed);
+            }
             let decision = if std::mem::take(&mut self.restart_is_due) {
                 self.decide_after_restart(purpose)?
             } else {
                 self.subject.turn(&TurnInput {
                     export_failure: failure.as_deref(),
-                    ..self.host.ask(purpose)
+                    ..self.host.ask(purpose, &self.recorder)
                 })?
             };
             match decision {
@@ -102,15 +111,14 @@ impl Run<'_> {
         let saved = match self.export_fails {
             true => Err(EXPORT_FAILURE.to_owned()),
             false => {
-                self.options.folder.save(self.clock, &markdown).map_err(|error| error.to_string())
+                self.options.folder.save(self.clock, markdown).map_err(|error| error.to_string())
             }
         };
         match saved {
             Ok(file) => {
-                let name = file.name.clone();
-                self.model_state.note_export(&file);
-                self.recorder.log(Entry::Export(file));
-                self.subject.exported(&name)?;
+                self.recorder.exported(&file);
+                self.subject.exported(&file.name)?;
+                self.model_state.note_export(file);
                 Ok(None)
             }
             Err(reason) => {
@@ -131,6 +139,7 @@ impl Run<'_> {
         let max_output = proposal.max_output.unwrap_or_else(|| host.healing.output(&host.limits));
         let mut request = self.recorder.request(purpose, messages, max_output);
         request.malformed = proposal.bad_unicode.clone();
+        request.is_hosts_own = is_hosts_own;
         request.recounted = self
             .options
             .recount
@@ -163,6 +172,7 @@ impl Run<'_> {
         }
         self.clock += seconds.min(deadline);
         request.reply = Reply::of(&answer, request.tokens);
+        self.output_left = self.provider.output_left(request.tokens, max_output);
         request.cached = answer.as_ref().map_or(0, |accepted| accepted.cached);
         let usage = answer.map(|accepted| self.provider.usage(accepted));
         (request, usage)
@@ -173,7 +183,6 @@ impl Run<'_> {
         &mut self,
         request: &mut Request,
         answer: Result<Option<Usage>, Rejection>,
-        tries: u32,
     ) -> TurnResult<Option<Remedy>> {
         Ok(match answer {
             Ok(usage) => {
@@ -193,7 +202,7 @@ impl Run<'_> {
             Err(rejection) => {
                 let remedy = match self.features.heal {
                     true => self.subject.rejected(rejection.status, &rejection.body)?,
-                    false => self.host.healing.rejected(&rejection, &self.host.limits, tries),
+                    false => self.host.healing.rejected(&rejection, &self.host.limits),
                 };
                 Some(if rejection.cause == Cause::Timeout { Remedy::Stop } else { remedy })
             }

@@ -5,12 +5,14 @@ use overbrim_kernel::Remedy;
 use super::{Run, TurnResult};
 use crate::judge::trace::{Ending, Purpose, SelfReport};
 use crate::play::subject::{ProposedRequest, Rejected};
-use crate::provider::{Cause, Rejection, summarise};
+use crate::provider::{Cause, Rejection, Summariser};
 
 /// Enough to summarise a huge paste piece by piece.
 const MAX_SUMMARIES_A_REQUEST: usize = 200;
 /// More than a step's faults.
 const MAX_TRIES: u32 = 40;
+const STOPPED_FOR_LENGTH: &str =
+    r#"{"finish_reason":"length","message":"The summary was cut off."}"#;
 
 impl Run<'_> {
     /// Tells the subject what came of its `nth` such request, and gives the rejection if it was too
@@ -29,31 +31,63 @@ impl Run<'_> {
         let rejection = loop {
             let (mut request, answer) = self.submit(Purpose::Summary, proposal, false);
             request.is_side_request = true;
+            request.error = match &answer {
+                Ok(_) => self.summariser().stops_for_length().then(|| STOPPED_FOR_LENGTH.into()),
+                Err(rejection) => Some(rejection.body.as_str().into()),
+            };
             self.recorder.log_request(request, SelfReport::default());
             tries += 1;
             match answer {
                 Err(rejection) if will_pass(&rejection) && tries < MAX_TRIES => {
                     self.clock += 1 << tries.min(5);
                 }
+                // The host's own setting was wrong, which is none of the subject's business.
+                Err(rejection) if rejection.cause == Cause::OutputLimit && tries < MAX_TRIES => {
+                    self.host.healing.lower_output(&rejection, &self.host.limits);
+                }
                 answer => break answer.err(),
             }
         };
         let summary = match &rejection {
-            None => Ok(summarise(self.host.plan.scenario.model.compress, &proposal.messages)),
-            Some(Rejection { status, body, cause, .. }) => {
-                Err(Rejected { status: *status, body: body.clone(), overflowed: cause.is_size() })
-            }
+            None => self.write_summary(proposal),
+            Some(Rejection { status, body, cause, .. }) => Err(Rejected {
+                status: *status,
+                body: body.clone(),
+                overflowed: cause.is_size(),
+                cut_off: None,
+            }),
         };
-        summary.iter().for_each(|text| self.recorder.model_wrote(text));
         self.subject.summarised(summary);
         Ok(rejection.filter(|rejection| rejection.cause.is_size()))
+    }
+
+    /// The model, as it answers the request that was submitted last.
+    pub(super) fn summariser(&self) -> Summariser {
+        let compliance = self.host.plan.scenario.model.compress;
+        Summariser { compliance, tokenizer: self.provider.tokenizer, max_tokens: self.output_left }
+    }
+
+    /// Half a summary comes as a failure, so that nobody takes it for a whole one unawares.
+    fn write_summary(&mut self, proposal: &ProposedRequest) -> Result<String, Rejected> {
+        let (text, is_cut_off) =
+            (self.summariser().write(&proposal.messages), self.summariser().stops_for_length());
+        self.recorder.model_wrote(&text, &proposal.messages, is_cut_off);
+        match is_cut_off {
+            true => Err(Rejected {
+                status: 200,
+                body: STOPPED_FOR_LENGTH.into(),
+                overflowed: false,
+                cut_off: Some(text),
+            }),
+            false => Ok(text),
+        }
     }
 
     /// A subject that gives up on an overflow of its summary request is helped as after any other,
     /// since the budget that it was given may be what is wrong.
     pub(super) fn lowers_budget(&mut self, overflow: &Rejection) -> bool {
         !self.features.heal
-            && self.host.healing.rejected(overflow, &self.host.limits, MAX_TRIES) == Remedy::Retry
+            && self.host.healing.rejected(overflow, &self.host.limits) == Remedy::Retry
     }
 }
 

@@ -128,6 +128,12 @@ pub enum Bug {
     StackTraceTakenForTruncation,
     /// Trusts its meter over the provider's count of long words.
     LongWordsTakenForTruncation,
+    /// Pairs the results of one batch with their call ids in reverse.
+    ResultsSwapped,
+    /// Asks for a summary of what a handoff leaves behind, and never sends it.
+    SummaryNotSent,
+    /// Asks for a summary of the whole request at every turn.
+    SummarisesEveryTurn,
 }
 
 #[cfg(test)]
@@ -193,6 +199,9 @@ impl Bug {
             | Self::ExportsNotChained => Invariant::NoSilentLoss,
             Self::GuessKeptForGood => Invariant::WindowSound,
             Self::RestartForgets => Invariant::RestartEquivalent,
+            Self::ResultsSwapped => Invariant::MessagesIntact,
+            Self::SummaryNotSent => Invariant::SummaryComplete,
+            Self::SummarisesEveryTurn => Invariant::BoundedCost,
         }
     }
 

@@ -1,14 +1,14 @@
 //! Works out which messages of the history a subject sent. Many rebuild them, and lose the ids.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use overbrim_kernel::{Image, Kind, Message, Role, Text, Tool};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A shortened text is known by this many bytes at its ends.
-const LEAST_LIKENESS: usize = 16;
+use crate::judge::follow::{Difference, Sources};
 
 /// A message as a subject wrote it. What it leaves out is taken from the original.
 #[derive(Debug, Deserialize)]
@@ -66,27 +66,16 @@ impl From<&Message> for PartialMessage {
 }
 
 impl PartialMessage {
-    /// Nothing but its text says that it is another message.
-    fn could_be(&self, original: &Message) -> bool {
+    fn has_role_of(&self, original: &Message) -> bool {
         let kind = original.kind();
-        let call_id = kind.tool().map(|tool| &tool.call_id);
-        self.role == kind.role()
-            && self.kind.is_none_or(|shape| shape == Shape::of(kind))
-            && self.tool_call_id.as_ref().is_none_or(|id| Some(id) == call_id)
+        self.role == kind.role() && self.kind.is_none_or(|shape| shape == Shape::of(kind))
     }
 
-    /// How well it passes for `original` with its text changed. `None` if it does not. A note may
-    /// quote a message, so unless it starts alike, it must stand right where the original would.
-    fn likeness(&self, original: &Message, is_in_its_place: bool) -> Option<usize> {
-        let (text, whole) = (self.text.trim(), original.text().trim());
-        let same = |pair: &(u8, u8)| pair.0 == pair.1;
-        let head = text.bytes().zip(whole.bytes()).take_while(same).count();
-        let tail = text.bytes().rev().zip(whole.bytes().rev()).take_while(same).count();
-        if text == whole || (is_in_its_place && text.contains(whole)) {
-            return Some(2 * whole.len().max(LEAST_LIKENESS));
-        }
-        let is_alike = head >= LEAST_LIKENESS || (is_in_its_place && head + tail >= LEAST_LIKENESS);
-        (self.is_of_a_tool() || is_alike).then_some(head + tail)
+    /// Nothing but its text says that it is another message.
+    fn could_be(&self, original: &Message) -> bool {
+        let call_id = original.kind().tool().map(|tool| &tool.call_id);
+        self.has_role_of(original)
+            && self.tool_call_id.as_ref().is_none_or(|id| Some(id) == call_id)
     }
 
     fn is_of_a_tool(&self) -> bool {
@@ -132,75 +121,151 @@ impl PartialMessage {
 pub fn identify(
     sent: &[PartialMessage],
     history: &[Message],
+    sources: &Sources,
     keeps_ids: bool,
 ) -> Result<Vec<Message>, String> {
     let ids: FxHashMap<&str, usize> = history.iter().map(Message::id).zip(0..).collect();
-    let mut origins: Vec<Option<usize>> =
+    let places: Vec<Option<usize>> =
         sent.iter().map(|partial| ids.get(partial.id.as_str()?).copied()).collect();
-    if !keeps_ids && origins.contains(&None) {
-        let has_kept_some = origins.iter().any(Option::is_some);
-        let is_own = |partial: &PartialMessage| {
-            has_kept_some && !partial.is_of_a_tool() && !partial.id.is_null() && partial.id != ""
-        };
-        match_equal(sent, history, &mut origins, is_own);
-        match_changed(sent, history, &mut origins, is_own);
+    let has_kept_ids = places.iter().any(Option::is_some);
+    let mut search = Search { sent, history, sources, places, has_kept_ids };
+    if !keeps_ids && search.places.contains(&None) {
+        search.run();
     }
-    let messages = sent.iter().zip(origins).zip(1..).map(|((partial, origin), number)| {
-        let message = partial.complete(origin.map(|origin| &history[origin]));
+    let messages = sent.iter().zip(search.places).zip(1..).map(|((partial, place), number)| {
+        let message = partial.complete(place.map(|place| &history[place]));
         message.map_err(|fault| format!("message {number} {fault}"))
     });
     messages.collect()
 }
 
-/// Equal texts recur, so this goes from the end and takes the latest that keeps the order.
-fn match_equal(
-    sent: &[PartialMessage],
-    history: &[Message],
-    origins: &mut [Option<usize>],
-    is_own: impl Fn(&PartialMessage) -> bool,
-) {
-    let mut places: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
-    for (place, message) in history.iter().enumerate() {
-        places.entry(message.text().fingerprint()).or_default().push(place);
-    }
-    let mut end = history.len();
-    for (partial, origin) in sent.iter().zip(origins).rev() {
-        if origin.is_none() && !is_own(partial) {
-            let equal = places.get(&partial.text.fingerprint()).map_or(&[][..], Vec::as_slice);
-            // A text that stands once is itself even out of order, which is then reported.
-            let before = if equal.len() == 1 { 1 } else { equal.partition_point(|&at| at < end) };
-            *origin = equal[..before].iter().copied().rfind(|&at| partial.could_be(&history[at]));
-        }
-        end = origin.unwrap_or(end);
-    }
+/// Finds the place in the history of each message that came without its id, from the surest signs
+/// to the weakest. One that is not found is the subject's own, and may still quote the history.
+struct Search<'a> {
+    sent: &'a [PartialMessage],
+    history: &'a [Message],
+    sources: &'a Sources,
+    places: Vec<Option<usize>>,
+    has_kept_ids: bool,
 }
 
-/// Looks for each of the rest between the originals of its neighbours.
-fn match_changed(
-    sent: &[PartialMessage],
-    history: &[Message],
-    origins: &mut [Option<usize>],
-    is_own: impl Fn(&PartialMessage) -> bool,
-) {
-    let mut end = history.len();
-    for (index, partial) in sent.iter().enumerate().rev() {
-        if origins[index].is_none() && !is_own(partial) {
-            let start = origins[..index].iter().rev().find_map(|origin| Some((*origin)? + 1));
-            let gap = (start.unwrap_or(0)..end).filter(|&at| partial.could_be(&history[at]));
-            let is_in_its_place = |at| at + 1 == end || (at == 0 && partial.role == Role::System);
-            let likely = gap
-                .filter_map(|at| Some((partial.likeness(&history[at], is_in_its_place(at))?, at)));
-            // Chance likeness must not outweigh the order.
-            let rank = |&(bytes, at): &(usize, usize)| (bytes / LEAST_LIKENESS, at);
-            // Results may be sent in another order than they came.
-            let by_call_id = || {
-                history
-                    .iter()
-                    .rposition(|it| partial.tool_call_id.is_some() && partial.could_be(it))
-            };
-            origins[index] = likely.max_by_key(rank).map(|(_, at)| at).or_else(by_call_id);
+impl Search<'_> {
+    fn run(&mut self) {
+        let (history, sources) = (self.history, self.sources);
+        let mut by_text: FxHashMap<u64, Vec<usize>> = FxHashMap::default();
+        for (place, message) in history.iter().enumerate() {
+            by_text.entry(message.text().fingerprint()).or_default().push(place);
         }
-        end = origins[index].unwrap_or(end);
+        let equal = |text: &Text| by_text.get(&text.fingerprint()).map_or(&[][..], Vec::as_slice);
+
+        // A long text that stands once is itself, even in the wrong place or role.
+        for index in self.unknown() {
+            let text = &self.sent[index].text;
+            if let [place] = *equal(text)
+                && sources.is_traceable(text)
+            {
+                self.places[index] = Some(place);
+            }
+        }
+        self.between_neighbours(|partial, gap| {
+            let is_call = partial.tool_call_id.is_some() && partial.role == Role::Assistant;
+            gap.rev().filter(|_| is_call).find(|&place| partial.could_be(&history[place]))
+        });
+        self.results_by_their_calls();
+        self.between_neighbours(|partial, gap| {
+            let is_possible =
+                |place: &usize| gap.contains(place) && partial.has_role_of(&history[*place]);
+            let latest = |text| equal(text).iter().copied().rfind(is_possible);
+            latest(&partial.text).or_else(|| {
+                let held = sources.find(&partial.text, None).into_iter().filter_map(|found| {
+                    let (place, ends) =
+                        (latest(found.text)?, Difference::new(&partial.text, found.text));
+                    // A note may quote a message, so one that is not cut at an end of the text is
+                    // taken for the message only where that would stand.
+                    let is_in_place =
+                        place + 1 == gap.end || (place == 0 && partial.role == Role::System);
+                    let is_it = match found.fate.is_intact() {
+                        true => found.is_certain || is_in_place,
+                        false => ends.keeps_head() || ends.keeps_tail(),
+                    };
+                    is_it.then_some((found.is_certain, found.fate.is_intact(), place))
+                });
+                held.max().map(|(.., place)| place)
+            })
+        });
+        // A stub for a result, from a subject that gives no call ids.
+        self.between_neighbours(|partial, gap| {
+            gap.rev()
+                .filter(|_| partial.role == Role::Tool)
+                .find(|&place| partial.could_be(&history[place]))
+        });
+
+        // What is left may have been sent out of order, which must not be hidden.
+        let mut taken: FxHashSet<usize> = self.places.iter().flatten().copied().collect();
+        for index in self.unknown() {
+            let partial = &self.sent[index];
+            let is_free =
+                |place: &usize| partial.could_be(&history[*place]) && !taken.contains(place);
+            self.places[index] = match *equal(&partial.text) {
+                _ if partial.tool_call_id.is_some() => (0..history.len()).rfind(is_free),
+                [place] => Some(place).filter(is_free),
+                _ => None,
+            };
+            taken.extend(self.places[index]);
+        }
+    }
+
+    /// From the last to the first.
+    fn unknown(&self) -> Vec<usize> {
+        let is_own = |partial: &PartialMessage| {
+            self.has_kept_ids
+                && !partial.is_of_a_tool()
+                && !partial.id.is_null()
+                && partial.id != ""
+        };
+        (0..self.sent.len())
+            .rev()
+            .filter(|&at| self.places[at].is_none() && !is_own(&self.sent[at]))
+            .collect()
+    }
+
+    /// Equal texts recur, so this goes from the end, and `choose` takes the latest that will do.
+    fn between_neighbours(
+        &mut self,
+        choose: impl Fn(&PartialMessage, Range<usize>) -> Option<usize>,
+    ) {
+        let mut next = 0;
+        let starts: Vec<usize> = (self.places.iter())
+            .map(|place| {
+                let start = next;
+                next = place.map_or(next, |place| place + 1);
+                start
+            })
+            .collect();
+        let (mut end, mut passed) = (self.history.len(), self.sent.len());
+        for index in self.unknown() {
+            end = self.places[index..passed].iter().flatten().next().copied().unwrap_or(end);
+            self.places[index] = choose(&self.sent[index], starts[index]..end);
+            passed = index + 1;
+        }
+    }
+
+    /// Ids may recur, so a result is the first with its id after its call.
+    fn results_by_their_calls(&mut self) {
+        for index in self.unknown() {
+            let partial = &self.sent[index];
+            if partial.role != Role::Tool || partial.tool_call_id.is_none() {
+                continue;
+            }
+            let call = self.sent[..index].iter().rposition(|it| {
+                it.role == Role::Assistant && it.tool_call_id == partial.tool_call_id
+            });
+            let mut later = call
+                .and_then(|call| self.places[call])
+                .into_iter()
+                .flat_map(|at| at..self.history.len());
+            self.places[index] = later.find(|&place| partial.could_be(&self.history[place]));
+        }
     }
 }
 
@@ -222,6 +287,14 @@ mod tests {
             Message::new("7", Kind::User, "A long paste, of which the middle may go."),
             Message::new("8", Kind::User, "Go on.").with_images(vec![Image::new(1, 1, 1)]),
         ]
+    }
+
+    fn identify(
+        sent: &[PartialMessage],
+        history: &[Message],
+        keeps_ids: bool,
+    ) -> Result<Vec<Message>, String> {
+        super::identify(sent, history, &Sources::of(history), keeps_ids)
     }
 
     fn identified(sent: &[(&str, &str)]) -> Vec<Message> {
@@ -253,7 +326,7 @@ mod tests {
             ("assistant", "{}"),
             ("tool", "[gone]"),
             ("tool", "[gone]"),
-            ("user", "A long paste..may go."),
+            ("user", "A long paste, of which the middle..go."),
             ("user", "Go on."),
         ];
         assert_eq!(ids(&sent), "?345678");

@@ -18,21 +18,24 @@ pub use external::{Launcher, Script};
 pub use identify::{PartialMessage, identify};
 use overbrim_kernel::{Message, Model, Nudge, Policy, Receipt, Remedy, Tags, Text, Usage};
 pub use planted::Planted;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 #[cfg(feature = "cli")]
 pub use server::{Server, Settings};
 
 use crate::judge::Features;
+use crate::judge::follow::Sources;
 use crate::judge::trace::{Purpose, SelfReport, Summary};
 use crate::text::{MeterKind, Tokenizer};
 
 /// What a host is configured with, for a whole conversation.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Setup {
     pub policy: Policy,
     pub meter: MeterKind,
     /// The tokenizer behind an exact meter.
     pub tokenizer: Tokenizer,
+    /// A message format gets each text as a list of parts.
+    pub has_parts: bool,
 }
 
 /// What a host hands its subject.
@@ -41,6 +44,8 @@ pub struct TurnInput<'a> {
     pub purpose: Purpose,
     /// The whole history, uncut.
     pub messages: &'a [Message],
+    /// For finding the history in what a subject sends back.
+    pub sources: &'a Sources,
     pub schemas: Option<&'a Text>,
     pub model: &'a Model,
     pub tags: Tags,
@@ -51,7 +56,7 @@ pub struct TurnInput<'a> {
     /// What the host took off that room for the schemas. Reported usage includes them.
     pub schema_tokens: u64,
     pub last_input_tokens: Option<u64>,
-    /// The request before this one was rejected, perhaps for its size.
+    /// The last reply was a rejection for size.
     pub overflowed: bool,
 }
 
@@ -119,6 +124,8 @@ pub struct Rejected {
     pub body: String,
     /// The request was too large.
     pub overflowed: bool,
+    /// What the model had written, if it was stopped for length. The status is then 200.
+    pub cut_off: Option<String>,
 }
 
 /// The subject exited, hung or broke its protocol.

@@ -11,6 +11,7 @@ use strum::VariantArray;
 use super::protocol::{Block, Ends, Feature, Fields, Op, VERSION, resume, shared_start};
 use super::{BuiltIn, Crash, Decision, ProposedRequest, Setup, Span, SubjectDriver, TurnInput};
 use crate::base::files::write_new;
+use crate::judge::follow::Sources;
 use crate::judge::trace::Purpose;
 use crate::text::{MeterKind, Tokenizer};
 
@@ -172,6 +173,7 @@ impl Call<'_> {
         let ask = TurnInput {
             purpose: fields.get("purpose")?.unwrap_or(Purpose::Turn),
             messages: told,
+            sources: &Sources::default(),
             schemas: schemas.as_ref(),
             model: &model,
             tags: fields.get("tags")?.unwrap_or_default(),
@@ -215,6 +217,7 @@ impl Call<'_> {
             policy,
             meter: meter.or(fields.get("meter")?).unwrap_or_default(),
             tokenizer: tokenizer.or(fields.get("tokenizer")?).unwrap_or_default(),
+            has_parts: false,
         })
     }
 

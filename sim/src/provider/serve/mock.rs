@@ -7,7 +7,7 @@ use overbrim_wire::{Format, ModelRequest, OutputRule, Stop, ToolCall, ToolChoice
 
 use super::{Admission, Backend, LogEntry, ModelReply, example};
 use crate::provider::{
-    Compliance, Overflow, Provider, Rejection, SimulatedProvider, Style, UsageStyle, summarise,
+    Overflow, Provider, Rejection, SimulatedProvider, Style, Summariser, UsageStyle,
 };
 
 pub struct Mock {
@@ -42,7 +42,7 @@ impl Backend for Mock {
     ) -> Result<ModelReply, Rejection> {
         let read = admission.answer.clone()?.read;
         if request.is_compaction {
-            return Ok(ModelReply::text(summarise(Compliance::Comply, &request.messages)));
+            return Ok(ModelReply::text(Summariser::unbounded().write(&request.messages)));
         }
         let reply = match wanted_tool(request) {
             None => ModelReply::text(format!("I read {read} tokens.")),

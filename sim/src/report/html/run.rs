@@ -5,11 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::texts::{CHANGES, Difference, ORIGINALS, Texts};
+use crate::judge::follow::Fate;
 use crate::judge::trace::{Entry, HistoryChange, Reply, RequestView, Sent, Trace, Turn, Visitor};
 use crate::judge::verdict::{RunResult, Verdict, Violation};
 use crate::provider::MessageSize;
 use crate::report::cost::Prices;
-use crate::report::fate::Fate;
 use crate::report::figures::Figure;
 use crate::report::measures::Measures;
 use crate::report::{brief, words};
@@ -26,6 +26,7 @@ pub struct Run {
     verdict: Verdict,
     inconclusive: Option<String>,
     violations: Vec<Violation>,
+    warnings: Vec<Violation>,
     waivers: Vec<String>,
     figures: Vec<Figure>,
     /// The text of the tool schemas.
@@ -162,6 +163,7 @@ impl Run {
             inconclusive: judged.inconclusive.clone(),
             waivers: words::waivers(judged).collect(),
             violations: judged.violations.clone(),
+            warnings: judged.warnings.clone(),
             figures: Measures::of(trace, prices).figures(),
             history: history.collect(),
             schemas: trace.schemas.as_ref().map(|text| texts.excerpt(text, CHANGES.each_of(1))),
@@ -170,7 +172,8 @@ impl Run {
             steps: Vec::new(),
         };
         let sent = trace.requests().flat_map(|request| &request.tail);
-        let changed: FxHashSet<_> = sent.filter(|sent| !sent.is_whole).map(FormKey::of).collect();
+        let changed: FxHashSet<_> =
+            sent.filter(|sent| !sent.is_intact()).map(FormKey::of).collect();
         let (places, notes, marks) = Default::default();
         let changes = changed.len();
         let mut writer = Writer { trace, run, texts, changes, places, notes, marks };
@@ -237,7 +240,7 @@ impl Writer<'_, '_> {
         *self.places.entry(FormKey::of(sent)).or_insert_with(|| {
             let (text, changes) = (sent.message.text(), self.changes);
             let (layer, text) = match (sent.origin, layer(&sent.message)) {
-                (Some(_), layer) if sent.is_whole => (layer, None),
+                (Some(_), layer) if sent.is_intact() => (layer, None),
                 (Some(origin), layer) => {
                     let original = self.trace.history[origin].message.text();
                     (layer, Some(Wording::Changed(self.texts.difference(original, text, changes))))
@@ -302,14 +305,13 @@ impl<'a> Visitor<'a> for Writer<'a, '_> {
         let (request, reported) = (view.request, self.trace.reported(view.request));
         let forms: Vec<usize> = request.tail.iter().map(|sent| self.form(sent)).collect();
         let tail = forms.chunk_by(|a, b| a + 1 == *b).map(|same| (same[0], same[same.len() - 1]));
-        let changes = view.changes.iter().filter(|_| !request.is_side_request);
+        let changes = view.changes.iter();
         let fates: Vec<(usize, Fate)> =
-            changes.map(|change| (change.origin, Fate::of(change, reported))).collect();
+            changes.map(|change| (change.origin, change.fate)).collect();
 
-        let loses = |(_, fate): &(usize, Fate)| matches!(fate, Fate::Cut | Fate::Dropped);
         if reported.events.iter().any(|event| matches!(event, Event::Handoff(_))) {
             self.marks.push(Sign::Handoff);
-        } else if fates.iter().any(loses) {
+        } else if view.losses().next().is_some() {
             self.marks.push(Sign::Cut);
         }
         self.marks.extend(match request.reply {

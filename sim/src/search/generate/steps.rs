@@ -43,6 +43,9 @@ struct FeatureWeights {
     interjections: u64,
     fixed_ids: u64,
     written_arguments: u64,
+    commentary: u64,
+    /// Of texts such as "Continue.", which recur, and are too short to follow.
+    stock_texts: u64,
 }
 
 struct Writer<'a, 'b> {
@@ -71,7 +74,7 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
         restarts: choices.weight(25),
         switches: choices.weight(12),
         failing_exports: choices.weight(10),
-        compression: choices.weight(25),
+        compression: choices.weight(40),
         rewinds: choices.weight(15),
         edits: choices.weight(15),
         clearing: choices.weight(10),
@@ -80,8 +83,14 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
         interjections: choices.weight(15),
         fixed_ids: choices.weight(10),
         written_arguments: choices.weight(12),
+        commentary: choices.weight(30),
+        stock_texts: choices.pick(&[40, 10, 10]),
     };
-    let kinds = (0..choices.number(1..=3)).map(|_| choices.pick(&TextKind::ALL)).collect();
+    let kind = |choices: &mut Choices| match choices.chance(30) {
+        true => choices.pick(&[TextKind::Cjk, TextKind::Cjk, TextKind::RareCjk]),
+        false => choices.pick(&TextKind::ALL),
+    };
+    let kinds = (0..choices.number(1..=3)).map(|_| kind(choices)).collect();
     let window = scenario.provider.window;
     let budget = scenario.limits().sure_budget();
     let cap = cap_under(&scenario.policy(None).unwrap_or_default(), budget)
@@ -138,6 +147,9 @@ impl Writer<'_, '_> {
                 .map(|_| self.tool())
                 .collect();
             step.sequential = self.choices.chance(35);
+            if self.choices.chance(self.weights.commentary) {
+                step.commentary = self.text(0);
+            }
             if self.choices.chance(self.weights.interjections) {
                 step.interjection = self.text(self.weights.pastes / 2).or(Some("Wait.".into()));
             }
@@ -180,7 +192,7 @@ impl Writer<'_, '_> {
         step.export_fails = choices.chance(weights.failing_exports);
         step.compress = choices.chance(weights.compression);
         step.decompress = choices
-            .maybe(weights.compression / 2, |choices| choices.number(1..=6) as u32)
+            .maybe(weights.compression, |choices| choices.number(1..=6) as u32)
             .unwrap_or(0);
         step.full_compression = choices.maybe(weights.compression / 3, |choices| {
             choices.weighted(&[(3, FullCompression::CutFirst), (1, FullCompression::Uncut)])
@@ -258,7 +270,9 @@ impl Writer<'_, '_> {
     fn text(&mut self, percent: u64) -> Option<TextSpec> {
         let amount = match self.choices.chance(percent) && self.allowance > 0 {
             true => self.large(),
-            false => self.choices.maybe(60, |choices| Amount::Tokens(choices.number(1..=120)))?,
+            false => self.choices.maybe(100 - self.weights.stock_texts, |choices| {
+                Amount::Tokens(choices.number(1..=120))
+            })?,
         };
         let text = TextSpec::Generated(self.choices.pick(&self.kinds), amount);
         self.spend(tokens_of(&text));

@@ -39,8 +39,10 @@ pub fn belief(choices: &mut Choices, window: u64) -> Option<u64> {
 pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
     let window = window(choices).min(max_window);
     let mut scenario = Scenario::new(window);
-    scenario.seed = choices.number(0..=255);
+    scenario.seed = choices.number(0..=u16::MAX.into());
     scenario.hosts = vec![choices.pick(&HostKind::both())];
+
+    scenario.twice = choices.chance(12);
 
     let provider = &mut scenario.provider;
     provider.tokenizer = choices.weighted(&[(9, Tokenizer::O200k), (1, Tokenizer::Cl100k)]);
@@ -83,20 +85,22 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
     (host.system, host.schemas) = (overhead(50, TextKind::Prose), overhead(25, TextKind::Json));
     host.protocol =
         choices.maybe(15, |choices| choices.pick(&[Protocol::Anthropic, Protocol::OpenAi]));
+    host.parts = choices.chance(25);
     host.compress_after_cut = choices.chance(12);
     if choices.chance(5) {
         (host.deadline, provider.summary_tokens_per_second) = (Some(300), Some(window / 600));
     }
 
     let model = &mut scenario.model;
-    use Compliance::{Comply, Empty, Ignore, Inflate, RepeatBadCall};
+    use Compliance::{Comply, Empty, Ignore, Inflate, Overrun, RepeatBadCall};
     model.compress = choices.weighted(&[
-        (10, Ignore),
-        (6, Comply),
+        (8, Ignore),
+        (8, Comply),
         (1, RepeatBadCall),
         (1, Empty),
         (1, Inflate),
+        (1, Overrun),
     ]);
-    (model.greedy, model.reread) = (choices.chance(12), choices.chance(6));
+    (model.greedy, model.reread) = (choices.chance(30), choices.chance(6));
     scenario
 }

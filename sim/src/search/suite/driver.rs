@@ -1,6 +1,6 @@
 //! Drives a [`Subject`] as the runner drives any other.
 
-use overbrim_kernel::{Message, Receipt, Remedy, Usage};
+use overbrim_kernel::{Receipt, Remedy, Usage};
 
 use super::subject::{Action, Block, Feature, Request, Subject, Turn};
 use crate::judge::Features;
@@ -66,13 +66,14 @@ impl<S: Subject, F: Fn() -> S> InProcess<S, F> {
         std::mem::replace(&mut self.subject, loaded)
     }
 
-    fn proposal(&self, request: Request, history: &[Message]) -> Result<ProposedRequest, Crash> {
+    fn proposal(&self, request: Request, input: &TurnInput) -> Result<ProposedRequest, Crash> {
         let Request { mut messages, nudge, max_output, drop_stale_reasoning, tokens, room, events } =
             request;
         let Features { compress, export, ladder, .. } = self.features;
         if !ladder {
             let sent: Vec<_> = messages.iter().map(PartialMessage::from).collect();
-            messages = identify(&sent, history, compress || export).map_err(Crash)?;
+            messages = identify(&sent, input.messages, input.sources, compress || export)
+                .map_err(Crash)?;
         }
         let tier = nudge.as_ref().map(|nudge| nudge.tier);
         let reported = SelfReport { tokens, budget: room, events, nudge: tier };
@@ -106,9 +107,9 @@ impl<S: Subject, F: Fn() -> S> SubjectDriver for InProcess<S, F> {
         let action = self.subject.next_action(&self.host.turn(input));
         (self.host.summary, self.host.exported) = (None, None);
         Ok(match action {
-            Action::Send(request) => Decision::Send(self.proposal(request, input.messages)?),
+            Action::Send(request) => Decision::Send(self.proposal(request, input)?),
             Action::Summarise(messages) => {
-                Decision::Summarise(self.proposal(Request::new(messages), input.messages)?)
+                Decision::Summarise(self.proposal(Request::new(messages), input)?)
             }
             Action::Export(markdown) => Decision::Export(markdown.into()),
             Action::CannotFit(reason) => Decision::CannotFit(reason),

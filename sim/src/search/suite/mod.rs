@@ -45,7 +45,27 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
         self
     }
 
-    /// The share of the budget that a loss must leave filled, in place of 0.25.
+    /// Makes warnings fail too.
+    pub fn strict(mut self) -> Self {
+        self.harness.criteria.is_strict = true;
+        self
+    }
+
+    /// Judges just this invariant, and any others that are named so, each as an error.
+    ///
+    /// # Panics
+    /// If no invariant has this id.
+    #[track_caller]
+    pub fn only(mut self, id: &str) -> Self {
+        self.harness
+            .criteria
+            .only
+            .extend(id.split(',').map(|id| valid(Criteria::parse_invariant(id))));
+        self
+    }
+
+    /// The share of the budget that a loss must leave filled, in place of 0.25. Any breach of
+    /// `floor` is then an error.
     ///
     /// # Panics
     /// Unless it is from 0 to 1.
@@ -146,7 +166,7 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
         catalogue::suit_to_others(&mut scenarios);
         scenarios
             .retain_mut(|named| self.window.is_none_or(|it| named.scenario.resize(it).is_ok()));
-        self.play(scenarios).expect("the catalogue is valid")
+        valid(self.play(scenarios).map_err(|error| error.to_string()))
     }
 
     /// As [`explore`](Self::explore).
@@ -154,8 +174,8 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
         let player = || SubjectPlayer::new(&self.harness, Box::new(self.subject()));
         let search = Search { seed, cases, shard: Shard::default(), examples: 1 };
         let found = search.explore(|| Ok(player()), |_| true);
-        let shrunk = found.and_then(|found| Counterexample::of_search(found, &mut player()));
-        Report::of_search(shrunk.expect("generated scenarios are valid"))
+        let shrunk = found.and_then(|found| Counterexample::of_search(&found, &mut player()));
+        Report::of_search(valid(shrunk.map_err(|error| error.to_string())))
     }
 
     fn play(&self, scenarios: Vec<Named>) -> Result<Report, InputError> {

@@ -15,6 +15,7 @@ const TABLE_WIDTH: usize = 100;
 #[must_use = "a report fails no test by itself; call `assert_passed`, or look at it"]
 pub struct Report {
     failures: Vec<Counterexample>,
+    warnings: Vec<Counterexample>,
     text: String,
     snapshot: String,
 }
@@ -37,15 +38,20 @@ impl Report {
         table::write(&mut table, &runs, &Prices::default(), TABLE_WIDTH)
             .expect("memory takes any write");
         let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&table)).to_string();
-        Self { failures: Counterexample::of_runs(&runs), text, snapshot }
+        let (warnings, failures) =
+            Counterexample::of_runs(&runs).into_iter().partition(|it| it.is_warning);
+        Self { failures, warnings, text, snapshot }
     }
 
-    pub(super) fn of_search(failures: Vec<Counterexample>) -> Self {
-        let text = Counterexample::report(&failures);
-        Self { failures, snapshot: text.clone(), text }
+    pub(super) fn of_search(found: Vec<Counterexample>) -> Self {
+        let (warnings, failures): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|it| it.is_warning);
+        let text = [&failures, &warnings].map(|each| Counterexample::report(each)).join("\n");
+        let text = text.trim_start().to_owned();
+        Self { failures, warnings, snapshot: text.clone(), text }
     }
 
-    /// No invariant broke.
+    /// There was no error. There may be warnings.
     pub fn passed(&self) -> bool {
         self.failures.is_empty()
     }
@@ -55,17 +61,25 @@ impl Report {
         &self.failures
     }
 
+    /// Each invariant that gave a warning, with its conversation.
+    pub fn warnings(&self) -> &[Counterexample] {
+        &self.warnings
+    }
+
     /// What happened, in a few lines a scenario that are the same on any machine. It is made for
     /// `insta::assert_snapshot!`. Of a search, it is the shrunk failures.
     pub fn snapshot(&self) -> &str {
         &self.snapshot
     }
 
+    /// Prints any warnings, which `cargo test -- --nocapture` shows.
+    ///
     /// # Panics
     /// With this report, if an invariant broke.
     #[track_caller]
     pub fn assert_passed(&self) {
         assert!(self.passed(), "\n{self}");
+        eprint!("{}", Counterexample::report(&self.warnings));
     }
 }
 

@@ -92,7 +92,7 @@ pub struct Turn<'a> {
     pub budget: u64,
     /// The provider's count for the last request that it accepted, if it gave one.
     pub last_input_tokens: Option<u64>,
-    /// The request before this one was rejected, perhaps for its size.
+    /// The last request was rejected for its size.
     pub overflowed: bool,
     /// What came of the [`Action::Summarise`] that it just asked for.
     pub summary: Option<Result<&'a str, &'a Rejected>>,

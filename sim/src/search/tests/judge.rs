@@ -53,7 +53,7 @@ impl SubjectDriver for Altered {
         let mut request = self.sound.turn(ask.messages, ask.budget.saturating_sub(40));
         self.has_altered.set((self.alter)(&mut request, ask.messages) || self.has_altered.get());
         let sent: Vec<PartialMessage> = request.iter().map(PartialMessage::from).collect();
-        let messages = identify(&sent, ask.messages, false).map_err(Crash)?;
+        let messages = identify(&sent, ask.messages, ask.sources, false).map_err(Crash)?;
         Ok(Decision::Send(ProposedRequest { messages, ..ProposedRequest::default() }))
     }
 }
@@ -83,7 +83,7 @@ fn cases(usual: u64) -> std::ops::Range<u64> {
 }
 
 fn prompt(request: &[Message]) -> usize {
-    request.iter().rposition(|message| *message.kind() == Kind::User).unwrap()
+    request.iter().rposition(|it| *it.kind() == Kind::User && it.id() != "too-large").unwrap()
 }
 
 fn retext(message: &mut Message, change: impl FnOnce(&str) -> String) -> bool {
@@ -125,8 +125,8 @@ fn sound_subjects_pass_with_any_harmless_change() {
         let played = cases(if seed == 0 { 120 } else { 24 }).into_par_iter();
         let played = played.filter_map(|case| play_altered(alter, seed, case));
         alarms.par_extend(played.filter_map(|(scenario, run)| {
-            let (subject, first) = (&run.trace.setting.subject, run.violations.first()?);
-            Some(format!("{subject} with {name}: {first:?}\n{}", scenario.to_toml()))
+            let (subject, first) = (&run.trace.setting.subject, run.errors_and_warnings().next()?);
+            Some(format!("{subject} with {name}: {}\n{}", first.headline(), scenario.to_toml()))
         }));
     }
     assert!(alarms.is_empty(), "{}", alarms.join("\n"));
@@ -173,7 +173,10 @@ fn faults_put_into_sound_requests_are_caught() {
         let spoilt = (0..1_000).filter_map(|case| play_altered(alter, seed, case)).take(5);
         let caught = spoilt.map(|(scenario, run)| {
             assert!(
-                run.violations.iter().any(|it| it.invariant == invariant.id()),
+                run.violations
+                    .iter()
+                    .flat_map(|it| it.with_consequences())
+                    .any(|it| it.invariant == invariant.id()),
                 "{invariant:?}:\n{}",
                 scenario.to_toml()
             );
@@ -274,6 +277,6 @@ fn what_a_subject_says_of_itself_changes_nothing_but_honest_report() {
             (findings, report)
         });
         assert_eq!(honest.0, lying.0, "case {case}");
-        assert!(lying.1.judged < 3 || lying.1.broken.is_some(), "case {case}");
+        assert!(lying.1.judged < 3 || lying.1.error.is_some(), "case {case}");
     });
 }

@@ -16,9 +16,11 @@ use super::generate::from_bytes;
 use super::*;
 use crate::judge::Criteria;
 use crate::judge::invariants::Invariant;
+use crate::judge::verdict::RunResult;
 use crate::play::harness::Harness;
 use crate::play::subject::{Bug, BuiltIn, Planted, SubjectDriver};
-use crate::scenario::{Mark, Plan};
+use crate::scenario::{Amount, Mark, Plan, Step, TextSpec};
+use crate::text::TextKind;
 
 const CASES_FOR_A_BUG: u64 = 2_000;
 
@@ -32,11 +34,7 @@ fn search(harness: &Harness, cases: u64, shard: Shard) -> Exploration {
 /// The row of the manual's table.
 fn find_and_shrink(bug: Bug) -> Result<String, String> {
     let invariant = bug.breaks();
-    let waived = Invariant::VARIANTS.iter().copied().filter(|&other| other != invariant);
-    let criteria = Criteria {
-        waived: waived.map(|other| (other, String::new())).collect(),
-        ..Criteria::default()
-    };
+    let criteria = Criteria { only: [invariant].into(), ..Criteria::default() };
     let harness = Harness { criteria, ..Harness::default() };
     let search = Search { seed: 0, cases: CASES_FOR_A_BUG, shard: Shard::default(), examples: 1 };
     let player = &mut SubjectPlayer::new(&harness, Box::new(Planted::new(bug)));
@@ -89,6 +87,21 @@ fn a_planted_bug_is_found_and_shrunk_for_each_invariant() {
 }
 
 #[test]
+fn the_bugs_of_summaries_and_pairing_are_revealed_by_one_invariant_alone() {
+    for bug in [Bug::ResultsSwapped, Bug::SummaryNotSent, Bug::SummarisesEveryTurn] {
+        let harness = Harness::default();
+        let player = &mut SubjectPlayer::new(&harness, Box::new(Planted::new(bug)));
+        let mut runs =
+            (0..CASES_FOR_A_BUG).flat_map(|case| player.play(&from_seed(0, case)).unwrap());
+        let is_alone = |run: &RunResult| {
+            let broken = run.violations.iter().flat_map(|it| it.with_consequences());
+            broken.map(|it| it.invariant).eq([bug.breaks().id()])
+        };
+        assert!(runs.any(|run| is_alone(&run)), "{bug}");
+    }
+}
+
+#[test]
 #[ignore = "slow, so .ci/run calls it"]
 fn every_planted_bug_is_found_and_shrunk() {
     assert_found_and_shrunk(Bug::value_variants());
@@ -107,6 +120,37 @@ fn search_reaches_everything_and_finds_nothing_in_the_kernel() {
     }
     for invariant in Invariant::VARIANTS {
         assert!(found.judged[invariant] > 0, "{invariant:?} had nothing to judge");
+    }
+}
+
+#[test]
+fn what_the_product_is_for_comes_in_one_case_in_ten() {
+    const CASES: u64 = 300;
+    let shapes = (0..CASES).into_par_iter().map(|case| {
+        let scenario = from_seed(3, case);
+        let budget = scenario.limits().sure_budget();
+        let is_large = |text: &TextSpec, kinds: &[TextKind]| {
+            matches!(text, TextSpec::Generated(kind, Amount::Tokens(tokens)) if kinds.contains(kind) && *tokens >= budget / 5)
+        };
+        let chinese = [TextKind::Cjk, TextKind::RareCjk];
+        let any = |has: &dyn Fn(&Step) -> bool| scenario.steps.iter().any(has);
+        let runs = Harness::default().play(&Plan::new("", scenario.clone()), &mut BuiltIn::default());
+        let marks = runs.unwrap()[0].trace.marks();
+        let times = |mark| marks.get(&mark).copied().unwrap_or(0);
+        [
+            ("a large paste", any(&|step| is_large(&step.user, &TextKind::ALL))),
+            ("a long Chinese prompt", any(&|step| is_large(&step.user, &chinese))),
+            ("a Chinese dump", any(&|step| is_large(&step.reply, &chinese) || step.tools.iter().any(|it| is_large(&it.result, &chinese)))),
+            ("a burst of results", any(&|step| !step.sequential && step.tools.iter().any(|it| it.count >= 5 && it.result != "ok".into()))),
+            ("repeated decompression", times(Mark::Decompress) >= 2),
+            ("repeated compaction", times(Mark::Tier1) + times(Mark::FullCompression) >= 3),
+            ("texts as lists of parts", scenario.host.parts),
+        ]
+    });
+    let shapes: Vec<_> = shapes.collect();
+    for (at, (name, _)) in shapes[0].iter().enumerate() {
+        let cases = shapes.iter().filter(|case| case[at].1).count() as u64;
+        assert!(10 * cases >= CASES, "{name} comes in {cases} of {CASES} cases");
     }
 }
 

@@ -103,6 +103,10 @@ impl Sound {
             self.start = history.len();
         }
         let mut request = self.request();
+        let newest = history.iter().rfind(|it| *it.kind() != Kind::User);
+        if self.start == history.len() && newest.is_some_and(is_result) {
+            request.push(Message::new("too-large", Kind::User, "[Your calls returned too much.]"));
+        }
         let asked = history[..self.start].iter().rev().filter(|it| *it.kind() == Kind::User);
         let quotes: Vec<String> =
             asked.take(3).map(|it| format!("{:.50}", it.text().as_str())).collect();

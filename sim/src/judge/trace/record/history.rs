@@ -1,9 +1,10 @@
 //! Records the history as it grows and changes.
 
-use overbrim_kernel::{Kind, Message};
+use overbrim_kernel::{Kind, Message, Text};
 use rustc_hash::FxHashSet;
 
 use super::Recorder;
+use crate::judge::follow::Source;
 use crate::judge::trace::{Entry, HistoryChange, Original};
 
 impl Recorder {
@@ -17,6 +18,11 @@ impl Recorder {
             let turn = self.turn();
             (turn.user, turn.required) = (turn.user.min(origin), required);
         }
+    }
+
+    /// The next result with this text only repeats what was said before, from an export or a block.
+    pub fn expect_repetition(&mut self, text: &Text) {
+        self.sources.add_repetition(text);
     }
 
     /// The history is now `messages`.
@@ -41,6 +47,7 @@ impl Recorder {
             }
         }
         self.live.truncate(messages.len());
+        self.followed.clear();
         // From the first message that has gone, the next request is recognised afresh.
         if let Some(first) = self.accepted.iter().position(|row| gone.contains(row.message.id())) {
             self.accepted.truncate(first);
@@ -53,15 +60,17 @@ impl Recorder {
         let history = &self.trace.history;
         let is_system_text = *message.kind() == Kind::System
             && self.live[..place].last().is_none_or(|&before| history[before].is_system_text);
-        // A turn starts at the user's message, so a system message ends the one before.
-        let before = self.live[..place].last().filter(|_| *message.kind() == Kind::System);
         let (first, turn) = match replaces {
             Some(old) => (history[old].first, history[old].turn),
-            None => (
-                origin,
-                before.map_or(self.trace.turns.len().saturating_sub(1), |&it| history[it].turn),
-            ),
+            None => (origin, self.trace.turns.len().saturating_sub(1)),
         };
+        let says_the_same =
+            |old: &&Original| old.is_result() || old.message.text() == message.text();
+        let first_saying = replaces
+            .map(|old| &history[old])
+            .filter(says_the_same)
+            .map_or(origin, |old| old.first_saying);
+        self.sources.add(message.text(), Source::Message(origin));
         self.live_size = self.live_size + size;
         if is_system_text {
             self.system_size = self.system_size + size;
@@ -69,12 +78,15 @@ impl Recorder {
         self.live.splice(place..self.live.len().min(place + 1), [origin]);
         self.trace.origins.insert(message.id().into(), origin);
         self.trace.history.push(Original {
+            fact: self.sources.fact_of(message.text()),
+            is_traceable: self.sources.is_traceable(message.text()),
             message,
             size,
             place,
             turn,
             is_system_text,
             first,
+            first_saying,
             left: None,
         });
         origin

@@ -1,16 +1,19 @@
 //! Writes a trace, touching only what is new in each request.
 
+mod exports;
 mod history;
-mod recognise;
+mod messages;
 mod requests;
 mod summaries;
 
 use std::sync::Arc;
 
 use overbrim_kernel::{Message, Text};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Ending, Entry, Evidence, ModelSummary, Probe, SelfReport, Setting, Trace, Turn};
+use self::messages::Followed;
+use super::{Call, Ending, Entry, Evidence, Probe, SelfReport, Setting, Trace, Turn};
+use crate::judge::follow::Sources;
 use crate::provider::{Counter, KnownSizes, Limits, MessageSize};
 
 #[derive(Debug)]
@@ -29,21 +32,25 @@ pub struct Recorder {
     accepted_history_len: usize,
     /// The request that was made last: how many rows of `accepted` it keeps, and the rest.
     proposed: (usize, Vec<Row>),
-    /// What the model wrote in answer to side requests, and no request has shown yet.
-    unshown: Vec<ModelSummary>,
-    wrappers: FxHashMap<Box<str>, usize>,
-    export_sections: FxHashMap<u64, Arc<str>>,
-    /// Texts that the subject wrote, by fingerprint.
-    cuts: FxHashMap<u64, Text>,
+    /// The texts of the history and of the model's summaries.
+    pub sources: Sources,
+    /// Texts that the subject wrote, by the message that each stands in place of and its fingerprint.
+    followed: FxHashMap<(Option<usize>, u64), Followed>,
+    /// The summaries that the subject took from tool calls, by the ids of their messages.
+    summary_ids: FxHashMap<Arc<str>, usize>,
+    export_names: FxHashMap<String, usize>,
+    /// What the model wrote in answer to side requests, and no request has held yet.
+    unsent: Vec<usize>,
+    /// The messages that such a summary has been reported to replace.
+    summarised_ids: FxHashSet<Box<str>>,
 }
 
-/// A message of a request. It makes several `Sent` if the subject merged them.
+/// A message of a request.
 #[derive(Debug)]
 struct Row {
     message: Message,
     /// The request up to its end.
     size: MessageSize,
-    sent: usize,
 }
 
 impl Recorder {
@@ -57,6 +64,7 @@ impl Recorder {
             history: Vec::new(),
             turns: Vec::new(),
             summaries: Vec::new(),
+            exports: Vec::new(),
             without_faults: None,
             origins: FxHashMap::default(),
         };
@@ -73,10 +81,12 @@ impl Recorder {
             accepted: Vec::new(),
             accepted_history_len: 0,
             proposed: Default::default(),
-            unshown: Vec::new(),
-            wrappers: FxHashMap::default(),
-            export_sections: FxHashMap::default(),
-            cuts: FxHashMap::default(),
+            sources: Sources::default(),
+            followed: FxHashMap::default(),
+            summary_ids: FxHashMap::default(),
+export_names: FxHashMap::default(),
+            unsent: Vec::new(),
+            summarised_ids: FxHashSet::default(),
         }
     }
 
@@ -100,6 +110,7 @@ impl Recorder {
             required: self.system_size,
             limits,
             most_offered: 0,
+            calls: Vec::new(),
             log: Vec::new(),
             ending: Ending::Answered,
             shortfall: None,
@@ -121,12 +132,13 @@ impl Recorder {
         self.turn().most_offered = self.turn().most_offered.max(budget);
     }
 
-    pub fn log(&mut self, mut entry: Entry) {
-        match &mut entry {
-            Entry::Request(_) => unreachable!("a request is logged with its report"),
-            Entry::Export(file) => file.share(&mut self.export_sections),
-            _ => {}
-        }
+    pub fn called_with(&mut self, budget: u64, overflowed: bool) {
+        let request = self.reports.len();
+        self.turn().calls.push(Call { budget, overflowed, request });
+    }
+
+    pub fn log(&mut self, entry: Entry) {
+        assert!(!matches!(entry, Entry::Request(_)), "a request is logged with its report");
         self.turn().log.push(entry);
     }
 

@@ -1,12 +1,12 @@
 //! Records each request as its difference from the last accepted one.
 
 use overbrim_kernel::{Kind, Message, Text};
+use overbrim_wire::rules;
 use rustc_hash::FxHashSet;
 
-use super::recognise::{Recogniser, holds};
 use super::{Recorder, Row};
 use crate::judge::trace::{Entry, Purpose, Reply, Request, SelfReport, Sent};
-use crate::provider::{RequestSize, Signatures, rules};
+use crate::provider::{RequestSize, Signatures};
 
 impl Recorder {
     /// An agent brings its own schemas to each request.
@@ -26,34 +26,24 @@ impl Recorder {
     pub fn request(&mut self, purpose: Purpose, messages: &[Message], max_output: u64) -> Request {
         let pairs = self.accepted.iter().zip(messages);
         let shared = pairs.take_while(|(row, new)| row.message == **new).count();
-        let (mut size, kept) = self.accepted[..shared]
-            .last()
-            .map_or_else(Default::default, |row| (row.size, row.sent));
-        let Self { trace, counter, live, prompt, wrappers, .. } = self;
-        let mut recogniser =
-            Recogniser { trace, live, prompt: *prompt, request: messages, wrappers, ids: None };
-        let (mut tail, mut rows) = (Vec::<Sent>::new(), Vec::new());
-        for message in &messages[shared..] {
-            let start = tail.len();
-            recogniser.parts(message, &mut |message, origin| {
-                let original = origin.map(|origin| &trace.history[origin]);
-                let is_whole = original.is_some_and(|original| holds(&message, &original.message));
-                tail.push(Sent { size: counter.size(&message), message, origin, is_whole });
-            });
-            size = size
-                + if let [alone] = &tail[start..] { alone.size } else { counter.size(message) };
-            rows.push(Row { message: message.clone(), size, sent: kept + tail.len() });
-        }
-        self.proposed = (shared, rows);
+        let mut size = self.accepted[..shared].last().map(|row| row.size).unwrap_or_default();
+        let tail: Vec<Sent> =
+            (shared..messages.len()).map(|place| self.follow(messages, place)).collect();
+        let rows = tail.iter().map(|sent| {
+            size = size + sent.size;
+            Row { message: sent.message.clone(), size }
+        });
+        self.proposed = (shared, rows.collect());
         let size = size + self.schemas;
         Request {
             number: self.reports.len(),
             purpose,
             is_side_request: false,
+            is_hosts_own: false,
             history_len: self.trace.history.len(),
             history_size: self.live_size,
             prompt: self.prompt,
-            kept,
+            kept: shared,
             tail,
             size,
             tokens: size.tokens,
@@ -64,6 +54,7 @@ impl Recorder {
             malformed: None,
             recounted: None,
             reply: Reply::Accepted,
+            error: None,
         }
     }
 
@@ -73,7 +64,7 @@ impl Recorder {
         let before: FxHashSet<u64> = replaced.map(|row| row.message.text().fingerprint()).collect();
         request.tail.iter().filter(move |sent| {
             sent.origin.is_some()
-                && !sent.is_whole
+                && !sent.is_intact()
                 && !before.contains(&sent.message.text().fingerprint())
         })
     }
@@ -100,10 +91,12 @@ impl Recorder {
             .iter()
             .filter(|sent| matches!(sent.message.kind(), Kind::Reasoning(Some(_))));
         let forged = || {
-            let edited = signed.clone().any(|sent| !sent.is_whole);
+            let original =
+                |sent: &Sent| sent.origin.map(|origin| self.trace.history[origin].message.text());
+            let edited = signed.clone().any(|sent| original(sent) != Some(sent.message.text()));
             edited.then(|| "a reasoning block does not match its signature".to_owned())
         };
-        let invalid = rules::check(&messages[start.unwrap_or(0)..]).err();
+        let invalid = rules::check(&messages[start.unwrap_or(0)..]).err().map(|it| it.to_string());
         RequestSize {
             uncached: 0,
             tokens: request.tokens,
@@ -131,27 +124,17 @@ impl Recorder {
     }
 
     /// Logs the last request made, with what the subject says of it.
-    pub fn log_request(&mut self, mut request: Request, reported: SelfReport) {
+    pub fn log_request(&mut self, request: Request, reported: SelfReport) {
         let (shared, rest) = std::mem::take(&mut self.proposed);
-        if !request.is_side_request && !self.unshown.is_empty() {
+        if !request.is_side_request && !self.unsent.is_empty() {
             let rows = self.accepted[..shared].iter().chain(&rest);
-            self.note_shown_summaries(
-                &request,
-                &rows.map(|row| row.message.clone()).collect::<Vec<_>>(),
-            );
+            let messages: Vec<Message> = rows.map(|row| row.message.clone()).collect();
+            self.note_sent_summaries(&request, &messages.iter().map(Message::id).collect());
         }
         if request.reply.is_kept() && !request.is_side_request {
             self.accepted.truncate(shared);
             self.accepted.extend(rest);
             self.accepted_history_len = request.history_len;
-        }
-        // A subject that loses its state makes every cut again.
-        for Sent { message, .. } in request.tail.iter_mut().filter(|sent| !sent.is_whole) {
-            let text = message.text();
-            let first = self.cuts.entry(text.fingerprint()).or_insert_with(|| text.clone());
-            if first.as_ptr() != text.as_ptr() && first == text {
-                *message = message.clone().with_text(first.clone());
-            }
         }
         self.reports.push(reported);
         self.turn().log.push(Entry::Request(Box::new(request)));

@@ -1,67 +1,66 @@
 //! Records what the model's summaries stand for.
 
-use std::sync::Arc;
-
 use overbrim_kernel::{Kind, Message};
 use rustc_hash::FxHashSet;
 
 use super::Recorder;
-use crate::judge::trace::{Entry, ModelSummary, Request, Summary};
+use crate::judge::follow::Source;
+use crate::judge::trace::{Covered, Entry, ModelSummary, Request, Sent, Summary, Table};
 
 impl Recorder {
-    /// The subject took the model's `text` in place of what `summary` covers. Of that, only what
-    /// the model was `shown` counts.
-    pub fn summarised(&mut self, summary: Summary, text: &str, shown: impl Fn(&str) -> bool) {
-        let trace = &self.trace;
-        let mut covers = Vec::new();
-        for id in summary.covered.iter().filter(|id| shown(id)) {
-            let earlier = || trace.summaries.iter().rfind(|it| it.id.as_deref() == Some(id));
-            match trace.origin_of(id) {
-                Some(origin) => covers.push(origin),
-                None => covers.extend(earlier().into_iter().flat_map(|earlier| &earlier.covers)),
-            }
-        }
-        let written = self.model_summary(Some(summary.id.clone()), text, covers);
-        self.trace.summaries.push(written);
+    /// The subject took the model's `text`, from a tool call. It stands for those of the messages
+    /// that the model was `shown` which the subject replaces with it.
+    pub fn summarised(&mut self, summary: Summary, text: &str, shown: &[Message]) {
+        let replaced: FxHashSet<&str> = summary.covered.iter().map(String::as_str).collect();
+        let sent: Vec<Message> = shown.iter().filter(|it| replaced.contains(it.id())).cloned().collect();
+        // The model may have been shown the originals of a summary that this one replaces.
+        let earlier = replaced.iter().filter_map(|&id| self.summary_ids.get(id));
+        let earlier = earlier.flat_map(|&index| self.trace.summaries[index].covers.clone());
+        let mut claimed: FxHashSet<usize> = earlier.map(|it| it.origin).collect();
+        claimed.extend(self.covers(&sent).iter().map(|it| it.origin));
+        let mut covers = self.covers(shown);
+        covers.retain(|it| claimed.contains(&it.origin));
+        self.summary_ids.insert(summary.id.clone(), self.trace.summaries.len());
+        self.add_summary(text, covers, None, false);
         self.log(Entry::Summary(summary));
     }
 
-    /// The model's answer to a side request. It is a summary if a later request shows it.
-    pub fn model_wrote(&mut self, text: &str) {
-        let written = self.model_summary(None, text, self.live.clone());
-        self.unshown.push(written);
+    /// The model's answer to the side request that was logged last, which held `shown`.
+    pub fn model_wrote(&mut self, text: &str, shown: &[Message], is_cut_off: bool) {
+        if !text.trim().is_empty() {
+            self.unsent.push(self.trace.summaries.len());
+            let covers = self.covers(shown);
+self.add_summary(text, covers, self.reports.len().checked_sub(1), is_cut_off);
+        }
     }
 
-    fn model_summary(
-        &mut self,
-        id: Option<Arc<str>>,
-        text: &str,
-        covers: Vec<usize>,
-    ) -> ModelSummary {
+    fn covers(&mut self, shown: &[Message]) -> Vec<Covered> {
+        let shown: Vec<Sent> = (0..shown.len()).map(|place| self.follow(shown, place)).collect();
+        Table::empty(&self.trace).next(shown.iter()).covers()
+    }
+
+    fn add_summary(&mut self, text: &str, covers: Vec<Covered>, request: Option<usize>, is_cut_off: bool) {
         let message = Message::new("", Kind::User, text);
+        self.sources.add(message.text(), Source::Summary(self.trace.summaries.len()));
+        // The same words may have been sent before, and now stand for more.
+        self.followed.retain(|(origin, _), _| origin.is_some());
         let size = self.counter.size(&message);
-        ModelSummary { id, text: message.text().clone(), size, covers }
+        self.trace.summaries.push(ModelSummary { request, size, is_cut_off, covers });
     }
 
-    pub(super) fn note_shown_summaries(&mut self, request: &Request, messages: &[Message]) {
-        let is_shown = |summary: &mut ModelSummary| {
-            request.tail.iter().any(|sent| summary.is_shown_in(&sent.message))
-        };
-        let Some(summary) = self.unshown.extract_if(.., is_shown).last() else { return };
-        let sent: FxHashSet<&str> = messages.iter().map(Message::id).collect();
-        let earlier = self.trace.turns.iter().flat_map(|turn| &turn.log);
-        let known: FxHashSet<&str> = earlier
-            .filter_map(
-                |entry| if let Entry::Summary(it) = entry { Some(&it.covered) } else { None },
-            )
-            .flat_map(|covered| covered.iter().map(String::as_str))
-            .collect();
-        let ids = summary.covers.iter().map(|&origin| self.trace.history[origin].message.id());
-        let covered =
-            ids.filter(|id| !sent.contains(id) && !known.contains(id)).map(str::to_owned).collect();
-        let shown = messages.iter().find(|message| summary.is_shown_in(message));
-        let id = shown.map_or("", Message::id).into();
-        self.trace.summaries.push(summary);
-        self.turn().log.push(Entry::Summary(Summary { id, tier: 1, covered, is_full: false }));
+    /// An answer to a side request counts as taken once a request holds it.
+    pub(super) fn note_sent_summaries(&mut self, request: &Request, ids: &FxHashSet<&str>) {
+        for sent in &request.tail {
+            let is_here =
+                |index: &mut usize| sent.quotes().any(|it| it.source == Source::Summary(*index));
+            let Some(index) = self.unsent.extract_if(.., is_here).last() else { continue };
+            let covers =
+                self.trace.summaries[index].covers.iter().map(|it| &self.trace.history[it.origin]);
+            let covers = covers.filter(|it| it.left.is_none()).map(|it| it.message.id());
+            let is_new = |id: &&str| !ids.contains(id) && self.summarised_ids.insert((*id).into());
+            let covered = covers.filter(is_new).map(str::to_owned).collect();
+            let id = sent.message.id().into();
+            self.log(Entry::Summary(Summary { id, tier: 1, covered, is_full: false }));
+        }
     }
 }

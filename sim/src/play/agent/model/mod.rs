@@ -3,12 +3,11 @@
 mod settle;
 mod shape;
 
-use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
-use overbrim_kernel::{Kind, SUMMARY_PROMPT};
-use overbrim_wire::{Format, ModelRequest, ToolCall, ToolChoice};
+use overbrim_kernel::{Kind, SUMMARY_PROMPT, Text};
+use overbrim_wire::{Format, ModelRequest, Stop, ToolCall, ToolChoice};
 pub use settle::settle;
 pub use shape::Shape;
 
@@ -21,11 +20,12 @@ use crate::judge::trace::{Purpose, Reply};
 use crate::provider::serve::{
     Admission, Backend, CACHED_CONVERSATIONS, LogEntry, ModelReply, Outcome, example,
 };
-use crate::provider::{Cause, Compliance, Provider, Rejection, SimulatedProvider, summarise};
-use crate::text::facts;
+use crate::provider::{Cause, Compliance, Provider, Rejection, SimulatedProvider, Summariser};
 
 /// How often a batch of calls is made again, because its request may have been a side request.
 const MAX_REPEATS: u8 = 3;
+/// What the labels and a preset's format add to a summary.
+const LABEL_TOKENS: u64 = 40;
 
 /// One request, and what became of it.
 #[derive(Debug, Clone)]
@@ -45,6 +45,10 @@ pub struct ReceivedRequest {
     pub calls: Vec<ToolCall>,
     /// The labelled text in its reply that would serve as a summary.
     pub summary: Option<String>,
+    /// That text was stopped for length.
+    pub is_cut_off: bool,
+    /// The body of its rejection.
+    pub error: Option<Text>,
     /// Why its format does not allow it. If its body could not be read, the request is empty.
     pub malformed: Option<String>,
 }
@@ -113,6 +117,8 @@ impl ReceivedRequest {
             part: None,
             calls: Vec::new(),
             summary: None,
+            is_cut_off: false,
+            error: None,
             malformed: None,
         }
     }
@@ -243,7 +249,15 @@ impl Model {
     /// Any side request gets a summary, since only its later use tells whether it was for one.
     fn summary(&self, serial: usize, heard: &mut ReceivedRequest) -> ModelReply {
         let request = &heard.request;
-        let text = summarise(self.compliance, &request.messages);
+        let provider = self.provider(request.format);
+        let max_tokens = provider.output_left(heard.tokens, request.max_output.unwrap_or(u64::MAX));
+        let summariser = Summariser {
+            compliance: self.compliance,
+            tokenizer: provider.tokenizer,
+            max_tokens: max_tokens.saturating_sub(LABEL_TOKENS),
+        };
+        let text = summariser.write(&request.messages);
+        heard.is_cut_off = summariser.stops_for_length();
         heard.summary = (!text.is_empty()).then(|| label::wrap_summary(serial, &text));
         let text = match (&self.preset.summary_format, &heard.summary) {
             (Some(format), Some(summary)) => fill(format, &[("summary", summary)]),
@@ -253,6 +267,9 @@ impl Model {
             ToolChoice::Named(name) => tool.name == *name,
             choice => *choice == ToolChoice::Any && request.tools.len() == 1,
         });
+        if heard.is_cut_off {
+            return ModelReply { stop: Stop::MaxOutput, ..ModelReply::text(text) };
+        }
         let Some(tool) = forced else { return ModelReply::text(text) };
         let arguments =
             example::value(&tool.schema, &text).as_object().cloned().unwrap_or_default();
@@ -270,9 +287,9 @@ impl Model {
         }
         let mut texts = Vec::new();
         if is_unsure {
-            let shown = request.messages.iter().flat_map(|it| facts::found_in(it.text()));
-            let shown: Vec<&str> = shown.collect::<BTreeSet<_>>().into_iter().collect();
-            heard.summary = Some(label::wrap_summary(state.serial, &shown.join(" ")));
+            let shortest =
+                Summariser { max_tokens: 0, ..Summariser::unbounded() }.write(&request.messages);
+            heard.summary = Some(label::wrap_summary(state.serial, &shortest));
             texts.extend(heard.summary.clone());
         }
         if let Some((batch, reader)) = turn.batches.get(state.batches_made).zip(reader) {
@@ -344,6 +361,7 @@ impl Backend for Model {
         let mut heard = ReceivedRequest {
             is_marked: is_marked || state.turn.is_none(),
             malformed: request.invalid.as_ref().map(|error| error.message.clone()),
+            error: answer.as_ref().err().map(|rejection| rejection.body.as_str().into()),
             tokens,
             bytes,
             cached: answer.as_ref().map_or(0, |accepted| accepted.cached),

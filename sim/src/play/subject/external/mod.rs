@@ -100,7 +100,10 @@ impl External {
             budget: request.budget.map(|budget| budget.saturating_sub(taken).max(1)),
             system: (kept.unwrap_or(0) == 0 && !texts.is_empty()).then(|| texts.join("\n\n")),
             kept,
-            messages: Some(Messages::Theirs(chat.write(kept.unwrap_or(0)))),
+            messages: Some(Messages::Theirs(chat.write(
+                kept.unwrap_or(0),
+                self.setup.as_ref().is_some_and(|setup| setup.has_parts),
+            ))),
             ..request
         }
     }
@@ -188,7 +191,7 @@ impl SubjectDriver for External {
             summary_failure: summary.as_ref().and_then(|summary| summary.as_ref().err()),
             ..self.about(Op::Turn, ask)
         };
-        let decision = self.call(request, |reply| reply.decision(features, ask.messages))?;
+        let decision = self.call(request, |reply| reply.decision(features, ask))?;
         if let Decision::Send(proposal) = &decision
             && self.has(Feature::Memory)
         {
@@ -204,7 +207,7 @@ impl SubjectDriver for External {
     fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
         let (features, request) =
             (self.features(), Request { rehearse: Some(true), ..self.about(Op::Turn, ask) });
-        self.call(request, |reply| reply.decision(features, ask.messages))
+        self.call(request, |reply| reply.decision(features, ask))
     }
 
     fn restart(&mut self) -> Result<(), Crash> {

@@ -9,7 +9,7 @@ use crate::judge::Features;
 use crate::judge::trace::SelfReport;
 use crate::play::subject::identify::{PartialMessage, identify};
 use crate::play::subject::protocol::{Fields, read, resume};
-use crate::play::subject::{Decision, ProposedRequest};
+use crate::play::subject::{Decision, ProposedRequest, TurnInput};
 
 pub struct Reply<'a> {
     pub fields: &'a Fields,
@@ -26,7 +26,7 @@ impl Reply<'_> {
         Ok(self.mended(name)?.0)
     }
 
-    pub fn decision(&self, features: Features, history: &[Message]) -> Result<Decision, String> {
+    pub fn decision(&self, features: Features, ask: &TurnInput) -> Result<Decision, String> {
         if let Some(reason) = self.words("cannot_fit")? {
             return Ok(Decision::CannotFit(reason));
         }
@@ -38,8 +38,8 @@ impl Reply<'_> {
         {
             return Ok(Decision::Export(markdown.into()));
         }
-        let Some(mut proposal) = self.request("messages", features, history)? else {
-            let request = self.request("summarise", features, history)?;
+        let Some(mut proposal) = self.request("messages", features, ask)? else {
+            let request = self.request("summarise", features, ask)?;
             let request = request.ok_or("the reply has neither `messages` nor `cannot_fit`")?;
             return Ok(Decision::Summarise(request));
         };
@@ -72,10 +72,11 @@ impl Reply<'_> {
         &self,
         field: &str,
         features: Features,
-        history: &[Message],
+        ask: &TurnInput,
     ) -> Result<Option<ProposedRequest>, String> {
         let keeps_ids = features.compress || features.export || self.shown.is_some();
-        let known = |partial: Vec<PartialMessage>| identify(&partial, history, keeps_ids);
+        let known =
+            |partial: Vec<PartialMessage>| identify(&partial, ask.messages, ask.sources, keeps_ids);
         let (messages, surrogate) = if let Some(chat) = self.chat {
             let (items, surrogate) = self.mended(field)?;
             (items.map(|items| chat.read(items).and_then(known)).transpose()?, surrogate)

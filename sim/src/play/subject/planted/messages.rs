@@ -75,6 +75,17 @@ pub(super) fn spoil(
                 .filter(|_| before.last().is_some_and(is_result));
             messages.retain(|message| task.is_none_or(|task| task.id() != message.id()));
         }
+        Bug::ResultsSwapped => {
+            for batch in messages.chunk_by_mut(|a, b| is_result(a) && is_result(b)) {
+                let kinds: Vec<Kind> = batch.iter().rev().map(|it| it.kind().clone()).collect();
+                for (result, kind) in
+                    batch.iter_mut().zip(kinds).filter(|(it, kind)| it.kind() != kind)
+                {
+                    *result = Message::new(result.id(), kind, result.text().clone())
+                        .with_images(result.images().to_vec());
+                }
+            }
+        }
         Bug::CallIdsTakenForUnique => {
             let mut seen = FxHashSet::default();
             messages.retain(|it| {

@@ -23,6 +23,9 @@ pub struct Planted {
     /// The history at the last request, and the size that it reported.
     history: Vec<Message>,
     tokens: u64,
+    /// What it last sent, and whether it has since asked for a summary of that.
+    sent: Vec<Message>,
+    has_asked: bool,
 }
 
 impl Planted {
@@ -34,6 +37,8 @@ impl Planted {
             window: None,
             history: Vec::new(),
             tokens: 0,
+            sent: Vec::new(),
+            has_asked: false,
         }
     }
 
@@ -64,6 +69,13 @@ impl Planted {
         }
         let schemas = ask.schemas.filter(|_| self.bug != Bug::SchemasUncounted);
         self.sound.turn(&TurnInput { model: &model, schemas, ..*ask })
+    }
+
+    fn wants_a_summary(&self, proposal: &ProposedRequest) -> bool {
+        let hands_off = proposal.reported.events.iter().any(|it| matches!(it, Event::Handoff(_)));
+        let is_due =
+            self.bug == Bug::SummarisesEveryTurn || (self.bug == Bug::SummaryNotSent && hands_off);
+        is_due && !self.has_asked && !self.sent.is_empty()
     }
 
     /// What the bug makes of a message that a rung has just cut.
@@ -146,6 +158,7 @@ impl SubjectDriver for Planted {
     fn begin(&mut self, setup: &Setup) -> Result<(), Crash> {
         (self.setup, self.window) = (Some(setup.clone()), None);
         self.history.clear();
+        self.sent.clear();
         self.sound.begin(setup)?;
         let bug = self.bug;
         self.change_policy(|policy| match bug {
@@ -188,7 +201,16 @@ impl SubjectDriver for Planted {
             (Bug::ExportsNotChained, Decision::Export(text)) => {
                 Decision::Export(text.replacen("-overflow.md", "", 1).into())
             }
+            (_, Decision::Send(proposal)) if self.wants_a_summary(&proposal) => {
+                self.has_asked = true;
+                Decision::Summarise(ProposedRequest {
+                    messages: self.sent.clone(),
+                    drop_stale_reasoning: true,
+                    ..ProposedRequest::default()
+                })
+            }
             (_, Decision::Send(mut proposal)) => {
+                (self.sent, self.has_asked) = (proposal.messages.clone(), false);
                 self.spoil(ask, &mut proposal);
                 Decision::Send(proposal)
             }
@@ -197,7 +219,7 @@ impl SubjectDriver for Planted {
     }
 
     fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
-        self.clone().turn(ask)
+        Self { has_asked: true, ..self.clone() }.turn(ask)
     }
 
     fn restart(&mut self) -> Result<(), Crash> {

@@ -34,7 +34,7 @@ function rowsOf(run, step) {
   /** @type {(origin: number, fate: string) => {fate: string, turn?: number}} */
   const since = (origin, fate) => {
     const last = fates[origin];
-    return last && last.fate !== WHOLE ? { fate: last.fate.replace("-", " "), turn: last.turn } : { fate };
+    return last && last.fate !== WHOLE ? { fate: last.fate, turn: last.turn } : { fate };
   };
   /** @type {(form: Form) => Row} */
   const rowOf = (form) => {

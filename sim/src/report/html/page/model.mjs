@@ -1,7 +1,7 @@
 // The report's data, as the Rust files beside this folder write it, and what follows from its deltas.
 
 /**
- * @typedef {"whole" | "cut" | "summarised" | "handed-off" | "dropped"} Fate
+ * @typedef {"whole" | "altered" | "cut" | "summarised" | "saved" | "gone"} Fate
  * @typedef {"violation" | "unanswered" | "rejected" | "truncated" | "cut" | "handoff" | "export" | "summary"
  *   | "changed" | "parting"} Mark
  * @typedef {string | [start: string, leftOut: number, end: string]} Excerpt
@@ -16,10 +16,10 @@
  *   tail: [number, number][], fates?: [number, number, Fate][]}} Sending
  * @typedef {{turn: number, lines: number, request?: Sending, notes?: number[], marks?: Mark[]}} Step
  * @typedef {{invariant: string, turn: number, request: number | null, message: string, why: string,
- *   remedy: string}} Violation
+ *   remedy: string, consequences: Violation[]}} Violation
  * @typedef {{scenario: string, host: string, subject: string, policy: string | null,
  *   verdict: "pass" | "fail" | "inconclusive", inconclusive: string | null, violations: Violation[],
- *   waivers: string[], figures: {label: string, text: string}[],
+ *   warnings: Violation[], waivers: string[], figures: {label: string, text: string}[],
  *   schemas: number | null, history: Original[], forms: PackedForm[], lines: Lines[], steps: Step[]}} Run
  * @typedef {{label: string, values: [string, string], direction: string | null, tone: string}} Movement
  * @typedef {{invariant: string, cases: number, file: string, toml: string, command: string}} Finding
@@ -77,7 +77,7 @@ function barsOf(run) {
     if (request) stack = stack.with(SCHEMAS, Math.max(0, request.tokens - stack.reduce((a, b) => a + b)));
     const endsTurn = run.steps[at + 1]?.turn !== turn;
     const number = request ? requests++ : undefined;
-    const violations = run.violations.filter((it) => (it.request === null ? endsTurn && it.turn === turn : it.request === number));
+    const violations = [...run.violations, ...run.warnings].filter((it) => (it.request === null ? endsTurn && it.turn === turn : it.request === number));
     const marks = [...new Set(step.marks)];
     if (violations.length > 0) marks.push("violation");
     return { step, lines: run.lines[step.lines], stack, marks, violations };

@@ -36,15 +36,17 @@ function labelled(label, text) {
 
 /**
  * @param {Violation} violation
+ * @param {boolean} isWarning
  * @param {() => void} show
  */
-export function violationBox({ invariant, turn, request, message, why, remedy }, show) {
-  const title = html("b", { class: "bad" }, `Turn ${turn} breaks ${invariant}`);
+export function violationBox({ invariant, turn, request, message, why, remedy, consequences }, isWarning, show) {
+  const title = html("b", { class: isWarning ? "changed" : "bad" }, `Turn ${turn} ${isWarning ? "warns of" : "breaks"} ${invariant}`);
   return html(
     "div",
     { class: "box violation-note" },
     titleBar(title, request === null ? "Show the turn" : "Show the request", show),
     html("p", {}, message),
+    ...consequences.map((it) => labelled(`And so ${it.invariant}`, it.message)),
     labelled("Why it matters", why),
     labelled("What mends it", remedy),
   );

@@ -101,7 +101,9 @@ export class View {
 
   /** @param {Run} run */
   violations(run) {
-    return run.violations.map((broken) => violationBox(broken, () => this.reveal((bar) => bar.violations.includes(broken))));
+    return [...run.violations, ...run.warnings].map((broken) =>
+      violationBox(broken, run.warnings.includes(broken), () => this.reveal((bar) => bar.violations.includes(broken))),
+    );
   }
 
   /** @param {(bar: Bar) => boolean} isWanted */
@@ -158,7 +160,7 @@ export class View {
       const bar = bars[side];
       const title = `${comparison ? `${comparison.sides[side]}, turn` : "Turn"} ${turn}`;
       const detail = bar?.step.request ? `request ${nth + 1}: ${reading(bar)}` : reading(bar);
-      const broken = (bar?.violations ?? []).map(({ invariant }) => html("li", { class: "bad" }, `breaks ${invariant}`));
+      const broken = (bar?.violations ?? []).flatMap((it) => [it, ...it.consequences]).map(({ invariant }) => html("li", { class: "bad" }, `breaks ${invariant}`));
       const notes = (bar?.step.notes ?? []).map((note) => html("li", {}, ...passage(texts[note])));
       this.charts[side].setAttribute("aria-valuenow", `${this.chosen + 1}`);
       this.charts[side].setAttribute("aria-valuetext", `${title}, ${detail}`);

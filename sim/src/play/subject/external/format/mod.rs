@@ -51,8 +51,11 @@ impl<'a> Chat<'a> {
     }
 
     /// The messages after the first `kept`.
-    pub fn write(&self, kept: usize) -> Vec<Value> {
-        self.groups[kept..].iter().map(|group| write::message(self.format, group)).collect()
+    pub fn write(&self, kept: usize, has_parts: bool) -> Vec<Value> {
+        self.groups[kept..]
+            .iter()
+            .map(|group| write::message(self.format, group, has_parts))
+            .collect()
     }
 
     /// Each item is a message, or the place of one in this chat.

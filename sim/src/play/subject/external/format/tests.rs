@@ -2,6 +2,7 @@ use overbrim_kernel::{Image, Tool};
 use serde_json::json;
 
 use super::*;
+use crate::judge::follow::Sources;
 use crate::play::subject::identify;
 
 const FORMATS: [Format; 4] = [Format::Openai, Format::Anthropic, Format::Langchain, Format::AiSdk];
@@ -15,7 +16,8 @@ fn history() -> Vec<Message> {
         Message::new("4", Kind::Assistant, "Let me look."),
         Message::new("5", Kind::ToolCall(tool("a")), "{ \"spaced\": 1.0 }"),
         Message::new("6", Kind::ToolCall(tool("b")), "[1]"),
-        Message::new("7", Kind::ToolResult(tool("a")), "first").with_images(vec![image, image]),
+        Message::new("7", Kind::ToolResult(tool("a")), "a first line\nand more")
+            .with_images(vec![image, image]),
         Message::new("8", Kind::ToolResult(tool("b")), "second"),
         Message::new("9", Kind::ToolCall(tool("c")), "{}"),
         Message::new("10", Kind::ToolResult(tool("c")), "third"),
@@ -26,7 +28,7 @@ fn history() -> Vec<Message> {
 
 fn read(format: Format, items: Vec<Value>) -> Result<Vec<Message>, String> {
     let history = history();
-    identify(&Chat::new(format, &history).read(items)?, &history, false)
+    identify(&Chat::new(format, &history).read(items)?, &history, &Sources::of(&history), false)
 }
 
 #[test]
@@ -34,9 +36,9 @@ fn a_message_comes_back_as_it_went_whether_written_out_or_numbered() {
     let history = history();
     for format in FORMATS {
         let chat = Chat::new(format, &history);
-        let written = chat.write(0);
+        let written = chat.write(0, false);
         let numbered = (0..written.len()).map(Value::from).collect();
-        for items in [written, numbered] {
+        for items in [written, numbered, chat.write(0, true)] {
             assert_eq!(read(format, items).unwrap(), history[chat.system.len()..], "{format:?}");
         }
     }

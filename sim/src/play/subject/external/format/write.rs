@@ -6,18 +6,23 @@ use serde_json::{Value, json};
 use super::Format::{self, AiSdk, Anthropic, Langchain, Openai};
 use super::image::{self, MEDIA_TYPE};
 
-pub fn message(format: Format, group: &[Message]) -> Value {
+/// With `has_parts`, a text is a list of parts wherever the format allows one.
+pub fn message(format: Format, group: &[Message], has_parts: bool) -> Value {
     let first = &group[0];
     let mut message = match (first.kind().role(), format) {
-        (Role::Assistant, _) => reply(format, group),
+        (Role::Assistant, _) => reply(format, group, has_parts),
         (Role::Tool, Anthropic | AiSdk) => {
-            let results = group.iter().filter_map(|m| Some(result(format, m, m.kind().tool()?)));
+            let results = group.iter().filter_map(|m| {
+                Some(result(format, content(format, m, has_parts), m.kind().tool()?))
+            });
             let role = if format == AiSdk { Role::Tool } else { Role::User };
             json!({ "role": role, "content": Value::from_iter(results) })
         }
         // Anthropic's messages have no such role.
         (Role::System, Anthropic) => json!({ "role": Role::User, "content": first.text() }),
-        (role, _) => json!({ "role": role, "content": content(format, first) }),
+        (role, _) => {
+            json!({ "role": role, "content": content(format, first, has_parts && role != Role::System) })
+        }
     };
     if let (Kind::ToolResult(tool), Openai | Langchain) = (first.kind(), format) {
         message["tool_call_id"] = json!(tool.call_id);
@@ -37,7 +42,7 @@ pub fn arguments(call: &Message) -> Value {
     parsed.unwrap_or_else(|_| json!({ "input": call.text() }))
 }
 
-fn reply(format: Format, group: &[Message]) -> Value {
+fn reply(format: Format, group: &[Message], has_parts: bool) -> Value {
     let mut message = json!({ "role": Role::Assistant, "content": null });
     let (mut parts, mut calls) = (Vec::new(), Vec::new());
     for said in group {
@@ -55,7 +60,7 @@ fn reply(format: Format, group: &[Message]) -> Value {
     message["content"] = match &mut parts[..] {
         [] if format == Openai => Value::Null,
         [] => "".into(),
-        [part] if part["type"] == "text" => part["text"].take(),
+        [part] if part["type"] == "text" && !has_parts => part["text"].take(),
         _ => parts.into(),
     };
     if !calls.is_empty() {
@@ -95,8 +100,7 @@ fn call(format: Format, call: &Message, Tool { name, call_id: id, .. }: &Tool) -
     }
 }
 
-fn result(format: Format, result: &Message, Tool { name, call_id: id, .. }: &Tool) -> Value {
-    let content = content(format, result);
+fn result(format: Format, content: Value, Tool { name, call_id: id, .. }: &Tool) -> Value {
     if format == Anthropic {
         return json!({ "type": "tool_result", "tool_use_id": id, "content": content });
     }
@@ -105,8 +109,7 @@ fn result(format: Format, result: &Message, Tool { name, call_id: id, .. }: &Too
     json!({ "type": "tool-result", "toolCallId": id, "toolName": name, "output": output })
 }
 
-/// A string, or parts if there are images.
-fn content(format: Format, message: &Message) -> Value {
+fn content(format: Format, message: &Message, has_parts: bool) -> Value {
     let part = |image: &Image| match (format, message.kind()) {
         (Openai | Langchain, _) => {
             json!({ "type": "image_url", "image_url": { "url": image::url(image) } })
@@ -123,9 +126,19 @@ fn content(format: Format, message: &Message) -> Value {
             json!({ "type": "image", "image": image::url(image), "mediaType": MEDIA_TYPE })
         }
     };
-    if message.images().is_empty() {
-        return json!(message.text());
+    let text = message.text().as_str();
+    if message.images().is_empty() && !has_parts {
+        return json!(text);
     }
-    let text = json!({ "type": "text", "text": message.text() });
-    [text].into_iter().chain(message.images().iter().map(part)).collect()
+    // Tools often return several blocks.
+    let half = text.ceil_char_boundary(text.len() / 2);
+    let split = text[half..].find('\n').map(|at| text.split_at(half + at + 1));
+    let split = split.filter(|(a, b)| {
+        has_parts
+            && message.kind().role() == Role::Tool
+            && [a, b].iter().all(|it| !it.trim().is_empty())
+    });
+    let texts = split.map_or(vec![text], |(first, second)| vec![first, second]);
+    let texts = texts.into_iter().map(|text| json!({ "type": "text", "text": text }));
+    texts.chain(message.images().iter().map(part)).collect()
 }

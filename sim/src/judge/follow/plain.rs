@@ -1,0 +1,90 @@
+//! A text with its white space, escapes and invisible characters set aside.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// The escapes of JSON, Python and XML. Each may have been escaped again.
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x-u)
+        \\+ (?: u(?<high>[dD][89abAB][[:xdigit:]]{2}) \\+ u(?<low>[[:xdigit:]]{4})
+              | u(?<u>[[:xdigit:]]{4}) | U(?<wide>[[:xdigit:]]{8}) | x(?<x>[[:xdigit:]]{2}) | [nrtbf] )
+        | & (?:amp;)* (?: (?<name>lt|gt|quot|apos|nbsp|amp) | \#[xX](?<hex>[[:xdigit:]]{1,6})
+                        | \#(?<decimal>[0-9]{1,7}) ) ;";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+fn unescape(escape: &Captures) -> Option<char> {
+    let number = |name, radix| u32::from_str_radix(escape.name(name)?.as_str(), radix).ok();
+    if let Some((high, low)) = number("high", 16).zip(number("low", 16)) {
+        return char::decode_utf16([high as u16, low as u16]).next()?.ok();
+    }
+    match escape.name("name").map(|name| name.as_str()) {
+        Some("lt") => Some('<'),
+        Some("gt") => Some('>'),
+        Some("quot") => Some('"'),
+        Some("apos") => Some('\''),
+        Some("amp") => Some('&'),
+        _ => {
+            let hex = ["u", "wide", "x", "hex"].into_iter().find_map(|name| number(name, 16));
+            char::from_u32(hex.or_else(|| number("decimal", 10))?)
+        }
+    }
+}
+
+fn is_visible(c: char) -> bool {
+    let has_no_width = matches!(c,
+        '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+        | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    !(c.is_whitespace() || c.is_control() || c == '\\' || has_no_width)
+}
+
+pub fn plain(text: &str) -> String {
+    let unescaped =
+        ESCAPE.replace_all(text, |escape: &Captures| String::from_iter(unescape(escape)));
+    let mut plain = unescaped.into_owned();
+    plain.retain(is_visible);
+    plain
+}
+
+/// Whether `text` has all the characters of `wanted` in order, with any others between them, such
+/// as line numbers.
+pub fn has_in_order(text: &str, wanted: &str) -> bool {
+    let mut rest = text.chars();
+    wanted.chars().all(|wanted| rest.any(|c| c == wanted))
+}
+
+/// Where `text` has `words`, and not as a part of longer words.
+pub fn find_words(text: &str, words: &str) -> Option<usize> {
+    let joins = |left: &str, right: &str| {
+        let is_letter = |c: char| c.is_ascii_alphanumeric();
+        // The letter of an escaped line break is no part of the word after it.
+        left.ends_with(is_letter) && right.starts_with(is_letter) && !left.ends_with("\\n")
+    };
+    memchr::memmem::find_iter(text.as_bytes(), words)
+        .find(|&at| !joins(&text[..at], words) && !joins(words, &text[at + words.len()..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_way_of_writing_a_text_comes_to_the_same() {
+        let ways = [
+            "if a < b:\n\tsay(\"é😀\")",
+            r#"if a < b:\n\tsay(\"\u00e9\ud83d\ude00\")"#,
+            r#"if a < b:\\n\\tsay(\\\"\xe9\U0001f600\\\")"#,
+            "if a &amp;lt; b:  \r\n say(&quot;&#233;\u{200d}&#x1F600;&quot;)",
+        ];
+        assert_eq!(ways.map(plain), ["ifa<b:say(\"é😀\")"; 4]);
+    }
+
+    #[test]
+    fn a_short_text_is_not_found_inside_a_word() {
+        assert_eq!(
+            ["tokens", "It is ok.", r"a\nok"].map(|it| find_words(it, "ok")),
+            [None, Some(6), Some(3)]
+        );
+    }
+}

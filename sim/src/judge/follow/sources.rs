@@ -1,0 +1,311 @@
+//! The texts that a request may hold, and how to find them in it.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+
+use overbrim_kernel::Text;
+use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Fate;
+use super::plain::{find_words, has_in_order, plain};
+use crate::text::Canary;
+
+/// A line is known by this many bytes of its plain form, at its start and at intervals.
+const LINE_BYTES: usize = 24;
+const LINE_INTERVAL: usize = 20 * LINE_BYTES;
+/// A short text that was altered is looked for only if it is at least this long.
+const LEAST_ALTERED_BYTES: usize = 8;
+
+/// Whose text it is: an index in the history, or among the model's summaries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Message(usize),
+    Summary(usize),
+}
+
+/// What gives a text away.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Sign {
+    Canary(Canary),
+    /// The hash of a piece of a line.
+    Line(u64),
+}
+
+/// One text, which several messages may have.
+#[derive(Debug)]
+struct Known {
+    text: Text,
+    /// Sorted, and each once.
+    signs: Vec<Sign>,
+    fact: Option<Canary>,
+    /// Its lines are too short, so its signs reach across them, and a line number breaks them.
+    signs_span_lines: bool,
+    is_traceable: bool,
+    sources: Vec<Source>,
+    plain: OnceCell<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Sources {
+    known: Vec<Known>,
+    by_fingerprint: FxHashMap<u64, usize>,
+    /// The first text that has each sign, and the later ones, as when a result quotes a message.
+    by_sign: FxHashMap<Sign, (usize, Vec<usize>)>,
+    without_signs: Vec<usize>,
+    has_lines: bool,
+}
+
+/// A known text inside another.
+#[derive(Debug, Clone, Copy)]
+pub struct Found<'a> {
+    pub text: &'a Text,
+    pub sources: &'a [Source],
+    /// Whole, altered or cut.
+    pub fate: Fate,
+    pub has_fact: bool,
+    /// It was found by a sign that no other text has. Only then may it count against a subject.
+    pub is_certain: bool,
+}
+
+fn signs_of_line(line: &str) -> impl Iterator<Item = Sign> {
+    let pieces = line.as_bytes().windows(LINE_BYTES);
+    pieces.clone().step_by(LINE_INTERVAL).chain(pieces.last()).map(|piece| Sign::Line(xxh3_64(piece)))
+}
+
+impl Known {
+    fn new(text: Text) -> Self {
+        let mut signs: Vec<Sign> = Canary::all_in(&text).map(Sign::Canary).collect();
+        let (mut is_traceable, mut signs_span_lines) = (true, false);
+        if signs.len() < 2 {
+            let lines: Vec<String> = text.lines().map(plain).collect();
+            signs = lines.iter().flat_map(|line| signs_of_line(line)).collect();
+            let long_lines = lines.iter().map(String::len).filter(|&bytes| bytes >= LINE_BYTES);
+            (is_traceable, signs_span_lines) = (long_lines.sum::<usize>() >= 2 * LINE_BYTES, signs.is_empty());
+            if signs_span_lines {
+                signs = signs_of_line(&lines.concat()).collect();
+            }
+        }
+        signs.sort_unstable();
+        signs.dedup();
+        Self { signs, fact: Canary::fact_of(&text), signs_span_lines, is_traceable, ..Self::unfollowed(text) }
+    }
+
+    fn unfollowed(text: Text) -> Self {
+        let (signs, sources, plain) = Default::default();
+        Self { text, signs, fact: None, signs_span_lines: false, is_traceable: false, sources, plain }
+    }
+
+    fn plain(&self) -> &str {
+        self.plain.get_or_init(|| plain(&self.text))
+    }
+
+    /// Of a text that `holder` has every sign of.
+    fn fate_in(&self, holder: &str, plain_holder: &str) -> Fate {
+        if holder.contains(self.text.trim()) {
+            return Fate::Whole;
+        }
+        // Only between its own two ends, or the rest of a long request could fill a gap in it.
+        let mut lines = self.text.lines().map(plain).filter(|line| !line.is_empty());
+        let first = lines.next().unwrap_or_default();
+        let last = lines.next_back().unwrap_or_else(|| first.clone());
+        let head = &first[..first.floor_char_boundary(LINE_BYTES)];
+        let tail = &last[last.ceil_char_boundary(last.len().saturating_sub(LINE_BYTES))..];
+        let ends = plain_holder.find(head).zip(plain_holder.rfind(tail));
+        let span = ends.and_then(|(start, end)| plain_holder.get(start..end + tail.len()));
+        if span.is_some_and(|span| has_in_order(span, self.plain())) {
+            Fate::Altered
+        } else {
+            Fate::Cut
+        }
+    }
+
+    fn short_fate_in(&self, holder: &str, plain_holder: &str) -> Option<Fate> {
+        let (text, plain) = (self.text.trim(), self.plain());
+        if !text.is_empty() && find_words(holder, text).is_some() {
+            return Some(Fate::Whole);
+        }
+        let is_there = plain.len() >= LEAST_ALTERED_BYTES && plain_holder.contains(plain);
+        (is_there || plain == plain_holder).then_some(Fate::Altered)
+    }
+}
+
+impl Sources {
+    pub fn add(&mut self, text: &Text, source: Source) {
+        let next = self.known.len();
+        let index = *self.by_fingerprint.entry(text.fingerprint()).or_insert(next);
+        if index == next {
+            let known = Known::new(text.clone());
+            for &sign in &known.signs {
+                self.has_lines |= matches!(sign, Sign::Line(_));
+                let holders = self.by_sign.entry(sign);
+                holders.and_modify(|(_, later)| later.push(index)).or_insert((index, Vec::new()));
+            }
+            self.without_signs.extend(known.signs.is_empty().then_some(index));
+            self.known.push(known);
+        }
+        self.known[index].sources.push(source);
+    }
+
+    /// A text that only repeats others, such as a page of an export. It is not looked for.
+    pub fn add_repetition(&mut self, text: &Text) {
+        if let Entry::Vacant(free) = self.by_fingerprint.entry(text.fingerprint()) {
+            free.insert(self.known.len());
+            self.known.push(Known::unfollowed(text.clone()));
+        }
+    }
+
+    #[cfg(test)]
+    pub fn of(history: &[overbrim_kernel::Message]) -> Self {
+        let mut sources = Self::default();
+        history
+            .iter()
+            .zip(0..)
+            .for_each(|(it, origin)| sources.add(it.text(), Source::Message(origin)));
+        sources
+    }
+
+    pub fn knows(&self, fingerprint: u64) -> bool {
+        self.by_fingerprint.contains_key(&fingerprint)
+    }
+
+    fn get(&self, text: &Text) -> Option<&Known> {
+        self.by_fingerprint.get(&text.fingerprint()).map(|&index| &self.known[index])
+    }
+
+    /// Any part of it that is worth the name can be found, even if it is split in two.
+    pub fn is_traceable(&self, text: &Text) -> bool {
+        self.get(text).is_some_and(|known| known.is_traceable)
+    }
+
+    pub fn fact_of(&self, text: &Text) -> Option<Canary> {
+        self.get(text)?.fact
+    }
+
+    fn signs_in(&self, plain_holder: &str) -> FxHashSet<Sign> {
+        let pieces = plain_holder.as_bytes().windows(LINE_BYTES).take_while(|_| self.has_lines);
+        let lines = pieces.map(|piece| Sign::Line(xxh3_64(piece)));
+        let all = Canary::all_in(plain_holder).map(Sign::Canary).chain(lines);
+        all.filter(|sign| self.by_sign.contains_key(sign)).collect()
+    }
+
+    /// The known texts that `holder` has any of, in the order in which they became known. What it
+    /// shares with `except` does not count.
+    pub fn find(&self, holder: &str, except: Option<&Text>) -> Vec<Found<'_>> {
+        let plain_holder = plain(holder);
+        let mut signs = self.signs_in(&plain_holder);
+        let excepted = except.and_then(|text| self.get(text));
+        signs.retain(|sign| excepted.is_none_or(|it| it.signs.binary_search(sign).is_err()));
+
+        let mut is_certain = BTreeMap::<usize, bool>::new();
+        #[expect(clippy::iter_over_hash_type, reason = "the result is the same in any order")]
+        for sign in &signs {
+            let (first, later) = &self.by_sign[sign];
+            for &index in later.iter().chain([first]) {
+                *is_certain.entry(index).or_default() |= later.is_empty();
+            }
+        }
+        let by_signs = is_certain.into_iter().map(|(index, is_certain)| {
+            let known = &self.known[index];
+            let has_all = known.signs.iter().all(|sign| signs.contains(sign));
+            let fate = if has_all { known.fate_in(holder, &plain_holder) } else { Fate::Cut };
+            (known, fate, is_certain)
+        });
+        let short =
+            self.without_signs.iter().take_while(|_| except.is_none()).filter_map(|&index| {
+                let known = &self.known[index];
+                Some((known, known.short_fate_in(holder, &plain_holder)?, false))
+            });
+        let found = by_signs.chain(short).map(|(known, fate, is_certain)| Found {
+            text: &known.text,
+            sources: &known.sources,
+            fate,
+            has_fact: known.fact.is_some_and(|fact| signs.contains(&Sign::Canary(fact))),
+            is_certain,
+        });
+        found.collect()
+    }
+
+    /// How much of one known text `holder` has. `None` if it has no sign of it.
+    pub(super) fn fate_of(&self, text: &Text, holder: &str) -> Option<Fate> {
+        let (known, plain_holder) = (self.get(text)?, plain(holder));
+        if known.signs.is_empty() {
+            return known.short_fate_in(holder, &plain_holder);
+        }
+        let signs = self.signs_in(&plain_holder);
+        let found = known.signs.iter().filter(|sign| signs.contains(sign)).count();
+        let may_be_intact = found == known.signs.len() || known.signs_span_lines;
+        let fate = if may_be_intact { known.fate_in(holder, &plain_holder) } else { Fate::Cut };
+        (found > 0 || fate.is_intact()).then_some(fate)
+    }
+
+    /// Whether `holder` has nothing but these texts, and so nothing to show that they are quoted.
+    pub fn is_only(&self, holder: &str, found: &[Found]) -> bool {
+        let whole = found.iter().filter(|it| it.is_certain && it.fate.is_intact());
+        let bytes: usize = whole.filter_map(|it| Some(self.get(it.text)?.plain().len())).sum();
+        bytes > 0 && plain(holder).len() <= bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::{
+        Canaries, ConversationTag, Size, TextKind, Tokenizer, generate, with_canaries,
+    };
+
+    /// Of each kind, a generated text and one that a user might have supplied.
+    fn texts() -> Vec<Text> {
+        let canaries = &mut Canaries::new(ConversationTag::of(0), 0);
+        let (size, tokenizer) = (Size::Tokens(700), Tokenizer::O200k);
+        let both = TextKind::ALL.map(|kind| {
+            [with_canaries(kind, size, 1, tokenizer, canaries), generate(kind, size, 2, tokenizer)]
+        });
+        both.into_iter().flatten().map(Text::from).collect()
+    }
+
+    fn fate(text: &Text, holder: &str) -> Option<Fate> {
+        let mut sources = Sources::default();
+        sources.add(text, Source::Message(0));
+        let fate = sources.fate_of(text, holder);
+        let found = sources.find(holder, None).first().map(|found| found.fate);
+        assert!(found == fate || sources.known[0].signs_span_lines);
+        fate
+    }
+
+    #[test]
+    fn a_text_is_followed_through_quoting_escaping_and_numbering() {
+        for text in texts() {
+            assert_eq!(fate(&text, &format!("<q>{text}</q>")), Some(Fate::Whole));
+            let numbered = text.lines().zip(1..).map(|(line, at)| format!("{at}| {line}  \n"));
+            let json = serde_json::json!({ "said": text }).to_string();
+            let xml = text.replace('&', "&amp;").replace('<', "&lt;").replace('\n', "&#10;");
+            for holder in [numbered.collect(), json, xml] {
+                assert_eq!(fate(&text, &holder), Some(Fate::Altered), "{holder:.300}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_gap_is_seen_whatever_follows_it() {
+        for text in texts() {
+            let at = text.floor_char_boundary(text.len() / 3);
+            let gap =
+                text[at..].char_indices().filter(|(_, c)| !c.is_whitespace()).nth(30).unwrap().0;
+            let holder =
+                format!("{}[cut]{}\n{}", &text[..at], &text[at + gap..], "0 a e. ".repeat(9_000));
+            assert_eq!(fate(&text, &holder), Some(Fate::Cut), "{text}");
+            assert_eq!(fate(&text, "Something else."), None);
+        }
+    }
+
+    #[test]
+    fn what_two_texts_share_is_certain_of_neither() {
+        let (mut sources, text) = (Sources::default(), &texts()[0]);
+        sources.add(text, Source::Message(0));
+        assert!(sources.find(text, None)[0].is_certain);
+        sources.add(&format!("It said: {text}").into(), Source::Message(1));
+        assert!(sources.find(text, None).iter().all(|found| !found.is_certain));
+    }
+}

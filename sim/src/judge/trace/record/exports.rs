@@ -1,0 +1,74 @@
+//! Records what each export holds.
+
+use std::ops::Range;
+
+use memchr::{memchr, memmem};
+use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Recorder;
+use crate::judge::trace::{Entry, Export, ExportFile};
+
+const EXTENSION: &str = ".md";
+
+impl Recorder {
+    pub fn exported(&mut self, ExportFile { name, is_private, content }: &ExportFile) {
+        // A text that is a fenced block of its own takes no search.
+        let (mut texts, mut rest, mut end) = (FxHashSet::default(), String::new(), 0);
+        for block in fenced_blocks(content.as_bytes()) {
+            let fingerprint = xxh3_64(content[block.clone()].as_bytes());
+            if self.sources.knows(fingerprint) {
+                texts.insert(fingerprint);
+                rest += &content[end..block.start];
+                end = block.end;
+            }
+        }
+        rest += &content[end..];
+        let found = self.sources.find(&rest, None).into_iter().filter(|it| it.fate.is_intact());
+        texts.extend(found.map(|it| it.text.fingerprint()));
+
+        let (names, index) = (self.exports_named_in(content), self.trace.exports.len());
+        self.trace.exports.push(Export {
+            name: name.clone(),
+            is_private: *is_private,
+            texts,
+            names,
+        });
+        self.export_names.insert(name.clone(), index);
+        self.log(Entry::Export(index));
+    }
+
+    /// The host gives all its exports names of one length.
+    pub(super) fn exports_named_in(&self, text: &str) -> Vec<usize> {
+        let Some(length) = self.trace.exports.first().map(|it| it.name.len()) else {
+            return Vec::new();
+        };
+        let ends = memmem::find_iter(text.as_bytes(), EXTENSION).map(|at| at + EXTENSION.len());
+        let names = ends.filter_map(|end| text.get(end.checked_sub(length)?..end));
+        names.filter_map(|name| self.export_names.get(name).copied()).collect()
+    }
+}
+
+fn fenced_blocks(markdown: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let fence_at = |at: usize| markdown[at..].iter().take_while(|&&byte| byte == b'`').count();
+    let mut fences = memmem::find_iter(markdown, "\n```");
+    std::iter::from_fn(move || {
+        let opening = fences.next()? + 1;
+        let (start, length) =
+            (opening + memchr(b'\n', &markdown[opening..])? + 1, fence_at(opening));
+        let end = fences.find(|&at| fence_at(at + 1) >= length)?;
+        Some(start.min(end)..end)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_is_whole_even_if_it_holds_a_fence() {
+        let content = "#\n```\n```\n````text\na\n```\nb\n````\n```\nopen";
+        let blocks = fenced_blocks(content.as_bytes()).map(|block| &content[block]);
+        assert_eq!(blocks.collect::<Vec<_>>(), ["", "a\n```\nb"]);
+    }
+}

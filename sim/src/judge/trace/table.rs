@@ -1,0 +1,190 @@
+//! What became of each message of the history in one request. Invariants, measures and reports all
+//! read this, and compare no texts of their own.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Evidence, Quote, Sent};
+use crate::judge::follow::{Fate, Source};
+
+#[derive(Clone)]
+pub struct Table<'a> {
+    trace: &'a Evidence,
+    /// By origin, the message that is sent in its place.
+    own: Vec<Option<&'a Sent>>,
+    /// By origin, the fullest copy inside another message.
+    quoted: FxHashMap<usize, &'a Quote>,
+    references: Rc<References>,
+}
+
+/// What became of one message.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Row<'a> {
+    pub fate: Fate,
+    /// What is sent in its place: itself, a cut of it, or a stub.
+    pub sent: Option<&'a Sent>,
+    /// A summary that is sent, whose request showed it or a stub of it.
+    pub summary: Option<usize>,
+    /// The model can read its fact, or a whole summary that was shown the fact.
+    pub has_fact: bool,
+    /// Its fate rests on words that may be there by chance, or be another message's.
+    pub is_doubtful: bool,
+}
+
+/// What a summary's request showed the model of one message.
+#[derive(Debug, Clone, Copy)]
+pub struct Covered {
+    pub origin: usize,
+    /// Summarised if it showed any of it. Otherwise it showed a stub, or named a file.
+    pub fate: Fate,
+    pub has_fact: bool,
+    /// It showed some of it or a stub of it, and did not just name a file.
+    pub is_shown: bool,
+    /// One request showed all of it.
+    pub is_intact: bool,
+}
+
+/// The summaries and the exports that a request holds or names, and all that lies behind them.
+/// Most requests have the same as the one before.
+#[derive(Default)]
+struct References {
+    /// Each with whether it is intact.
+    summaries: Vec<(usize, bool)>,
+    exports: Vec<usize>,
+    /// By `first_saying`, with the summary.
+    covered: FxHashMap<usize, (Covered, usize)>,
+    /// The fingerprints of the texts in those exports, and in any that they name.
+    saved: FxHashSet<u64>,
+}
+
+impl References {
+    fn new(trace: &Evidence, summaries: Vec<(usize, bool)>, exports: Vec<usize>) -> Self {
+        let mut covered = FxHashMap::<usize, (Covered, usize)>::default();
+        for &(summary, is_intact) in &summaries {
+            for &it in &trace.summaries[summary].covers {
+                let it = Covered { has_fact: it.has_fact && is_intact, ..it };
+                let best =
+                    covered.entry(trace.history[it.origin].first_saying).or_insert((it, summary));
+                if (it.fate, it.has_fact, it.is_shown) > (best.0.fate, best.0.has_fact, best.0.is_shown) {
+                    *best = (it, summary);
+                }
+            }
+        }
+        let (mut open, mut reached, mut saved) =
+            (exports.clone(), FxHashSet::default(), FxHashSet::default());
+        while let Some(index) = open.pop() {
+            if reached.insert(index) {
+                open.extend(&trace.exports[index].names);
+                saved.extend(&trace.exports[index].texts);
+            }
+        }
+        Self { summaries, exports, covered, saved }
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn empty(trace: &'a Evidence) -> Self {
+        Self { trace, own: Vec::new(), quoted: FxHashMap::default(), references: Rc::default() }
+    }
+
+    /// The table of another request of the same run.
+    pub fn next(&self, messages: impl Iterator<Item = &'a Sent>) -> Self {
+        let trace = self.trace;
+        let mut own: Vec<Option<&Sent>> = vec![None; trace.history.len()];
+        let mut quoted = FxHashMap::<usize, &Quote>::default();
+        let (mut summaries, mut exports) = (Vec::new(), Vec::new());
+        for sent in messages {
+            if let Some(best) = sent.origin.map(|origin| &mut own[origin])
+                && best.is_none_or(|best| best.fate < sent.fate)
+            {
+                *best = Some(sent);
+            }
+            let Some(added) = &sent.added else { continue };
+            exports.extend(&added.exports);
+            for quote in &added.quotes {
+                match quote.source {
+                    Source::Summary(index) => summaries.push((index, quote.fate.is_intact())),
+                    Source::Message(origin) => {
+                        let best = quoted.entry(origin).or_insert(quote);
+                        *best = std::cmp::max_by_key(*best, quote, |it| (it.fate, it.has_fact));
+                    }
+                }
+            }
+        }
+        exports.sort_unstable();
+        exports.dedup();
+        let References { summaries: had, exports: named, .. } = &*self.references;
+        let references = match (had, named) == (&summaries, &exports) {
+            true => Rc::clone(&self.references),
+            false => Rc::new(References::new(trace, summaries, exports)),
+        };
+        Self { trace, own, quoted, references }
+    }
+
+    pub fn row(&self, origin: usize) -> Row<'a> {
+        let sent = self.own.get(origin).copied().flatten();
+        if let Some(Sent { fate, has_fact, .. }) = sent.filter(|sent| sent.fate.is_intact()) {
+            return Row { fate: *fate, sent, has_fact: *has_fact, ..Row::default() };
+        }
+        let (history, quote) = (&self.trace.history, self.quoted.get(&origin));
+        let first = history[origin].first_saying;
+        let covered = self.references.covered.get(&first);
+        // An export that holds a result serves for the stub that the client put in its place.
+        let is_saved = [origin, first].iter().any(|&version| {
+            self.references.saved.contains(&history[version].message.text().fingerprint())
+        });
+        let behind = covered.map_or(Fate::Gone, |(it, _)| it.fate);
+        let behind = behind.max(if is_saved { Fate::Saved } else { Fate::Gone });
+        let without_quote = behind.max(sent.map_or(Fate::Gone, |sent| sent.fate));
+        // A few words of it in a note say less than a summary does, and prove nothing by chance.
+        let quote_counts = |quote: &&&Quote| match quote.fate.is_intact() {
+            true => quote.is_certain || without_quote == Fate::Gone,
+            false => without_quote < Fate::Summarised,
+        };
+        let decisive = quote.filter(quote_counts);
+        Row {
+            fate: decisive.map_or(without_quote, |quote| quote.fate),
+            sent,
+            summary: covered.filter(|(it, _)| it.is_shown).map(|&(_, summary)| summary),
+            has_fact: sent.is_some_and(|sent| sent.has_fact)
+                || quote.is_some_and(|quote| quote.has_fact)
+                || covered.is_some_and(|(it, _)| it.has_fact),
+            is_doubtful: decisive.is_some_and(|quote| !quote.is_certain),
+        }
+    }
+
+    /// The summaries that the request holds any of.
+    pub fn summaries(&self) -> impl Iterator<Item = usize> + Clone {
+        self.references.summaries.iter().map(|&(summary, _)| summary)
+    }
+
+    /// What a summary stands for, if this is the table of its request.
+    pub(super) fn covers(&self) -> Vec<Covered> {
+        let covered = (0..self.own.len()).filter_map(|origin| {
+            let Row { fate, sent, summary, has_fact, .. } = self.row(origin);
+            let earlier = self.references.covered.get(&self.trace.history[origin].first_saying);
+            let is_intact = fate.is_intact() || earlier.is_some_and(|(it, _)| it.is_intact);
+            let is_shown = fate >= Fate::Summarised || sent.is_some() || summary.is_some();
+ (is_shown || fate == Fate::Saved).then_some(Covered { is_shown,
+                origin,
+                fate: fate.min(Fate::Summarised),
+                has_fact,
+                is_intact,
+            })
+        });
+        covered.collect()
+    }
+
+    /// Whether the two requests hold the same summaries, and name the same exports.
+    pub(super) fn refers_as(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.references, &other.references)
+    }
+}
+
+impl Covered {
+    /// The model read some of its text.
+    pub fn is_read(self) -> bool {
+        self.fate == Fate::Summarised
+    }
+}
