@@ -94,7 +94,9 @@ pub fn fate_in(sent: &Message, original: &Message, sources: &Sources) -> Fate {
     let difference = Difference::new(text, whole);
     let least_head = END_BYTES + if is_call { FIRST_KEY_BYTES } else { 0 };
     // Generated texts share their passages, and the first digits of their canaries.
-    let is_another = || Canary::all_in(text).next().is_some_and(|first| Canary::all_in(whole).all(|it| it != first));
+    let is_another = || {
+        Canary::all_in(text).next().is_some_and(|first| Canary::all_in(whole).all(|it| it != first))
+    };
     let is_cut = || difference.shares_text(least_head) && !is_another();
     // Most cuts take out far more than they put in, which spares a search.
     let mut removed = difference

@@ -71,7 +71,11 @@ pub struct Found<'a> {
 
 fn signs_of_line(line: &str) -> impl Iterator<Item = Sign> {
     let pieces = line.as_bytes().windows(LINE_BYTES);
-    pieces.clone().step_by(LINE_INTERVAL).chain(pieces.last()).map(|piece| Sign::Line(xxh3_64(piece)))
+    pieces
+        .clone()
+        .step_by(LINE_INTERVAL)
+        .chain(pieces.last())
+        .map(|piece| Sign::Line(xxh3_64(piece)))
 }
 
 impl Known {
@@ -82,19 +86,34 @@ impl Known {
             let lines: Vec<String> = text.lines().map(plain).collect();
             signs = lines.iter().flat_map(|line| signs_of_line(line)).collect();
             let long_lines = lines.iter().map(String::len).filter(|&bytes| bytes >= LINE_BYTES);
-            (is_traceable, signs_span_lines) = (long_lines.sum::<usize>() >= 2 * LINE_BYTES, signs.is_empty());
+            (is_traceable, signs_span_lines) =
+                (long_lines.sum::<usize>() >= 2 * LINE_BYTES, signs.is_empty());
             if signs_span_lines {
                 signs = signs_of_line(&lines.concat()).collect();
             }
         }
         signs.sort_unstable();
         signs.dedup();
-        Self { signs, fact: Canary::fact_of(&text), signs_span_lines, is_traceable, ..Self::unfollowed(text) }
+        Self {
+            signs,
+            fact: Canary::fact_of(&text),
+            signs_span_lines,
+            is_traceable,
+            ..Self::unfollowed(text)
+        }
     }
 
     fn unfollowed(text: Text) -> Self {
         let (signs, sources, plain) = Default::default();
-        Self { text, signs, fact: None, signs_span_lines: false, is_traceable: false, sources, plain }
+        Self {
+            text,
+            signs,
+            fact: None,
+            signs_span_lines: false,
+            is_traceable: false,
+            sources,
+            plain,
+        }
     }
 
     fn plain(&self) -> &str {

@@ -43,7 +43,10 @@ impl Check<'_> for PrefixStable {
         let is_afresh = view.is_state_lost || view.is_history_changed;
         let Some(previous) = view.previous.filter(|_| !is_afresh) else { return Ok(false) };
         let has_same_summaries = view.table.summaries().eq(view.previous_table.summaries());
-if view.request.reply.is_kept() && has_same_summaries && !view.changes.iter().any(|it| it.loses()) {
+        if view.request.reply.is_kept()
+            && has_same_summaries
+            && !view.changes.iter().any(|it| it.loses())
+        {
             self.quiet += 1;
             self.restless += usize::from(starts_anew(view));
         }

@@ -9,7 +9,6 @@ use regex::Regex;
 use super::{AMPLE_ROOM, Breach, Check, CheckResult, breach, require};
 use crate::judge::follow::Fate;
 use crate::judge::trace::{Change, ModelSummary, Purpose, Request, RequestView, Sent};
-use crate::provider::MessageSize;
 
 /// What a subject may put around a summary.
 const WRAPPER_TOKENS: u64 = 64;
@@ -87,8 +86,9 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
         .map(|it| it.place)
         .max();
     let is_later = |change: &&Change| Some(trace.history[change.origin].place) > last_shown;
-    let was_pressed =
-        view.share(view.request.size + lost(view, view.losses().filter(is_later))) > AMPLE_ROOM;
+    let was_pressed = view
+        .share(view.request.size + view.size_freed(view.losses().filter(is_later)))
+        > AMPLE_ROOM;
     let unshown = went(view).filter(|change| {
         change.fate == Fate::Gone
             && trace.history[change.origin].is_traceable
@@ -114,10 +114,6 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
         "{name} went when a new summary came, and the summariser was shown none of it"
     );
     Err(if prompt.is_some() { breach } else { breach.as_warning() })
-}
-
-fn lost<'c>(view: &RequestView, losses: impl Iterator<Item = &'c Change<'c>>) -> MessageSize {
-    losses.map(|it| view.size_before(it) - it.after.map(|sent| sent.size).unwrap_or_default()).sum()
 }
 
 fn check_no_error_is_sent(view: &RequestView, asked: &Request) -> Result<(), Breach> {
@@ -159,12 +155,12 @@ fn check_unsent(view: &RequestView, summary: &ModelSummary) -> Result<(), Breach
     // A subject that summarises piece by piece may have given up part of the way.
     let covered = went(view).filter(|change| summary.was_shown_whole(change.origin));
     let Some(first) = covered.clone().next() else { return Ok(()) };
-    let gone = lost(view, covered);
+    let gone = view.size_freed(covered);
     let others =
         view.losses().filter(|it| !summary.was_shown_whole(it.origin) || it.after.is_some());
     require!(
         summary.size.generous + WRAPPER_TOKENS >= gone.tokens.min(gone.estimate)
-            || view.share(view.request.size + lost(view, others) + summary.size) > AMPLE_ROOM,
+            || view.share(view.request.size + view.size_freed(others) + summary.size) > AMPLE_ROOM,
         [first.origin],
         "the model wrote a summary of {} tokens, which is not sent, though the {} tokens that it stands for went, from {} on",
         summary.size.text_tokens,

@@ -66,7 +66,9 @@ impl References {
                 let it = Covered { has_fact: it.has_fact && is_intact, ..it };
                 let best =
                     covered.entry(trace.history[it.origin].first_saying).or_insert((it, summary));
-                if (it.fate, it.has_fact, it.is_shown) > (best.0.fate, best.0.has_fact, best.0.is_shown) {
+                if (it.fate, it.has_fact, it.is_shown)
+                    > (best.0.fate, best.0.has_fact, best.0.is_shown)
+                {
                     *best = (it, summary);
                 }
             }
@@ -166,7 +168,8 @@ impl<'a> Table<'a> {
             let earlier = self.references.covered.get(&self.trace.history[origin].first_saying);
             let is_intact = fate.is_intact() || earlier.is_some_and(|(it, _)| it.is_intact);
             let is_shown = fate >= Fate::Summarised || sent.is_some() || summary.is_some();
- (is_shown || fate == Fate::Saved).then_some(Covered { is_shown,
+            (is_shown || fate == Fate::Saved).then_some(Covered {
+                is_shown,
                 origin,
                 fate: fate.min(Fate::Summarised),
                 has_fact,

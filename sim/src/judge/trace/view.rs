@@ -61,11 +61,14 @@ impl<'a> RequestView<'a, '_> {
     /// What the model could see before and cannot now, with no summary to stand for it.
     /// Providers themselves drop the reasoning of finished turns, so that is no loss.
     pub fn losses(&self) -> impl DoubleEndedIterator<Item = &Change<'a>> + Clone {
-        self.changes.iter().filter(|change| {
-            let kind = self.trace.history[change.origin].message.kind();
-            let is_spent = matches!(kind, Kind::Reasoning(_)) && change.origin < self.turn.user;
-            change.loses() && !change.is_summarised && !is_spent
-        })
+        self.changes
+            .iter()
+            .filter(|it| it.loses() && !it.is_summarised && !self.is_spent_reasoning(it))
+    }
+
+    fn is_spent_reasoning(&self, change: &Change) -> bool {
+        let kind = self.trace.history[change.origin].message.kind();
+        matches!(kind, Kind::Reasoning(_)) && change.origin < self.turn.user
     }
 
     /// The size that a message had before this request changed it. A summary had the size of those
@@ -78,18 +81,26 @@ impl<'a> RequestView<'a, '_> {
         }
     }
 
+    /// What these changes took out of the request.
+    pub fn size_freed<'c>(&self, changes: impl Iterator<Item = &'c Change<'c>>) -> MessageSize {
+        changes
+            .map(|it| self.size_before(it) - it.after.map(|sent| sent.size).unwrap_or_default())
+            .sum()
+    }
+
     /// The size that the request would have, had it not made these losses, and had it kept the
-    /// subject's own messages.
+    /// subject's own messages and old reasoning.
     pub fn size_without<'c>(&self, losses: impl Iterator<Item = &'c Change<'c>>) -> MessageSize {
-        let lost = losses
-            .map(|it| self.size_before(it) - it.after.map(|sent| sent.size).unwrap_or_default());
+        let lost = self.size_freed(losses.filter(|it| !self.is_spent_reasoning(it)));
+        let reasoning = self.changes.iter().filter(|it| it.loses() && self.is_spent_reasoning(it));
         let own = self.request.tail.iter().filter(|sent| sent.origin.is_none());
         let still: FxHashSet<u64> = own.map(|sent| sent.message.text().fingerprint()).collect();
         let is_gone = |sent: &&&Sent| {
             sent.origin.is_none() && !still.contains(&sent.message.text().fingerprint())
         };
         self.request.size
-            + lost.sum()
+            + lost
+            + self.size_freed(reasoning)
             + self.replaced.iter().filter(is_gone).map(|sent| sent.size).sum()
     }
 

@@ -191,9 +191,8 @@ impl Writer<'_, '_> {
         }
         step.export_fails = choices.chance(weights.failing_exports);
         step.compress = choices.chance(weights.compression);
-        step.decompress = choices
-            .maybe(weights.compression, |choices| choices.number(1..=6) as u32)
-            .unwrap_or(0);
+        step.decompress =
+            choices.maybe(weights.compression, |choices| choices.number(1..=6) as u32).unwrap_or(0);
         step.full_compression = choices.maybe(weights.compression / 3, |choices| {
             choices.weighted(&[(3, FullCompression::CutFirst), (1, FullCompression::Uncut)])
         });

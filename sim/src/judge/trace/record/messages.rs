@@ -72,7 +72,7 @@ impl Recorder {
                 (around.as_str(), None)
             }
             // Canaries start alike, so the shared ends may reach into another text's.
-            Some(whole) => (Difference::new(text, whole).inserted(Canary::BYTES), Some(whole)),
+            Some(whole) => (Difference::new(text, whole).inserted(Canary::BYTES - 1), Some(whole)),
         };
         let found = self.sources.find(own_words, except);
         let quotes = found.iter().flat_map(|it| {

@@ -84,7 +84,7 @@ impl Recorder {
             sources: Sources::default(),
             followed: FxHashMap::default(),
             summary_ids: FxHashMap::default(),
-export_names: FxHashMap::default(),
+            export_names: FxHashMap::default(),
             unsent: Vec::new(),
             summarised_ids: FxHashSet::default(),
         }

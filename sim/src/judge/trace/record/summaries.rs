@@ -12,14 +12,20 @@ impl Recorder {
     /// that the model was `shown` which the subject replaces with it.
     pub fn summarised(&mut self, summary: Summary, text: &str, shown: &[Message]) {
         let replaced: FxHashSet<&str> = summary.covered.iter().map(String::as_str).collect();
-        let sent: Vec<Message> = shown.iter().filter(|it| replaced.contains(it.id())).cloned().collect();
+        let sent: Vec<Message> =
+            shown.iter().filter(|it| replaced.contains(it.id())).cloned().collect();
+        let mut covers = self.covers(&sent);
         // The model may have been shown the originals of a summary that this one replaces.
-        let earlier = replaced.iter().filter_map(|&id| self.summary_ids.get(id));
-        let earlier = earlier.flat_map(|&index| self.trace.summaries[index].covers.clone());
-        let mut claimed: FxHashSet<usize> = earlier.map(|it| it.origin).collect();
-        claimed.extend(self.covers(&sent).iter().map(|it| it.origin));
-        let mut covers = self.covers(shown);
-        covers.retain(|it| claimed.contains(&it.origin));
+        let is_unseen = |id: &&&str| sent.iter().all(|it| it.id() != **id);
+        let earlier = replaced.iter().filter(is_unseen).filter_map(|&id| self.summary_ids.get(id));
+        let earlier = earlier.flat_map(|&index| &self.trace.summaries[index].covers);
+        let claimed: FxHashSet<usize> =
+            earlier.filter(|it| it.is_shown).map(|it| it.origin).collect();
+        if !claimed.is_empty() {
+            covers.retain(|it| !claimed.contains(&it.origin));
+            covers.extend(self.covers(shown).into_iter().filter(|it| claimed.contains(&it.origin)));
+            covers.sort_by_key(|it| it.origin);
+        }
         self.summary_ids.insert(summary.id.clone(), self.trace.summaries.len());
         self.add_summary(text, covers, None, false);
         self.log(Entry::Summary(summary));
@@ -30,7 +36,7 @@ impl Recorder {
         if !text.trim().is_empty() {
             self.unsent.push(self.trace.summaries.len());
             let covers = self.covers(shown);
-self.add_summary(text, covers, self.reports.len().checked_sub(1), is_cut_off);
+            self.add_summary(text, covers, self.reports.len().checked_sub(1), is_cut_off);
         }
     }
 
@@ -39,7 +45,13 @@ self.add_summary(text, covers, self.reports.len().checked_sub(1), is_cut_off);
         Table::empty(&self.trace).next(shown.iter()).covers()
     }
 
-    fn add_summary(&mut self, text: &str, covers: Vec<Covered>, request: Option<usize>, is_cut_off: bool) {
+    fn add_summary(
+        &mut self,
+        text: &str,
+        covers: Vec<Covered>,
+        request: Option<usize>,
+        is_cut_off: bool,
+    ) {
         let message = Message::new("", Kind::User, text);
         self.sources.add(message.text(), Source::Summary(self.trace.summaries.len()));
         // The same words may have been sent before, and now stand for more.
