@@ -36,7 +36,7 @@ fn check_summaries(view: &RequestView) -> Result<(), Breach> {
     };
     let covered =
         view.table.summaries().filter(is_new).flat_map(|index| &trace.summaries[index].covers);
-    let mut read = covered.filter(|it| it.is_read() && trace.history[it.origin].is_traceable);
+    let mut read = covered.filter(|it| it.is_surely_read);
     match read.find(|it| is_stale(view, it.origin)) {
         Some(it) => Err(breach!(
             [it.origin],

@@ -43,6 +43,8 @@ pub struct Covered {
     pub is_shown: bool,
     /// One request showed all of it.
     pub is_intact: bool,
+    /// The model read some of its text, and no other message has those words.
+    pub is_surely_read: bool,
 }
 
 /// The summaries and the exports that a request holds or names, and all that lies behind them.
@@ -164,12 +166,16 @@ impl<'a> Table<'a> {
     /// What a summary stands for, if this is the table of its request.
     pub(super) fn covers(&self) -> Vec<Covered> {
         let covered = (0..self.own.len()).filter_map(|origin| {
-            let Row { fate, sent, summary, has_fact, .. } = self.row(origin);
+            let Row { fate, sent, summary, has_fact, is_doubtful } = self.row(origin);
             let earlier = self.references.covered.get(&self.trace.history[origin].first_saying);
             let is_intact = fate.is_intact() || earlier.is_some_and(|(it, _)| it.is_intact);
+            let is_surely_read = (fate >= Fate::Cut && !is_doubtful)
+                || self.quoted.get(&origin).is_some_and(|quote| quote.is_certain)
+                || earlier.is_some_and(|(it, _)| it.is_surely_read);
             let is_shown = fate >= Fate::Summarised || sent.is_some() || summary.is_some();
             (is_shown || fate == Fate::Saved).then_some(Covered {
                 is_shown,
+                is_surely_read,
                 origin,
                 fate: fate.min(Fate::Summarised),
                 has_fact,
@@ -182,12 +188,5 @@ impl<'a> Table<'a> {
     /// Whether the two requests hold the same summaries, and name the same exports.
     pub(super) fn refers_as(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.references, &other.references)
-    }
-}
-
-impl Covered {
-    /// The model read some of its text.
-    pub fn is_read(self) -> bool {
-        self.fate == Fate::Summarised
     }
 }
