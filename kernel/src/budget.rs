@@ -78,8 +78,24 @@ pub struct Budget {
     pub window: Tokens,
     /// What is set aside for output.
     pub reserve: Tokens,
-    /// What the request may take: the window less the reserve, or less while a guess stands.
+    /// What the request may weigh: the window less the reserve, corrected by usage, or less while
+    /// a guess stands.
     pub tokens: Tokens,
+    /// Whether a guess stands: a limit on weight that no provider stated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_guess: bool,
+    /// Whether an image also weighs a third of its bytes, as where a relay bills it as text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bills_image_bytes: bool,
+    /// The most bytes that the provider takes, if it has shown a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    /// The same for images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub images: Option<u64>,
+    /// The same for messages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub messages: Option<u64>,
 }
 
 impl Budget {
@@ -88,9 +104,9 @@ impl Budget {
     }
 }
 
-/// Reads a stored figure, clamped to [`MAX_TOKENS`].
-pub(crate) fn bounded<'de, D: serde::Deserializer<'de>>(
+/// Reads stored figures, clamped to [`MAX_TOKENS`].
+pub(crate) fn each_bounded<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
-) -> Result<Tokens, D::Error> {
-    Tokens::deserialize(deserializer).map(|tokens| tokens.min(MAX_TOKENS))
+) -> Result<[u64; 5], D::Error> {
+    <[u64; 5]>::deserialize(deserializer).map(|figures| figures.map(|it| it.min(MAX_TOKENS)))
 }

@@ -65,6 +65,9 @@ pub struct Cut {
     pub before: Tokens,
     /// Its size after.
     pub after: Tokens,
+    /// It drops images to keep to the provider's limit on their number, whatever the weight.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_images: bool,
 }
 
 /// A move to a fresh context.

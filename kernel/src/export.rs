@@ -11,7 +11,10 @@ use crate::{BlockId, Conversation, Kernel, Message, Meter, State, Text};
 #[derive(Debug, Clone)]
 pub struct Export {
     markdown: String,
-    sources: Vec<Source>,
+    /// Each with its first and last line.
+    sources: Vec<(Source, (u32, u32))>,
+    /// The lines in the first so many bytes.
+    counted: (u32, usize),
 }
 
 /// How compressed sections appear in [`Kernel::export`].
@@ -31,7 +34,7 @@ impl Export {
     }
 
     pub(crate) fn new(title: &str) -> Self {
-        Self { markdown: format!("# {title}\n"), sources: Vec::new() }
+        Self { markdown: format!("# {title}\n"), sources: Vec::new(), counted: (0, 0) }
     }
 
     pub(crate) fn push_message(&mut self, source: Source, message: &Message) {
@@ -62,8 +65,19 @@ impl Export {
             rest = after;
         }
         let fence = "`".repeat((longest + 1).max(3));
-        let _ = write!(self.markdown, "\n## {heading}\n\n{fence}text\n{text}\n{fence}\n");
-        self.sources.push(source);
+        let _ = write!(self.markdown, "\n## {heading}\n\n{fence}text\n");
+        let first = self.lines() + 1;
+        let _ = writeln!(self.markdown, "{text}");
+        let last = self.lines();
+        let _ = writeln!(self.markdown, "{fence}");
+        self.sources.push((source, (first, last)));
+    }
+
+    fn lines(&mut self) -> u32 {
+        let (lines, bytes) = self.counted;
+        let more = memchr::memchr_iter(b'\n', &self.markdown.as_bytes()[bytes..]).count();
+        self.counted = (lines.saturating_add(more as u32), self.markdown.len());
+        self.counted.0
     }
 }
 
@@ -144,11 +158,13 @@ impl State {
         let ledger = &mut self.ledger;
         let index = ledger.exports.len() as u32;
         ledger.exports.push(path.into());
-        for source in &export.sources {
-            match *source {
+        for &(source, lines) in &export.sources {
+            match source {
                 Source::Message(reference) => {
                     let entry = ledger.entries.get_mut(reference.index());
-                    entry.into_iter().for_each(|entry| entry.export = entry.export.or(Some(index)));
+                    if let Some(entry) = entry.filter(|entry| entry.export.is_none()) {
+                        (entry.export, entry.lines) = (Some(index), Some(lines));
+                    }
                 }
                 Source::Block(id) => {
                     ledger.blocks.get_mut(id.index()).into_iter().for_each(|b| b.exported = true);

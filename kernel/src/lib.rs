@@ -47,6 +47,9 @@ mod policy;
 mod read;
 mod refs;
 mod reply;
+mod restore;
+#[cfg(test)]
+mod retry_check;
 mod rungs;
 mod session;
 mod state;
@@ -61,14 +64,14 @@ pub use conversation::{Conversation, Tags};
 pub use cut::marker::{CAP_MARKER, LAST_RESORT_MARKER, SUMMARY_HEADER, TOOL_RESULT_MARKER};
 pub use event::{Cut, Event, Handoff, Idle, IdleReason, Rung};
 pub use export::{Export, ExportForm};
-pub use heal::{Bracket, Diagnosis, ErrorKind, Limits, Remedy, Usage, classify};
+pub use heal::{Diagnosis, ErrorKind, Limits, Remedy, Usage, classify};
 pub use message::{ContentIds, Image, Kind, Message, Role, Tool};
 pub use meter::{Accuracy, CharsOverFour, Estimate, Meter};
 pub use outcome::{Outcome, Refusal, Request};
 pub use policy::{Cap, OnExportFailure, Policy, PolicyError};
 pub use read::{Excerpt, Page};
 pub use refs::{BadRef, BlockId, Ref};
-pub use reply::Receipt;
+pub use reply::{Receipt, Rejection};
 pub use session::{
     Failure, SUMMARY_PROMPT, Session, Step, SummaryRequest, TOOL_INSTRUCTIONS, ToolDefinition,
     ToolReply, tool_definitions,

@@ -26,7 +26,8 @@ pub struct Request {
     pub messages: Vec<Message>,
     /// The output to ask for.
     pub max_output: Tokens,
-    /// The kernel's reading of its size. Under a byte limit, heavy parts count for more.
+    /// Its weight: the meter's reading, with framing and images. Under a byte limit, a message
+    /// weighs its share of that limit if that is more.
     pub tokens: Tokens,
     /// The room that it had.
     pub budget: Budget,
@@ -37,6 +38,10 @@ pub struct Request {
     /// The provider binds reasoning to all that precedes it: ask it to drop blocks that no longer
     /// match.
     pub drop_stale_reasoning: bool,
+    /// It holds none of the conversation, and only tests whether the provider is up. Send it
+    /// without tools, report the reply as any other, and show it to nobody.
+    #[serde(default)]
+    pub is_probe: bool,
 }
 
 /// Why nothing is sent.

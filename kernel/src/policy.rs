@@ -24,6 +24,9 @@ pub struct Policy {
     pub target_ratio: f64,
     /// The last resort and the deep cut never leave the request under this share.
     pub floor: f64,
+    /// The user's messages ahead of the first reply are neither summarised nor cut while they take
+    /// no more than this share.
+    pub keep_opening: f64,
     /// The tool-result rung and the last resort pass over smaller messages.
     pub min_cut_tokens: Tokens,
     /// The characters that those two rungs keep at each end.
@@ -47,7 +50,7 @@ pub struct Policy {
     pub handoff: bool,
     /// What to do when an export cannot be written.
     pub on_export_failure: OnExportFailure,
-    /// Whether the provider's counts correct the meter.
+    /// Whether the provider's counts correct the budget for the meter's error.
     pub calibrate: bool,
     /// The share from which the model is asked to compress.
     pub nudge_from: f64,
@@ -76,6 +79,7 @@ impl Default for Policy {
             trigger: 0.95,
             target_ratio: 0.9,
             floor: 0.25,
+            keep_opening: 0.2,
             min_cut_tokens: 1_000,
             keep_chars: 2_000,
             spare_recent_results: 0,
@@ -190,6 +194,7 @@ impl Policy {
             "ladder" => Some(Self { deep_cut: false, ..default }),
             "legacy" => Some(Self {
                 cap: Cap::Tokens(0),
+                keep_opening: 0.0,
                 spare_recent_results: 5,
                 last_resort: false,
                 deep_cut: false,
@@ -278,6 +283,7 @@ impl Policy {
         share("trigger", self.trigger, 0.3, 1.0)?;
         share("target_ratio", self.target_ratio, 0.3, 0.99)?;
         share("floor", self.floor, 0.0, 0.8)?;
+        share("keep_opening", self.keep_opening, 0.0, 0.5)?;
         share("nudge_from", self.nudge_from, 0.05, 1.0)?;
         require(
             self.floor + 0.05 <= self.trigger * self.target_ratio,

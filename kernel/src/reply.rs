@@ -1,8 +1,18 @@
 //! Takes the provider's reply to the request in flight.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Kernel, Meter, Remedy, State, Usage, classify};
+use crate::budget::scale;
+use crate::heal::{Axis, Retry, Sent, Signal, classify_unquoted};
+use crate::state::{Ledger, Pending};
+use crate::{Accuracy, Kernel, Message, Meter, Remedy, State, Tokens, Usage};
+
+/// Added to both sides of a ratio, so that a few short messages do not set it.
+const DAMPING_TOKENS: Tokens = 500;
+/// The provider's tokens for a weight of 1,000. Past these, the next request may well differ.
+const RATIOS: (Tokens, Tokens) = (750, 1_500);
 
 /// What an accepted request's usage shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,65 +21,160 @@ use crate::{Kernel, Meter, Remedy, State, Usage, classify};
 pub enum Receipt {
     /// Nothing amiss.
     Whole,
-    /// The provider seems to have dropped input. Discard the reply, and ask the kernel again.
+    /// The model did not get the conversation: the provider dropped input, or the request was a
+    /// [probe](crate::Request::is_probe). Discard the reply, and ask the kernel again.
     Truncated,
-    /// It seems so, but nothing could be left out. Keep the reply, and tell the user.
+    /// The provider dropped input, but nothing can be left out. Keep the reply, and tell the user.
     Suspect,
+}
+
+/// A provider's error, with what else the host knows of it.
+#[derive(Debug, Clone, Copy)]
+pub struct Rejection<'a> {
+    pub(crate) status: u16,
+    pub(crate) body: &'a str,
+    pub(crate) retry_after: Option<Duration>,
+    history: &'a [Message],
+}
+
+impl<'a> Rejection<'a> {
+    /// For an error inside a stream, or a reply with no output that stops for length, `status` is
+    /// 200.
+    pub fn new(status: u16, body: &'a str) -> Self {
+        Self { status, body, retry_after: None, history: &[] }
+    }
+
+    /// The reply's `retry-after` header. An error with no reason is then waited out.
+    pub fn with_retry_after(self, retry_after: Option<Duration>) -> Self {
+        Self { retry_after, ..self }
+    }
+
+    /// The history, so that words which the error only quotes are known. It is needed only if the
+    /// state was stored and read back since the request was made.
+    pub fn with_history(self, history: &'a [Message]) -> Self {
+        Self { history, ..self }
+    }
 }
 
 impl<M: Meter> Kernel<M> {
     /// Reports that the provider answered the last request, with its usage if it gave any.
     pub fn accepted(&self, state: &mut State, usage: Option<Usage>) -> Receipt {
         let ledger = &mut state.ledger;
-        let Some(pending) = ledger.pending.take() else { return Receipt::Whole };
-        let (sent, mut parts) = (&pending.sent, ledger.readings(&pending));
-        let check = &mut ledger.calibration.usage;
-        let only_grew = check.previous.is_some_and(|report| pending.extends(report.shape));
-        let input = check.input(usage, sent, &parts);
-        let truncated = input.filter(|&input| check.shows_truncation(sent, input, only_grew));
-        let learned = ledger.learned_mut(&sent.model);
-        let receipt = match truncated {
-            None => {
-                learned.accepted(sent, input.map(|input| input.tokens));
-                Receipt::Whole
-            }
-            Some(_) if sent.is_minimal => {
-                learned.end_attempt();
-                Receipt::Suspect
-            }
-            Some(input) => {
-                ledger.forget_low_readings(&pending, &parts);
-                let (parts, learned) = (ledger.readings(&pending), ledger.learned_mut(&sent.model));
-                let is_always_low = learned.truncated(sent, &parts, input.tokens, &self.policy);
-                ledger.calibration.usage.is_always_low |= is_always_low;
-                return Receipt::Truncated;
-            }
-        };
-        let input = input.filter(|_| receipt == Receipt::Whole);
-        ledger.calibration.usage.remember(pending.shape(), input, only_grew);
-        if let Some(input) = input.filter(|_| self.policy.calibrate) {
-            ledger.calibration.share_out(&mut parts, input.tokens, self.meter.accuracy());
-            ledger.keep_readings(&pending, &parts, true);
+        if let Some(sent) = ledger.attempt.probing_for() {
+            ledger.usage.forget_last();
+            ledger.follow(Signal::ProbePassed, &sent);
+            return Receipt::Truncated;
         }
-        ledger.pending = Some(pending);
+        let Some(Pending { sent: Some(sent), shape, only_grew, .. }) = ledger.pending.clone()
+        else {
+            state.settle();
+            return Receipt::Whole;
+        };
+        let (check, tokens) = (&mut ledger.usage, usage.and_then(Usage::input));
+        let was_distrusted = check.is_distrusted;
+        let is_truncated =
+            tokens.is_some_and(|it| check.shows_truncation(it, &sent, shape, only_grew));
+        check.single.take_if(|_| tokens.is_none());
+        if check.is_distrusted && !was_distrusted {
+            // What this request left out, it left out for nothing.
+            ledger.pending = None;
+            ledger.attempt.retry = Retry { tries: ledger.attempt.retry.tries, ..Retry::default() };
+            return Receipt::Truncated;
+        }
+        let may_shrink = sent.load.on(Axis::Weight) > sent.minimal.on(Axis::Weight);
+        if is_truncated && may_shrink {
+            // Less output would not help, since the input alone was more than the window.
+            let input = Sent {
+                minimal: sent.minimal.with(Axis::Output, sent.load.on(Axis::Output)),
+                ..sent
+            };
+            if ledger.follow(Signal::TooLarge(Axis::Weight, None), &input) == Remedy::Stop {
+                return Receipt::Suspect;
+            }
+            ledger.pending = None;
+            return Receipt::Truncated;
+        }
+        if is_truncated {
+            ledger.attempt.retry = Retry::default();
+            ledger.pending.iter_mut().for_each(|pending| pending.sent = None);
+            state.settle();
+            return Receipt::Suspect;
+        }
+        if tokens.is_some_and(|tokens| tokens < sent.image_bytes / 4) {
+            ledger.limits_mut(&sent.model).bills_image_bytes = false;
+        }
+        let is_believed = ledger.usage.single.is_some() && tokens >= Some(sent.least_tokens);
+        if let Some(tokens) = tokens.filter(|_| is_believed && self.policy.calibrate) {
+            let weight = sent.load.on(Axis::Weight);
+            let ratio = scale(tokens + DAMPING_TOKENS, 1_000, weight + DAMPING_TOKENS);
+            // An exact meter reads high only by its framing, which a long text does not have.
+            let least = if self.meter.accuracy() == Accuracy::Exact { 1_000 } else { RATIOS.0 };
+            ledger.limits_mut(&sent.model).ratio = Some(ratio.clamp(least, RATIOS.1) as u16);
+        }
         state.settle();
-        receipt
+        Receipt::Whole
     }
 
     /// Reports that the provider rejected the last request. Its cuts are undone, and what the
     /// reply teaches shapes the next one. For an error inside a stream, or a reply with no output
     /// that stops for length, `status` is 200.
     pub fn rejected(&self, state: &mut State, status: u16, body: &str) -> Remedy {
-        let ledger = &mut state.ledger;
-        let Some(pending) = ledger.pending.take() else { return Remedy::Stop };
-        let (sent, mut parts) = (&pending.sent, ledger.readings(&pending));
-        let diagnosis = classify(status, body);
-        let input = diagnosis.input(sent, &parts);
-        if let Some(tokens) = input.filter(|_| self.policy.calibrate) {
-            ledger.calibration.share_out(&mut parts, tokens, self.meter.accuracy());
-            ledger.keep_readings(&pending, &parts, false);
-            parts.iter_mut().for_each(|part| part.is_measured = true);
+        self.rejected_with(state, Rejection::new(status, body))
+    }
+
+    /// As [`rejected`](Self::rejected), with more than a status and a body.
+    pub fn rejected_with(&self, state: &mut State, rejection: Rejection) -> Remedy {
+        let State { ledger, cache } = state;
+        let history =
+            || cache.history.iter().map(|placed| &placed.message).chain(rejection.history);
+        let is_quoted = |words: &str| {
+            let finder = memchr::memmem::Finder::new(words);
+            history().any(|message| finder.find(message.text().as_bytes()).is_some())
+        };
+        let diagnosis = classify_unquoted(rejection.status, rejection.body, &is_quoted);
+        if let Some(sent) = ledger.attempt.probing_for() {
+            // A probe teaches nothing of the model's limits.
+            let signal = ledger.limits(&sent.model).read(&diagnosis, &sent);
+            return ledger.follow(signal, &sent);
         }
-        ledger.learned_mut(&sent.model).rejected(sent, &parts, &diagnosis, &self.policy)
+        let sent = match ledger.pending.take() {
+            Some(Pending { sent: Some(sent), .. }) => sent,
+            // An earlier release made that request.
+            Some(_) => return Remedy::Retry,
+            None => return Remedy::Stop,
+        };
+        let signal = match ledger.limits_mut(&sent.model).read(&diagnosis, &sent) {
+            Signal::Unexplained if rejection.retry_after.is_some() => Signal::Transient,
+            signal => signal,
+        };
+        ledger.follow(signal, &sent)
+    }
+}
+
+impl Ledger {
+    fn follow(&mut self, signal: Signal, sent: &Sent) -> Remedy {
+        // A limit that was known and lifted needs less proof, and is gone back to.
+        let guess = self.limits(&sent.model).lifted_guess(sent);
+        // The reply may have stated a window, beside which less output is not worth trying.
+        let least = self.room(&sent.model).least_output.max(sent.minimal.on(Axis::Output));
+        let minimal = sent.minimal.with(Axis::Output, least.min(sent.load.on(Axis::Output)));
+        let retry = &mut self.attempt.retry;
+        let signal = match (signal, guess) {
+            (Signal::ProbePassed | Signal::TooLarge(_, None), Some(guess)) => {
+                retry.is_probing = false;
+                Signal::TooLarge(Axis::Weight, Some(guess))
+            }
+            (Signal::TooLarge(axis, Some(hint)), Some(guess)) => {
+                Signal::TooLarge(axis, Some(hint.zip(guess, u64::min)))
+            }
+            (signal, _) => signal,
+        };
+        let remedy = retry.after(signal, sent.load, minimal);
+        self.attempt.failed_request = retry.is_probing.then(|| sent.clone());
+        self.attempt.waits = self.attempt.waits.saturating_add(u8::from(remedy == Remedy::Wait));
+        if remedy == Remedy::Stop {
+            self.attempt = Default::default();
+        }
+        remedy
     }
 }

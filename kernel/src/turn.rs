@@ -1,12 +1,12 @@
 //! One turn: refs, fold, cap, emergency rungs, nudge.
 
 use crate::draft::{Draft, ExportStatus, roles};
-use crate::heal::{Axis, Load, Sent};
-use crate::state::{NudgeHistory, Part, Pending, Source};
-use crate::view::{Size, View};
+use crate::heal::{Axis, LEAST_OUTPUT, Load, Sent, Shape};
+use crate::state::{NudgeHistory, Pending, Source};
+use crate::view::View;
 use crate::{
-    Accuracy, Conversation, Export, Kernel, Kind, Message, Meter, Nudge, OnExportFailure, Outcome,
-    Ref, Refusal, Request, State, Tokens, compress, export, rungs,
+    Accuracy, Conversation, Export, Kernel, Kind, Message, Meter, Nudge, Outcome, Ref, Refusal,
+    Request, State, Tokens, compress, export, rungs,
 };
 
 /// What a request is for.
@@ -15,9 +15,6 @@ enum Purpose {
     Turn,
     Summary,
 }
-
-/// History no larger than a handoff note is not worth leaving behind.
-const NOTE_TOKENS: Tokens = 80;
 
 enum Plan {
     /// With the views of its new cuts.
@@ -71,31 +68,26 @@ impl<M: Meter> Kernel<M> {
     }
 
     fn prepare(&self, state: &mut State, conversation: &Conversation, purpose: Purpose) -> Outcome {
-        let model = conversation.model;
-        let mut draft = self.draft(state, conversation);
-        draft.saving = match (conversation.export_failure, self.policy.on_export_failure) {
-            (None, _) => ExportStatus::Possible,
-            (Some(_), OnExportFailure::Cut) => ExportStatus::Waived,
-            (Some(_), OnExportFailure::Keep) => ExportStatus::Blocked,
+        state.settle();
+        state.ledger.begin_attempt(conversation);
+        let (room, retry) = (state.ledger.room(conversation.model), state.ledger.attempt.retry);
+        if retry.is_probing {
+            return Outcome::Send(probe(room.budget, room.least_output, &self.meter));
+        }
+        let plan = if room.standing.exceeds(state.ledger.cut_for) && retry.failed.is_none() {
+            // What comes back stays only if the request is accepted, so this plans on a copy.
+            state.align(conversation, &self.meter);
+            let mut copy = state.clone();
+            let restored = self.restore(&mut copy, conversation);
+            self.plan(self.draft(&mut copy, conversation), conversation, purpose, restored)
+        } else {
+            self.plan(self.draft(state, conversation), conversation, purpose, Vec::new())
         };
-        // A guess is not worth a handoff: the provider may well take the request.
-        let probes = draft.room.rests_on_guess() && needs_more_room(&draft);
-        if probes {
-            let mut learned = draft.ledger.learned(model);
-            learned.probe();
-            draft.room = learned.room(model);
-            draft.reweigh();
-        }
-        let plan = plan(draft, conversation, purpose);
-        let learned = state.ledger.learned_mut(model);
-        if probes {
-            learned.probe();
-        }
         match plan {
             Plan::Export(export) => Outcome::ExportFirst(export),
             Plan::Refuse(refusal) => {
                 // The next try starts afresh, so that no refusal stands for good.
-                learned.end_attempt();
+                state.ledger.attempt = Default::default();
                 Outcome::Refuse(refusal)
             }
             Plan::Send(request, pending, views) => {
@@ -104,66 +96,87 @@ impl<M: Meter> Kernel<M> {
             }
         }
     }
+
+    fn plan(
+        &self,
+        mut draft: Draft,
+        conversation: &Conversation,
+        purpose: Purpose,
+        restored: Vec<Source>,
+    ) -> Plan {
+        draft.saving = ExportStatus::of(conversation, &self.policy);
+        let cannot_fit = |draft: &Draft| {
+            let (tokens, budget) = (draft.required_size(), draft.room.budget.without_guess());
+            Plan::Refuse(Refusal::CannotFit { tokens, budget })
+        };
+        if is_too_large_by_exact_count(&draft) {
+            return cannot_fit(&draft);
+        }
+        rungs::cap::run(&mut draft);
+        rungs::images::run(&mut draft);
+        let closing = match purpose {
+            Purpose::Turn => {
+                let uncut = draft.size;
+                rungs::descend(&mut draft, true);
+                nudge(&mut draft, conversation, uncut)
+            }
+            Purpose::Summary => {
+                let view = append(&mut draft, compress::full_instruction());
+                rungs::descend(&mut draft, false);
+                Closing { nudge: None, view: Some(view), nudges: draft.ledger.nudges.clone() }
+            }
+        };
+        if purpose == Purpose::Summary
+            || (closing.nudge.is_some() && conversation.exports_summarised)
+        {
+            draft.needs_export |=
+                draft.saving == ExportStatus::Possible && export::has_unsaved(&draft);
+        }
+
+        let sent = measure(&draft, conversation, closing.view.as_ref());
+        let (weight, budget) = (draft.size + draft.appended, draft.budget());
+        let blocked = conversation.export_failure.filter(|_| draft.saving == ExportStatus::Blocked);
+        // An estimate alone refuses no turn: an oversized request goes out unless one that was no
+        // larger has just been rejected.
+        let was_tried = draft.ledger.attempt.retry.failed.is_some_and(|it| !it.exceeds(sent.load));
+        let is_hopeless = match purpose {
+            Purpose::Turn => was_tried,
+            Purpose::Summary => was_tried || weight > budget || blocked.is_some(),
+        };
+        let has_slack = |axis| sent.load.on(axis) > sent.minimal.on(axis);
+        let may_shrink = has_slack(Axis::Weight)
+            || has_slack(Axis::Images)
+            || (has_slack(Axis::Bytes) && draft.room.budget.bytes.is_some())
+            || (has_slack(Axis::Messages) && draft.room.budget.messages.is_some());
+        match blocked {
+            _ if !is_hopeless && draft.needs_export => Plan::Export(export::unsaved(&draft)),
+            _ if !is_hopeless => send(draft, sent, closing, restored),
+            _ if purpose == Purpose::Turn && !may_shrink => cannot_fit(&draft),
+            Some(reason) => Plan::Refuse(Refusal::ExportFailed { reason: reason.into() }),
+            None => Plan::Refuse(Refusal::NoRungLeft { tokens: weight, budget }),
+        }
+    }
 }
 
-fn needs_more_room(draft: &Draft) -> bool {
-    draft.required_size() > draft.target()
-        || draft.room.ceiling(Axis::Images).is_some_and(|most| draft.required_images() > most)
-}
-
-fn plan(mut draft: Draft, conversation: &Conversation, purpose: Purpose) -> Plan {
-    if cannot_fit(&draft) {
-        let (tokens, budget) = (draft.required_size(), draft.room.budget.without_guess());
-        return Plan::Refuse(Refusal::CannotFit { tokens, budget });
-    }
-    rungs::cap::run(&mut draft);
-    rungs::images::run(&mut draft);
-    let closing = match purpose {
-        Purpose::Turn => {
-            let uncut = draft.size;
-            rungs::descend(&mut draft, true);
-            nudge(&mut draft, conversation, uncut)
-        }
-        Purpose::Summary => {
-            let view = append(&mut draft, compress::full_instruction());
-            rungs::descend(&mut draft, false);
-            Closing { nudge: None, view: Some(view), nudges: draft.ledger.nudges.clone() }
-        }
-    };
-    if purpose == Purpose::Summary || (closing.nudge.is_some() && conversation.exports_summarised) {
-        draft.needs_export |= draft.saving == ExportStatus::Possible && export::has_unsaved(&draft);
-    }
-
-    let (sent, extra) = measure(&draft, conversation, closing.view.as_ref());
-    let weight = draft.size + draft.appended;
-    let is_over = weight > draft.budget() || draft.has_too_many_images();
-    let blocked = conversation.export_failure.filter(|_| draft.saving == ExportStatus::Blocked);
-    // An estimate alone refuses no turn: an oversized request goes out unless it was just rejected.
-    let is_hopeless = match purpose {
-        Purpose::Turn => is_over && draft.room.just_rejected(&sent.load),
-        Purpose::Summary => is_over || blocked.is_some(),
-    };
-    match blocked {
-        Some(reason) if is_hopeless => {
-            Plan::Refuse(Refusal::ExportFailed { reason: reason.into() })
-        }
-        _ if is_hopeless => {
-            Plan::Refuse(Refusal::NoRungLeft { tokens: weight, budget: draft.budget() })
-        }
-        _ if draft.needs_export => Plan::Export(export::unsaved(&draft)),
-        _ => send(draft, sent, extra, closing),
+/// A tiny request, with none of the conversation in it.
+fn probe(budget: crate::Budget, output: Tokens, meter: &dyn Meter) -> Request {
+    let view = View::of(Message::added("probe", "Reply with the word OK."), meter);
+    Request {
+        tokens: view.weight,
+        messages: vec![view.message],
+        max_output: output.min(LEAST_OUTPUT),
+        budget,
+        events: Vec::new(),
+        nudge: None,
+        drop_stale_reasoning: false,
+        is_probe: true,
     }
 }
 
-/// True only on the word of the provider or its own tokenizer.
-fn cannot_fit(draft: &Draft) -> bool {
-    let counted = || {
-        draft.overhead.text_tokens
-            + draft.required().map(|item| item.view.text_tokens).sum::<Tokens>()
-    };
-    draft.room.refuses(draft.prompt())
-        || (draft.meter.accuracy() == Accuracy::Exact
-            && counted() > draft.room.budget.without_guess())
+fn is_too_large_by_exact_count(draft: &Draft) -> bool {
+    let required = draft.required().map(|item| &item.view).chain([&draft.overhead]);
+    draft.meter.accuracy() == Accuracy::Exact
+        && required.map(|view| view.text_tokens).sum::<Tokens>() > draft.room.budget.without_guess()
 }
 
 /// It comes after the rungs, so that its ranges are those of the request as it is sent.
@@ -172,7 +185,7 @@ fn nudge(draft: &mut Draft, conversation: &Conversation, uncut: Tokens) -> Closi
     let message = nudge.as_ref().filter(|_| conversation.has_nudge_text).map(Nudge::message);
     let mut view = message.map(|message| append(draft, message));
     // A nudge is advice. It must never be what makes a request too large.
-    if draft.size + draft.appended >= draft.trigger() {
+    if draft.size + draft.appended >= draft.trigger() || draft.has_too_many_messages() {
         (nudge, view, draft.appended) = (None, None, 0);
     }
     Closing { nudge, view, nudges }
@@ -180,68 +193,65 @@ fn nudge(draft: &mut Draft, conversation: &Conversation, uncut: Tokens) -> Closi
 
 fn append(draft: &mut Draft, message: Message) -> View {
     let view = View::of(message, draft.meter);
-    let filler = if ends_on_users_side(draft) { draft.filler_weight() } else { 0 };
-    draft.appended = draft.weigh(None, &view) + filler;
+    let filler = if draft.ends_on_users_side() { draft.filler_weight() } else { 0 };
+    draft.appended = draft.weigh(&view) + filler;
     view
 }
 
-fn ends_on_users_side(draft: &Draft) -> bool {
-    draft.items.last().is_some_and(|item| matches!(item.kind(), Kind::User | Kind::ToolResult(_)))
+fn load<'a>(views: impl Iterator<Item = &'a View>, Draft { overhead, room, .. }: &Draft) -> Load {
+    let add = |sum: Load, view: &View| {
+        sum.zip(
+            Load([view.weight_for(&room.budget), 0, view.bytes, view.images.into(), 1]),
+            u64::saturating_add,
+        )
+    };
+    views.fold(Load([overhead.weight, 0, overhead.bytes, 0, 0]), add)
 }
 
-/// With the size of what has no place in the ledger.
-fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -> (Sent, Size) {
-    let fillers = draft.fillers.iter().flat_map(|(view, count)| {
-        let closing = usize::from(closing.is_some() && ends_on_users_side(draft));
-        std::iter::repeat_n(view, *count as usize + closing)
-    });
-    let added = || closing.into_iter().chain(fillers.clone());
-    let (mut bytes, mut images) = (0, 0);
-    let views = draft.items.iter().map(|item| &item.view).chain(added()).chain([&draft.overhead]);
-    let size: Size = views
-        .inspect(|view| (bytes, images) = (bytes + view.bytes, images + u64::from(view.images)))
-        .map(|view| view.size)
-        .sum();
-    let tokens = match draft.room.ceiling(Axis::Bytes) {
-        None => draft.size + draft.appended,
-        Some(_) => {
-            let items = draft.items.iter().map(|item| draft.tokens(Some(item.source), &item.view));
-            let all = items.chain(added().map(|view| draft.tokens(None, view)));
-            draft.overhead_tokens() + all.sum::<Tokens>()
-        }
-    };
-    let item_bytes = bytes - added().chain([&draft.overhead]).map(|view| view.bytes).sum::<u64>();
-    let output = draft.room.output_for(tokens, draft.prompt());
-    let sent = Sent {
+fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -> Sent {
+    let fillers = |count| draft.fillers.iter().flat_map(move |(view, _)| vec![view; count]);
+    let items = || draft.items.iter().map(|item| &item.view);
+    let sent = load(items().chain(closing).chain(fillers(draft.filler_count())), draft);
+    let note = rungs::bare_note(draft);
+    let required = draft.required().map(|item| &item.view).chain([&note]).chain(fillers(2));
+    let (minimal, output) = (load(required, draft), draft.room.output_for(sent.on(Axis::Weight)));
+    // A reply needs some room beside a long prompt.
+    let least_output = draft.room.least_output.max(minimal.on(Axis::Weight) / 16).min(output);
+
+    Sent {
         model: conversation.model.clone(),
-        load: Load { tokens, metered: size.metered, output, bytes, images },
-        size,
-        prompt: draft.prompt(),
-        prompt_images: if images > 0 { draft.required_images() } else { 0 },
-        is_minimal: closing.is_none() && is_minimal(draft),
-        spare_bytes: item_bytes - draft.required().map(|item| item.view.bytes).sum::<u64>(),
-    };
-    (sent, added().map(|view| view.size).sum())
+        load: sent.with(Axis::Output, output),
+        minimal: minimal.with(Axis::Output, least_output),
+        least_tokens: items().map(|view| view.least_tokens).sum(),
+        image_bytes: items().map(|view| view.image_bytes).sum(),
+    }
 }
 
-/// Whether nothing beside the required messages is worth leaving behind.
-fn is_minimal(draft: &Draft) -> bool {
-    let rest = || draft.items.iter().enumerate().filter(|(_, item)| !item.is_required);
-    let left = rest().try_fold(NOTE_TOKENS, |left, (_, item)| {
-        left.checked_sub(item.size.max(item.view.size.likely))
+/// Of the first `messages` of the request. Providers may strip reasoning once the user has spoken
+/// again, so that changes it too.
+fn shape(draft: &Draft, messages: usize) -> Shape {
+    let (mut hash, mut is_old) = (draft.overhead.weight, true);
+    for item in draft.items.iter().take(messages) {
+        is_old &= item.reference() != draft.current;
+        let word = item.view.bytes << 1 | u64::from(item.view.is_reasoning && is_old);
+        hash = item.source.mixed_with(hash ^ word);
+    }
+    (messages, (hash >> 32) as u32)
+}
+
+fn send(draft: Draft, sent: Sent, closing: Closing, restored: Vec<Source>) -> Plan {
+    let (max_output, limits) = (sent.load.on(Axis::Output), draft.ledger.limits(&sent.model));
+    let is_said = |kind: &Kind| !matches!(kind, Kind::Reasoning(_));
+    let only_grew = draft.ledger.usage.single.is_some_and(|earlier| {
+        let added = draft.items.get(earlier.0..).unwrap_or_default();
+        added.iter().any(|item| is_said(item.kind())) && shape(&draft, earlier.0) == earlier
     });
-    left.is_some()
-        || rest().all(|(at, item)| draft.is_note(at) && !rungs::quotes_task(&item.view.message))
-}
-
-fn send(draft: Draft, sent: Sent, extra: Size, closing: Closing) -> Plan {
-    let max_output = sent.load.output;
     let mut pending = Pending {
-        sent,
-        current: draft.current,
-        parts: Vec::with_capacity(draft.items.len()),
-        overhead: draft.overhead.size,
-        extra,
+        sent: Some(sent),
+        // No later request repeats a nudge, so none can have this shape.
+        shape: shape(&draft, closing.view.as_ref().map_or(draft.items.len(), |_| usize::MAX)),
+        only_grew,
+        restored,
         cuts: Vec::new(),
         handoff: draft.handoff,
         nudges: closing.nudges,
@@ -249,11 +259,6 @@ fn send(draft: Draft, sent: Sent, extra: Size, closing: Closing) -> Plan {
     let mut messages = Vec::with_capacity(draft.items.len() + 1);
     let mut cut_views = Vec::new();
     for item in draft.items {
-        if matches!(item.source, Source::Block(id) if id.index() == draft.ledger.blocks.len()) {
-            pending.extra = [pending.extra, item.view.size].into_iter().sum();
-        } else {
-            pending.parts.push(Part::of(item.source, &item.view));
-        }
         if let Some((reference, cut)) = item.reference().zip(item.new_cut) {
             pending.cuts.push((reference, *cut));
             cut_views.push(item.view.clone());
@@ -261,14 +266,16 @@ fn send(draft: Draft, sent: Sent, extra: Size, closing: Closing) -> Plan {
         messages.push(item.view.message);
     }
     messages.extend(closing.view.map(|view| view.message));
+
     let request = Request {
-        messages: if draft.room.strict_roles { roles::alternate(messages) } else { messages },
+        messages: if limits.strict_roles { roles::alternate(messages) } else { messages },
         max_output,
         tokens: draft.size + draft.appended,
         budget: draft.room.budget,
         events: draft.events,
         nudge: closing.nudge,
-        drop_stale_reasoning: draft.room.drop_stale_reasoning,
+        drop_stale_reasoning: limits.drop_stale_reasoning,
+        is_probe: false,
     };
     Plan::Send(request, Box::new(pending), cut_views)
 }

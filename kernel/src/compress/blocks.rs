@@ -83,19 +83,34 @@ impl<M: Meter> Kernel<M> {
         conversation: &Conversation,
         summary: &Summary,
     ) -> Result<Compressed, CompressError> {
+        self.compress_selected(state, conversation, summary, &|draft| select(draft, summary))
+    }
+
+    /// `select` gives the new block's tier, and the items that it replaces.
+    pub(crate) fn compress_selected(
+        &self,
+        state: &mut State,
+        conversation: &Conversation,
+        summary: &Summary,
+        select: &dyn Fn(&Draft) -> Selected,
+    ) -> Result<Compressed, CompressError> {
         let draft = self.draft(state, conversation);
         let turn = draft.current;
         let tries_left =
             self.policy.max_rejected_calls.saturating_sub(draft.ledger.nudges.rejected_in(turn));
-        let checked = select(&draft, summary).and_then(|(tier, covered)| {
+        let mut range = None;
+        let checked = select(&draft).and_then(|(tier, covered)| {
+            let items = || covered.iter().map(|&index| &draft.items[index]);
+            range = items().next().map(|it| (it.source, items().map(|it| it.size).sum()));
             check(&draft, tier, &covered, summary.topic.as_deref(), &summary.text, false)
         });
+        let futile = range.filter(|_| matches!(checked, Err(CompressError::NoSaving)));
         let error = match checked {
             Ok(block) if tries_left > 0 => return Ok(commit(state, block)),
             Err(error) if tries_left > 1 && has_viable_range(&draft) => error,
             _ => CompressError::Final,
         };
-        state.ledger.nudges.reject(turn);
+        state.ledger.nudges.reject(turn, futile);
         Err(error)
     }
 }
@@ -105,8 +120,10 @@ fn has_viable_range(draft: &Draft) -> bool {
         || (1..MAX_TIER).any(|tier| !ranges::of_summaries(draft, tier).is_empty())
 }
 
+type Selected = Result<(u8, Vec<usize>), CompressError>;
+
 /// The new block's tier, and the items that it replaces.
-fn select(draft: &Draft, summary: &Summary) -> Result<(u8, Vec<usize>), CompressError> {
+pub(crate) fn select(draft: &Draft, summary: &Summary) -> Selected {
     let (start, end) = (locate(draft, &summary.start)?, locate(draft, &summary.end)?);
     let (mut first, mut last) = (start.0.min(end.0), start.0.max(end.0));
     for unit in draft.units() {
@@ -183,12 +200,11 @@ pub(super) fn check(
     let message = Message::added(block, format!("{}\n{summary}", header.join(" — ")));
     let view = View::of(message, draft.meter);
     let items = || covered.iter().map(|&index| &draft.items[index]);
-    let saved =
-        items().map(|item| item.size).sum::<Tokens>().saturating_sub(draft.weigh(None, &view));
+    let saved = items().map(|item| item.size).sum::<Tokens>().saturating_sub(draft.weigh(&view));
     // A rough meter reads a dense summary far too low, so its bytes must shrink as well.
     let is_rough = draft.meter.accuracy() == Accuracy::Rough;
     let grows = |size: fn(&View) -> u64| size(&view) >= items().map(|item| size(&item.view)).sum();
-    if saved == 0 || grows(|view| view.size.metered) || (is_rough && grows(|view| view.bytes)) {
+    if saved == 0 || grows(|view| view.weight) || (is_rough && grows(|view| view.bytes)) {
         return Err(CompressError::NoSaving);
     }
     let end = places.last().filter(|_| !spans_to_end).map_or(draft.history.len(), |last| last + 1);
@@ -204,7 +220,7 @@ pub(super) fn check(
 
 pub(super) fn commit(state: &mut State, (fold, compressed): (Fold, Compressed)) -> Compressed {
     state.ledger.fold(fold);
-    let offered = std::mem::take(&mut state.ledger.nudges.offered);
-    state.ledger.nudges = NudgeHistory { offered, ..NudgeHistory::default() };
+    let NudgeHistory { offered, futile, .. } = std::mem::take(&mut state.ledger.nudges);
+    state.ledger.nudges = NudgeHistory { offered, futile, ..NudgeHistory::default() };
     compressed
 }

@@ -6,9 +6,11 @@ mod full;
 mod nudge;
 mod ranges;
 
+pub(crate) use blocks::select;
 pub use blocks::{CompressError, Compressed, Summary};
 pub use decompress::Depth;
 pub(crate) use full::full_instruction;
 pub use nudge::Nudge;
 pub(crate) use nudge::nudge;
 pub use ranges::Range;
+pub(crate) use ranges::is_worth_offering;

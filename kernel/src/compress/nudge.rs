@@ -25,7 +25,12 @@ impl NudgeHistory {
         self.rejected.filter(|&(of, _)| Some(of) == turn).map_or(0, |(_, count)| count)
     }
 
-    pub(super) fn reject(&mut self, turn: Option<Ref>) {
+    pub(super) fn reject(&mut self, turn: Option<Ref>, futile: Option<(Source, Tokens)>) {
+        if let Some((start, weight)) = futile {
+            self.futile.retain(|&(earlier, _)| earlier != start);
+            self.futile.insert(0, (start, weight));
+            self.futile.truncate(MAX_RANGES_LISTED);
+        }
         self.rejected = turn.map(|of| (of, self.rejected_in(turn).saturating_add(1)));
     }
 }
@@ -58,7 +63,9 @@ pub(crate) fn nudge(draft: &Draft, uncut: Tokens) -> (Option<Nudge>, NudgeHistor
     let baseline = history.baseline.filter(|baseline| !fell(baseline)).unwrap_or(draft.size);
     history.baseline = Some(baseline);
 
-    let pressed = uncut >= share(draft.budget(), policy.nudge_from);
+    let nearly = |limit| share(limit, policy.nudge_from);
+    let pressed = uncut >= nearly(draft.budget())
+        || draft.room.budget.messages.is_some_and(|most| draft.messages() >= nearly(most));
     let grown = draft.size.saturating_sub(baseline) >= policy.nudge_growth;
     let gave_up = history.rejected_in(draft.current) >= policy.max_rejected_calls;
     if !(pressed || grown) || gave_up || draft.handoff.is_some() || policy.nudge_repeats == 0 {

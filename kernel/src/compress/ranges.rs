@@ -71,9 +71,21 @@ pub(super) fn of_messages(draft: &Draft) -> Vec<Range> {
         *previous = (previous.0, last, previous.2 + tokens);
     }
     (spans.into_iter())
-        .filter(|&(_, _, tokens)| tokens >= draft.policy.min_range_tokens)
+        .filter(|&(first, _, tokens)| is_worth_it(draft, &draft.items[first], tokens))
         .map(|(first, last, tokens)| Range::new(&draft.items[first], &draft.items[last], tokens))
         .collect()
+}
+
+pub(crate) fn is_worth_offering(draft: &Draft, items: &[usize]) -> bool {
+    let tokens = items.iter().map(|&at| draft.items[at].size).sum();
+    items.first().is_some_and(|&first| is_worth_it(draft, &draft.items[first], tokens))
+}
+
+/// A range whose summary was no shorter must double first.
+fn is_worth_it(draft: &Draft, first: &Item, tokens: Tokens) -> bool {
+    let mut futile = draft.ledger.nudges.futile.iter();
+    tokens >= draft.policy.min_range_tokens
+        && !futile.any(|&(start, weight)| start == first.source && tokens / 2 < weight)
 }
 
 /// From the first to the last summary of `tier`, if there are several.
@@ -82,7 +94,7 @@ pub(super) fn of_summaries(draft: &Draft, tier: u8) -> Vec<Range> {
     let summaries: Vec<&Item> = draft.items.iter().filter(of_tier).collect();
     let tokens = summaries.iter().map(|item| item.size).sum();
     match summaries[..] {
-        [first, .., last] if tokens >= draft.policy.min_range_tokens => {
+        [first, .., last] if is_worth_it(draft, first, tokens) => {
             vec![Range::new(first, last, tokens)]
         }
         _ => Vec::new(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Tokens;
+use crate::{Ref, Tokens};
 
 /// Opens the cap's marker: `[acp: tool-result truncated, original ~N tokens]`.
 pub const CAP_MARKER: &str = "[acp: tool-result truncated, original ~";
@@ -40,6 +40,28 @@ impl Marker {
                 format!("{LAST_RESORT_MARKER}{original} tokens, full text in {path}]")
             }
         }
+    }
+}
+
+/// How the model can read what was cut. It follows the marker.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rest {
+    Tool(Ref),
+    File { export: u32, lines: Option<(u32, u32)> },
+}
+
+impl Rest {
+    pub fn render(self, marker: Marker, exports: &[Arc<str>]) -> String {
+        let (export, lines) = match self {
+            Self::Tool(reference) => return format!(" [decompress {reference}]"),
+            Self::File { export, lines } => (export, lines),
+        };
+        let is_named = matches!(marker, Marker::Exported(_));
+        let file = (!is_named).then(|| format!("full text in {}", export_path(exports, export)));
+        let lines = lines.map(|(first, last)| format!("lines {first}-{last}"));
+        let parts: Vec<String> = file.into_iter().chain(lines).collect();
+        if parts.is_empty() { String::new() } else { format!(" [{}]", parts.join(", ")) }
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use marker::Marker;
+pub(crate) use marker::{Marker, Rest};
 
 use crate::message::Digest;
 use crate::{Kind, Message, Tokens};
@@ -18,6 +18,8 @@ pub(crate) struct Shortening {
     /// Characters kept at each end.
     pub keep: u32,
     pub marker: Marker,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rest: Option<Rest>,
     /// The size that the marker states.
     pub original: Tokens,
     /// For a call: shorten its arguments as one string, as its own strings are too small.
@@ -27,8 +29,17 @@ pub(crate) struct Shortening {
 }
 
 impl Shortening {
+    /// The export that it names.
+    pub fn export(&self) -> Option<u32> {
+        match (self.marker, self.rest) {
+            (Marker::Exported(export), _) | (_, Some(Rest::File { export, .. })) => Some(export),
+            _ => None,
+        }
+    }
+
     pub fn apply(&self, original: &Message, exports: &[Arc<str>]) -> Message {
-        let marker = self.marker.render(self.original, exports);
+        let mut marker = self.marker.render(self.original, exports);
+        marker.extend(self.rest.map(|rest| rest.render(self.marker, exports)));
         let (text, keep) = (original.text().as_str(), self.keep as usize);
         let short = match original.kind() {
             // A signature covers every byte, so none of the reasoning stays.

@@ -1,6 +1,6 @@
 //! Starts a draft: the history with its blocks folded and its stored cuts repeated.
 
-use super::{Draft, ExportStatus, Item, overhead, roles};
+use super::{Draft, ExportStatus, Item, roles};
 use crate::cut::Shortening;
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{BlockKind, Cache, Ledger, Placed, Source, State};
@@ -65,7 +65,7 @@ impl<M: Meter> Kernel<M> {
             let leads = matches!(source, Source::Block(id)
                 if ledger.block(id).kind == BlockKind::Handoff && ledger.block(id).span.is_some());
             let at = match source {
-                _ if leads => system.min(items.len()),
+                _ if leads => after_opening(&items, ledger),
                 Source::Block(_) => start_of_open_batch(&items),
                 Source::Message(_) => items.len(),
             };
@@ -84,32 +84,52 @@ impl<M: Meter> Kernel<M> {
             true
         });
 
-        let room = ledger.room(conversation.model);
+        let (model, limits) = (conversation.model, ledger.limits(conversation.model));
         let filler = || (View::of(roles::filler(Kind::User, ""), meter), 0);
         let mut draft = Draft {
             policy: &self.policy,
             meter,
             ledger,
             history,
-            room,
+            room: ledger.room(model),
             tags,
+            has_tools: conversation.has_nudge_text && self.policy.nudge_repeats > 0,
             items,
             uncut: Vec::new(),
             current: last_user.and_then(|place| users_own(&history[place])),
             task: task(ledger, history),
-            overhead: schemas.get_or_insert_with(|| overhead(&wanted, meter)).clone(),
-            fillers: room.strict_roles.then(filler),
+            overhead: schemas
+                .get_or_insert_with(|| View::of(Message::added("schemas", wanted), meter))
+                .clone(),
+            fillers: limits.strict_roles.then(filler),
             size: 0,
-            added_to_text: 0,
+
             appended: 0,
             events: Vec::new(),
             handoff: None,
             saving: ExportStatus::Possible,
             needs_export: false,
+            is_dropping_images: false,
         };
         draft.reweigh();
+        // A guess is not worth a handoff: the provider may well take the request.
+        if draft.required_size() > draft.target()
+            || draft.room.budget.images.is_some_and(|most| draft.required_images() > most)
+        {
+            draft.room = limits.room(model, &ledger.attempt.retry, false);
+            draft.reweigh();
+        }
         draft
     }
+}
+
+/// Where a handoff's note stands, given the items ahead of the first that it covers.
+pub(super) fn after_opening(items: &[Item], ledger: &Ledger) -> usize {
+    let leads = |item: &&Item| match item.kind() {
+        Kind::System => item.is_required,
+        _ => item.reference().is_some_and(|reference| ledger.entry(reference).opens),
+    };
+    items.iter().take_while(leads).count()
 }
 
 /// A summary of the half of a batch that a handoff kept may outlive that handoff.

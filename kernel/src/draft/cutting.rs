@@ -2,10 +2,10 @@
 
 use super::{Draft, ExportStatus, Item};
 use crate::budget::scale;
-use crate::cut::{Marker, Shortening, search};
+use crate::cut::{Marker, Rest, Shortening, search};
 use crate::message::Digest;
 use crate::view::View;
-use crate::{Cut, Event, Kind, Rung, Tokens};
+use crate::{Cut, Event, Ref, Rung, Tokens};
 
 /// A cut that is sized but not yet made.
 pub(crate) struct Proposal {
@@ -34,6 +34,19 @@ impl Draft<'_> {
         }
     }
 
+    /// `None` where the model has no tool for it, and no file can be had.
+    fn rest(&self, reference: Ref) -> Option<Rest> {
+        let entry = self.ledger.entry(reference);
+        match (entry.export, self.saving) {
+            _ if self.has_tools => Some(Rest::Tool(reference)),
+            (Some(export), _) => Some(Rest::File { export, lines: entry.lines }),
+            (None, ExportStatus::Possible) => {
+                Some(Rest::File { export: self.ledger.exports.len() as u32, lines: Some((1, 1)) })
+            }
+            (None, _) => None,
+        }
+    }
+
     /// Sizes a cut that starts from the original. `None` if the item cannot be cut at all.
     pub fn propose(
         &self,
@@ -48,13 +61,14 @@ impl Draft<'_> {
         let cut = Shortening {
             keep,
             marker: earlier.map_or(marker, |earlier| earlier.marker.max(marker)),
+            rest: self.rest(reference),
             original: earlier.map_or(item.view.text_tokens, |earlier| earlier.original),
             wrapped,
             shown: Digest::default(),
         };
         let message = cut.apply(original, &self.ledger.exports);
         let view = View::tagged(message, reference, self.tags, self.meter);
-        Some(Proposal { cut, size: self.weigh(Some(item.source), &view), view })
+        Some(Proposal { cut, size: self.weigh(&view), view })
     }
 
     /// The longest cut whose `measure` is within `allowance`, or else the shortest there is.
@@ -99,12 +113,13 @@ impl Draft<'_> {
 
     pub fn saves(&self, index: usize, proposal: &Proposal) -> bool {
         let item = &self.items[index];
-        proposal.size < item.size && proposal.view.size.metered < item.view.size.metered
+        proposal.size < item.size
+            && (proposal.view.weight < item.view.weight || item.view.has_images())
     }
 
     /// A cut that drops only an image adds a marker to the text, which may take it over the cap.
     pub fn under_cap(&self, index: usize, proposal: Proposal) -> Option<Proposal> {
-        let is_result = matches!(self.items[index].kind(), Kind::ToolResult(_));
+        let is_result = self.is_result(index);
         match self.cap().filter(|&cap| is_result && proposal.view.text_tokens > cap) {
             Some(cap) => {
                 self.propose_within(index, (proposal.cut.marker, false), cap, |view, _| {
@@ -142,14 +157,11 @@ impl Draft<'_> {
 
     /// Makes the cut if it saves anything.
     pub fn make(&mut self, index: usize, rung: Rung, proposal: Proposal) -> bool {
+        let is_for_images =
+            proposal.view.images < self.items[index].view.images && self.is_dropping_images;
         let saves = match rung {
             Rung::Cap => proposal.view.text_tokens < self.items[index].view.text_tokens,
-            _ if proposal.view.images < self.items[index].view.images
-                && self.has_too_many_images() =>
-            {
-                true
-            }
-            _ => self.saves(index, &proposal),
+            _ => is_for_images || self.saves(index, &proposal),
         };
         let (true, Some(reference)) = (saves, self.items[index].reference()) else {
             return false;
@@ -157,7 +169,7 @@ impl Draft<'_> {
         self.size = self.size_with(index, &proposal);
         let Proposal { mut cut, view, size } = proposal;
         cut.shown = Digest::of(&view.message);
-        self.needs_export |= cut.marker == Marker::Exported(self.ledger.exports.len() as u32);
+        self.needs_export |= cut.export() == Some(self.ledger.exports.len() as u32);
         let item = &mut self.items[index];
         self.uncut.extend((rung != Rung::Cap).then(|| item.clone()));
         self.events.push(Event::Cut(Cut {
@@ -167,6 +179,7 @@ impl Draft<'_> {
             role: view.message.kind().role(),
             before: item.size,
             after: size,
+            is_for_images,
         }));
         let was_reasoning = item.view.is_reasoning;
         (item.view, item.size, item.new_cut) = (view, size, Some(Box::new(cut)));

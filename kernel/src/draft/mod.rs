@@ -9,13 +9,14 @@ use std::collections::BTreeSet;
 
 pub(crate) use cutting::Proposal;
 
-use crate::budget::share;
+use crate::budget::{scale, share};
 use crate::cut::Shortening;
-use crate::heal::{Axis, Reading, Room};
-use crate::message::Digest;
+use crate::heal::Room;
 use crate::state::{BlockKind, Fold, Ledger, Placed, Source};
-use crate::view::{FRAMING_TOKENS, Size, View};
-use crate::{Accuracy, Event, Kind, Message, Meter, Policy, Ref, Tags, Tokens};
+use crate::view::View;
+use crate::{
+    Conversation, Event, Kind, Message, Meter, OnExportFailure, Policy, Ref, Tags, Tokens,
+};
 
 #[derive(Clone)]
 pub(crate) struct Draft<'a> {
@@ -24,7 +25,9 @@ pub(crate) struct Draft<'a> {
     pub ledger: &'a Ledger,
     pub history: &'a [Placed],
     pub room: Room,
-    tags: Tags,
+    pub tags: Tags,
+    /// The model has the kernel's tools.
+    has_tools: bool,
     pub items: Vec<Item<'a>>,
     /// The items that an emergency rung has cut, as they were before.
     uncut: Vec<Item<'a>>,
@@ -32,14 +35,14 @@ pub(crate) struct Draft<'a> {
     pub current: Option<Ref>,
     /// The user's earlier messages of this turn, from the one that opened it.
     pub task: Vec<Ref>,
+
     /// Schemas and the reply's priming.
     pub overhead: View,
     /// What a strict template needs between messages, and how many of them.
     pub fillers: Option<(View, u64)>,
     /// The weight of the items, the fillers and the overhead.
     pub size: Tokens,
-    /// What corrections have added to the reading of text.
-    added_to_text: Tokens,
+
     /// The weight of a nudge or instruction that will be appended.
     pub appended: Tokens,
     pub events: Vec<Event>,
@@ -47,6 +50,8 @@ pub(crate) struct Draft<'a> {
     pub saving: ExportStatus,
     /// Whether a cut relies on an export that is not yet written.
     pub needs_export: bool,
+    /// Cuts are being made for a limit on images.
+    pub is_dropping_images: bool,
 }
 
 /// Whether originals can be put in an export.
@@ -59,6 +64,16 @@ pub(crate) enum ExportStatus {
     Blocked,
 }
 
+impl ExportStatus {
+    pub fn of(conversation: &Conversation, policy: &Policy) -> Self {
+        match (conversation.export_failure, policy.on_export_failure) {
+            (None, _) => Self::Possible,
+            (Some(_), OnExportFailure::Cut) => Self::Waived,
+            (Some(_), OnExportFailure::Keep) => Self::Blocked,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Item<'a> {
     pub source: Source,
@@ -68,7 +83,8 @@ pub(crate) struct Item<'a> {
     pub size: Tokens,
     /// It is the leading system text or the last user message, which every request carries whole.
     pub is_required: bool,
-    /// It is an earlier message of the user's in this turn, and there is room to keep it whole.
+    /// It is an opening message of the user's, or an earlier one in this turn, and there is room
+    /// to keep it whole.
     pub is_task: bool,
     /// A cut made in this draft.
     pub new_cut: Option<Box<Shortening>>,
@@ -91,19 +107,14 @@ impl Draft<'_> {
     /// Weighs everything afresh, as after a change of room.
     pub fn reweigh(&mut self) {
         self.size = self.overhead_weight();
-        self.added_to_text = self.size.saturating_sub(self.overhead.size.metered);
         for index in 0..self.items.len() {
-            let item = &self.items[index];
-            let size = self.weigh(Some(item.source), &item.view);
-            if !item.view.has_images() {
-                self.added_to_text += size.saturating_sub(item.view.size.metered);
-            }
-            self.items[index].size = size;
-            self.size += size;
+            self.items[index].size = self.weigh(&self.items[index].view);
+            self.size += self.items[index].size;
         }
         self.fillers.iter_mut().for_each(|(_, count)| *count = 0);
         self.count_fillers();
         self.keep_task();
+        self.keep_opening();
     }
 
     /// Call it when a message changes its role.
@@ -117,30 +128,30 @@ impl Draft<'_> {
     }
 
     pub fn filler_weight(&self) -> Tokens {
-        self.fillers.as_ref().map_or(0, |(view, _)| self.weigh(None, view))
+        self.fillers.as_ref().map_or(0, |(view, _)| self.weigh(view))
     }
 
+    /// With the one ahead of what is appended.
+    pub fn filler_count(&self) -> usize {
+        let closing = self.appended > 0 && self.ends_on_users_side();
+        self.fillers.as_ref().map_or(0, |&(_, count)| count as usize + usize::from(closing))
+    }
+
+    pub fn ends_on_users_side(&self) -> bool {
+        matches!(self.items.last().map(Item::kind), Some(Kind::User | Kind::ToolResult(_)))
+    }
+
+    /// Under a byte limit, a message weighs its share of that limit if that is more. One figure
+    /// then serves both limits.
     #[inline]
-    pub fn weigh(&self, source: Option<Source>, view: &View) -> Tokens {
-        self.room.weigh(self.tokens(source, view), view.bytes)
-    }
-
-    /// In tokens alone, which under a byte limit is less than its weight.
-    #[inline]
-    pub fn tokens(&self, source: Option<Source>, view: &View) -> Tokens {
-        let gauge = source.and_then(|source| self.ledger.gauge(source));
-        let reading = self.ledger.calibration.read(gauge, view.size, view.has_images());
-        let is_prompt = source == self.current.map(Source::Message);
-        self.room.tokens(&Reading { is_prompt, ..reading })
-    }
-
-    pub fn overhead_tokens(&self) -> Tokens {
-        let calibration = &self.ledger.calibration;
-        self.room.tokens(&calibration.read(calibration.overhead, self.overhead.size, false))
+    pub fn weigh(&self, view: &View) -> Tokens {
+        let budget = &self.room.budget;
+        let by_bytes = |limit| scale(view.bytes, budget.tokens, limit) + 1;
+        view.weight_for(budget).max(budget.bytes.map_or(0, by_bytes))
     }
 
     pub fn overhead_weight(&self) -> Tokens {
-        self.room.weigh(self.overhead_tokens(), self.overhead.bytes)
+        self.weigh(&self.overhead)
     }
 
     pub fn required(&self) -> impl Iterator<Item = &Item<'_>> {
@@ -161,11 +172,19 @@ impl Draft<'_> {
     }
 
     pub fn has_too_many_images(&self) -> bool {
-        self.room.ceiling(Axis::Images).is_some_and(|most| self.images() > most)
+        self.room.budget.images.is_some_and(|most| self.images() > most)
     }
 
-    pub fn prompt(&self) -> Digest {
-        self.current.map(|reference| self.ledger.entry(reference).content).unwrap_or_default()
+    pub fn messages(&self) -> u64 {
+        (self.items.len() + self.filler_count()) as u64 + u64::from(self.appended > 0)
+    }
+
+    pub fn has_too_many_messages(&self) -> bool {
+        self.room.budget.messages.is_some_and(|most| self.messages() > most)
+    }
+
+    pub fn is_result(&self, index: usize) -> bool {
+        matches!(self.items[index].kind(), Kind::ToolResult(_))
     }
 
     /// A note that this draft adds is not in the ledger yet.
@@ -219,27 +238,8 @@ impl Draft<'_> {
     }
 
     /// The floor of the largest budget that the provider may truly have.
-    pub fn bare_floor(&self) -> Tokens {
-        let floor = (self.room.most as f64 * self.policy.floor).ceil() as Tokens;
-        floor.min(share(self.target(), 0.97))
-    }
-
-    /// The floor, with a margin for what the meter may over-read.
     pub fn floor(&self) -> Tokens {
-        let floor = self.bare_floor();
-        // A provider may charge no framing. The rest is only likely, so it leaves room to cut.
-        let (framing, doubt) = match self.meter.accuracy() {
-            Accuracy::Exact => {
-                (FRAMING_TOKENS * (self.items.len() as Tokens + 1), self.added_to_text)
-            }
-            _ => (0, share(floor, 0.35)),
-        };
-        floor + (framing + doubt).min(self.target().saturating_sub(floor) / 2).max(framing)
+        let floor = |budget: Tokens| (budget as f64 * self.policy.floor).ceil() as Tokens;
+        floor(self.room.most).min(floor(self.budget()).midpoint(self.target()))
     }
-}
-
-/// Schemas are rendered as the provider likes, so nothing bounds them from below.
-fn overhead(schemas: &crate::Text, meter: &dyn Meter) -> View {
-    let view = View::of(Message::added("schemas", schemas.clone()), meter);
-    View { size: Size { lo: 0, ..view.size }, ..view }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Draft, Item};
-use crate::Kind;
+use crate::budget::share;
+use crate::{Kind, Role};
 
 fn is_named(patterns: &[String], kind: &Kind) -> bool {
     kind.tool().is_some_and(|tool| {
@@ -23,6 +24,7 @@ impl Draft<'_> {
     /// Marks the user's earlier messages of this turn, while they fit. The first and the newest may
     /// take all the room, and the others a quarter of it.
     pub(super) fn keep_task(&mut self) {
+        self.items.iter_mut().for_each(|item| item.is_task = false);
         let Some(&opening) = self.task.first() else { return };
         let task: BTreeSet<_> = self.task.iter().copied().collect();
         let is_task =
@@ -30,11 +32,34 @@ impl Draft<'_> {
         let mut order: Vec<usize> = (0..self.items.len()).rev().filter(is_task).collect();
         order.sort_by_key(|&index| self.items[index].reference() != Some(opening));
         let (mut size, target) = (self.required_size(), self.target());
+        let places = self.room.budget.messages.map_or(u64::MAX, |most| most / 4);
         for (rank, index) in order.into_iter().enumerate() {
             let item = &mut self.items[index];
-            item.is_task = size + item.size <= if rank < 2 { target } else { target / 4 };
+            item.is_task = (rank as u64) < places
+                && size + item.size <= if rank < 2 { target } else { target / 4 };
             size += if item.is_task { item.size } else { 0 };
         }
+    }
+
+    /// Marks the opening messages, from the first, while they take no more than their share.
+    pub(super) fn keep_opening(&mut self) {
+        let share = |limit| share(limit, self.policy.keep_opening);
+        let kept = self.items.iter().filter(|item| item.is_task && !item.is_required);
+        let kept = self.required_size() + kept.map(|item| item.size).sum::<u64>();
+        let mut left = share(self.budget()).min(self.target().saturating_sub(kept));
+        let places = self.room.budget.messages.map_or(usize::MAX, |most| share(most) as usize);
+        let opens =
+            |item: &&mut Item| item.reference().is_some_and(|it| self.ledger.entry(it).opens);
+        let start = self.items.iter_mut().take_while(|item| item.kind().role() != Role::Assistant);
+        for item in start.filter(opens).filter(|item| !item.is_task).take(places) {
+            item.is_task = item.size <= left;
+            left -= if item.is_task { item.size } else { 0 };
+        }
+    }
+
+    /// Where a note goes that covers the item at `first`, and none ahead of it.
+    pub fn place_for_note(&self, first: usize) -> usize {
+        super::assemble::after_opening(&self.items[..first], self.ledger)
     }
 
     /// The index from which reasoning belongs to the turn in progress. Providers require it.
@@ -90,7 +115,7 @@ impl Draft<'_> {
                 && !self.is_protected_tool(index);
         }
         for unit in self.units() {
-            if free[unit.clone()].contains(&false) {
+            if free[unit.clone()].contains(&false) || self.holds_newest_results(&unit) {
                 free[unit].fill(false);
             }
         }

@@ -1,123 +1,142 @@
-//! What is known of a model's limits, and of the rejections since it last took a request.
+//! What is known of a model, and what a reply adds to it. It only chooses a first ceiling.
 
 use serde::{Deserialize, Serialize};
 
-use super::Bracket;
-use crate::budget::bounded;
-use crate::message::Digest;
+use super::Axis::{self, Bytes, Images, Messages, Output, Weight};
+use super::{Diagnosis, ErrorKind, Load, Retry, Sent, Signal};
+use crate::Tokens;
+use crate::budget::scale;
 use crate::version::Version;
-use crate::view::Size;
-use crate::{Model, Tokens};
+
+/// A guess is obeyed for this many accepted requests, by how often one has been needed.
+const WAITS: [u16; 4] = [8, 32, 128, 512];
 
 /// What replies have taught about one model. It holds nothing of any conversation, so
 /// conversations can share it: see [`State::limits`](crate::State::limits).
 ///
 /// Store it with serde. Its form is private, but it carries a version.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
-    pub(crate) version: Version<1>,
-    /// These two were stated, and are kept for good.
-    pub(crate) window: Option<Tokens>,
-    pub(crate) max_output: Option<Tokens>,
+    version: Version<2>,
+    /// These two were stated.
+    pub(super) window: Option<Tokens>,
+    pub(super) max_output: Option<Tokens>,
     /// Output counts against the window.
-    pub(crate) shared: bool,
+    pub(super) shared: bool,
     pub(crate) drop_stale_reasoning: bool,
     /// The chat template wants roles to alternate, from the user on.
     pub(crate) strict_roles: bool,
-    pub(crate) brackets: [Bracket; Axis::ALL.len()],
+    /// A relay counts an image as the text of its bytes.
+    pub(crate) bills_image_bytes: bool,
+    /// The provider's tokens for a weight of 1,000.
+    pub(crate) ratio: Option<u16>,
+    /// The ceiling that the last retries ended on, and the load that failed.
+    pub(super) guess: Option<(Load, Load)>,
+    /// Accepted requests until the guess is lifted.
+    pub(super) wait: u16,
+    rounds: u8,
 }
 
-/// What a provider may limit.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Axis {
-    Tokens,
-    Output,
-    Bytes,
-    Images,
-}
-
-/// A request's size on each axis.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Load {
-    /// Corrected by reported usage.
-    #[serde(deserialize_with = "bounded")]
-    pub tokens: Tokens,
-    #[serde(deserialize_with = "bounded")]
-    pub metered: Tokens,
-    #[serde(deserialize_with = "bounded")]
-    pub output: Tokens,
-    #[serde(deserialize_with = "bounded")]
-    pub bytes: u64,
-    #[serde(default, deserialize_with = "bounded")]
-    pub images: u64,
-}
-
-/// A request that went out.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Sent {
-    pub model: Model,
-    pub load: Load,
-    pub size: Size,
-    /// The last user message, and how many images it has.
-    pub prompt: Digest,
-    pub prompt_images: u64,
-    /// The request holds nothing beside it that could go.
-    pub is_minimal: bool,
-    /// The bytes of the messages beside the required ones.
-    #[serde(default)]
-    pub spare_bytes: u64,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Learned {
-    pub limits: Limits,
-    pub attempt: Attempt,
-}
-
-/// The rejections since the last accepted request. What they suggest is kept only if it helps.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Attempt {
-    pub(super) narrowed: [Option<Bracket>; Axis::ALL.len()],
-    pub(super) overflows: u32,
-    pub(super) unexplained: u32,
-    pub(super) rejected: Option<Load>,
-    /// The output to try beside this prompt.
-    pub(super) output: Option<(Digest, Tokens)>,
-    pub(super) cannot_fit: Option<Digest>,
-    /// Set once the meter is in doubt: the most that is added to a message with images.
-    pub(super) image_price: Option<Tokens>,
-    /// Thousandths of the metered size that were reported for a request that looked truncated.
-    pub(super) truncated_to: Option<Tokens>,
-}
-
-impl Axis {
-    pub const ALL: [Self; 4] = [Self::Tokens, Self::Output, Self::Bytes, Self::Images];
-}
-
-impl Load {
-    pub fn on(&self, axis: Axis) -> u64 {
-        [self.tokens, self.output, self.bytes, self.images][axis as usize]
-    }
-}
-
-impl Learned {
-    pub(super) fn bracket(&self, axis: Axis) -> Bracket {
-        self.attempt.narrowed[axis as usize].unwrap_or(self.limits.brackets[axis as usize])
+impl Limits {
+    /// Keeps the ceiling that `retry` has reached.
+    pub(crate) fn learn(&mut self, retry: &Retry) {
+        let is_general = retry.ceiling != Load::default() && !retry.is_particular;
+        let Some(failed) = retry.failed.filter(|_| is_general) else { return };
+        let ceiling = retry.ceiling.zip(self.standing_guess(), u64::min);
+        let earlier = self.guess.map(|(_, failed)| failed.on(Weight));
+        let least = earlier.filter(|&it| it > ceiling.on(Weight) && it < failed.on(Weight));
+        self.guess = Some((ceiling, least.map_or(failed, |least| failed.with(Weight, least))));
+        self.wait = WAITS[usize::from(self.rounds).min(WAITS.len() - 1)] + 1;
+        self.rounds = self.rounds.saturating_add(1);
     }
 
-    pub(super) fn narrow(&mut self, axis: Axis) -> &mut Bracket {
-        self.attempt.narrowed[axis as usize].get_or_insert(self.limits.brackets[axis as usize])
-    }
-
-    /// The turn is over, so its failures are no evidence against the next request.
-    pub fn end_attempt(&mut self) {
-        self.attempt = Attempt::default();
-    }
-
-    /// Rule 7: lifts the ceilings of earlier rounds.
-    pub fn probe(&mut self) {
-        for bracket in &mut self.limits.brackets {
-            bracket.raise();
+    /// An accepted request disproves any smaller limit. It had `tokens` at least.
+    pub(crate) fn accepted(&mut self, load: Load, tokens: Tokens) {
+        self.window.take_if(|window| tokens > *window);
+        if let Some((ceiling, failed)) = self.guess.filter(|&(ceiling, _)| load.exceeds(ceiling)) {
+            let raised = ceiling.zip(load, u64::max);
+            self.guess = (load.on(Weight) < failed.on(Weight)).then_some((raised, failed));
+            self.wait = 0;
         }
+        self.wait = self.wait.saturating_sub(1);
+    }
+
+    /// The guess, where it has been lifted and `sent` is over it. Having failed far over it, the
+    /// next try is halfway to the least weight that failed.
+    pub(crate) fn lifted_guess(&self, sent: &Sent) -> Option<Load> {
+        let (ceiling, failed) = self.guess?;
+        let halfway = ceiling.on(Weight).midpoint(failed.on(Weight)).max(ceiling.on(Weight));
+        let is_far = sent.load.on(Weight) >= failed.on(Weight);
+        (sent.load.exceeds(ceiling) && !sent.minimal.exceeds(ceiling))
+            .then(|| if is_far { ceiling.with(Weight, halfway) } else { ceiling })
+    }
+
+    /// Takes in what a rejection states.
+    pub(crate) fn read(&mut self, reply: &Diagnosis, sent: &Sent) -> Signal {
+        let once = |known: &mut bool| match std::mem::replace(known, true) {
+            true => Signal::Fatal,
+            false => Signal::Repaired,
+        };
+        let over = |axis: Axis| {
+            let hint = reply.limit.filter(|&limit| limit < sent.load.on(axis));
+            let ceiling = |limit| match limit < sent.minimal.on(axis) {
+                true => sent.minimal,
+                false => Load::default().with(axis, limit),
+            };
+            Signal::TooLarge(axis, hint.map(ceiling))
+        };
+        let output = sent.load.on(Output);
+        match reply.kind {
+            _ if reply.unexplained && !reply.role_order => Signal::Unexplained,
+            ErrorKind::Overflow => self.overflowed(reply, sent),
+            ErrorKind::OutputLimit if reply.limit.is_some_and(|it| (1..output).contains(&it)) => {
+                self.max_output = reply.limit;
+                Signal::Stated
+            }
+            ErrorKind::OutputLimit if output <= sent.minimal.on(Output) => Signal::Fatal,
+            ErrorKind::OutputLimit => over(Output),
+            ErrorKind::TooLargeBytes => over(Bytes),
+            _ if reply.too_many_images && sent.load.on(Images) > 0 => over(Images),
+            _ if reply.too_many_messages => over(Messages),
+            _ if reply.over_allowance => {
+                Signal::TooLarge(Weight, reply.limit.map(|it| self.within_allowance(it, sent)))
+            }
+            _ if reply.stale_reasoning => once(&mut self.drop_stale_reasoning),
+            _ if reply.role_order => once(&mut self.strict_roles),
+            _ if reply.may_pass => Signal::Transient,
+            _ => Signal::Fatal,
+        }
+    }
+
+    fn overflowed(&mut self, reply: &Diagnosis, sent: &Sent) -> Signal {
+        let (weight, output) = (sent.load.on(Weight), sent.load.on(Output));
+        let input_fitted = reply.prompt_tokens.zip(reply.window).is_some_and(|(it, of)| it <= of);
+        // Some servers call the sum of input and output "the prompt".
+        let is_sum = |tokens: Tokens| output > weight && tokens.abs_diff(weight + output) < weight / 2;
+        self.shared |= reply.output_shared || input_fitted || reply.prompt_tokens.is_some_and(is_sum);
+        self.window = reply.window.or(self.window);
+        let room = self.room(&sent.model, &Retry::default(), false);
+        let budget = room.budget;
+        if (weight > budget.tokens && weight > sent.minimal.on(Weight) && self.window.is_some())
+            || output > room.output_for(weight)
+        {
+            return Signal::Stated;
+        }
+        // The count, or else the window, may show that images were billed as the text of their bytes.
+        let as_text = sent.image_bytes / 3;
+        let fits_count =
+            |tokens: Tokens| (weight + as_text / 2..weight + 2 * as_text).contains(&tokens);
+        let fits_window = reply.window.is_some_and(|window| 2 * weight + output <= window);
+        let is_likely = reply.prompt_tokens.map_or(fits_window, fits_count);
+        if is_likely && weight + as_text > budget.tokens && !self.bills_image_bytes {
+            self.bills_image_bytes = true;
+            return Signal::Repaired;
+        }
+        let hint = reply.prompt_tokens.filter(|_| reply.window.is_some()).map(|tokens| {
+            let fits = scale(weight, budget.without_guess(), tokens);
+            Load::default().with(Weight, fits.max(weight * 3 / 5))
+        });
+        Signal::TooLarge(Weight, hint)
     }
 }

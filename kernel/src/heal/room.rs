@@ -1,104 +1,81 @@
-//! The room for one request, from what is configured and what is learned.
+//! The room for one request, from what is configured, what is learned, and the retries so far.
 
-use super::{Axis, Learned, Load, Reading};
+use super::Axis::{Bytes, Images, Messages, Output, Weight};
+use super::{LEAST_OUTPUT, Limits, Load, Retry, Sent};
 use crate::budget::{MAX_TOKENS, scale};
-use crate::message::Digest;
 use crate::{Budget, Model, Tokens};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Room {
     pub budget: Budget,
-    /// The most that the true budget may be.
+    /// The largest weight that may yet be accepted.
     pub most: Tokens,
-    pub(super) max_output: Tokens,
-    pub(super) shared: bool,
-    ceilings: [Option<u64>; Axis::ALL.len()],
-    /// The request that was just rejected for its size.
-    rejected: Option<Load>,
-    output: Option<(Digest, Tokens)>,
-    cannot_fit: Option<Digest>,
-    image_price: Option<Tokens>,
-    pub drop_stale_reasoning: bool,
-    pub strict_roles: bool,
+    /// The limits that outlast this request, with tokens for weight.
+    pub standing: Load,
+    /// The output that every request may ask for. Less is tried only for an unknown window.
+    pub least_output: Tokens,
+    max_output: Tokens,
+    shared: bool,
 }
 
-impl Learned {
-    pub fn room(&self, model: &Model) -> Room {
-        let Self { limits, attempt } = self;
-        let least = |own: Tokens, learned: Option<Tokens>| own.min(learned.unwrap_or(MAX_TOKENS));
-        let window = least(model.window, limits.window).clamp(1, MAX_TOKENS);
-        let max_output = least(model.max_output, limits.max_output).min(MAX_TOKENS);
-        let shared = limits.shared || model.shares_output();
+impl Limits {
+    pub(super) fn standing_guess(&self) -> Load {
+        self.guess.filter(|_| self.wait > 0).map(|(ceiling, _)| ceiling).unwrap_or_default()
+    }
+
+    pub(crate) fn room(&self, model: &Model, retry: &Retry, obeys_guess: bool) -> Room {
+        let least = |own: Tokens, stated: Option<Tokens>| own.min(stated.unwrap_or(MAX_TOKENS));
+        let window = least(model.window, self.window).clamp(1, MAX_TOKENS);
+        let max_output = least(model.max_output, self.max_output).min(MAX_TOKENS);
+        let shared = self.shared || model.shares_output();
         let reserve = if shared { max_output.min(window / 2) } else { 0 };
-        let tokens = self.bracket(Axis::Tokens);
+        let guess = if obeys_guess { self.standing_guess() } else { Load::default() };
+        let ceiling = guess.zip(retry.ceiling, u64::min);
+        let limit = |axis| Some(ceiling.on(axis)).filter(|&limit| limit < MAX_TOKENS);
+        let stated = self.weight_of(window - reserve);
+        let tokens = stated.min(ceiling.on(Weight)).max(1);
+        let guessed = self.guess.map(|(_, failed)| failed).filter(|_| tokens < stated);
+        let failed = retry.failed.or(guessed).unwrap_or_default().on(Weight);
+        let (bytes, images, messages) = (limit(Bytes), limit(Images), limit(Messages));
         Room {
             budget: Budget {
                 window,
                 reserve,
-                tokens: least(window - reserve, tokens.ceiling).max(1),
+                tokens,
+                is_guess: tokens < stated,
+                bills_image_bytes: self.bills_image_bytes,
+                bytes,
+                images,
+                messages,
             },
-            most: least(window - reserve, tokens.ceiling.and(tokens.fails.max(tokens.ceiling))),
-            max_output,
+            most: (window - reserve).min(failed.saturating_sub(1)).max(tokens),
+            standing: (Load::default().with(Weight, window - reserve))
+                .zip(self.standing_guess().with(Output, MAX_TOKENS), u64::min),
+            least_output: max_output.min(self.window.map_or(LEAST_OUTPUT, |window| window / 2)),
+            max_output: max_output.min(ceiling.on(Output)),
             shared,
-            ceilings: Axis::ALL.map(|axis| self.bracket(axis).ceiling),
-            rejected: attempt.rejected,
-            output: attempt.output,
-            cannot_fit: attempt.cannot_fit,
-            image_price: attempt.image_price,
-            drop_stale_reasoning: limits.drop_stale_reasoning,
-            strict_roles: limits.strict_roles,
         }
+    }
+
+    pub(crate) fn most_output(&self) -> Tokens {
+        self.max_output.unwrap_or(MAX_TOKENS)
+    }
+
+    fn weight_of(&self, tokens: Tokens) -> Tokens {
+        scale(tokens, 1_000, self.ratio.unwrap_or(1_000).into())
+    }
+
+    /// A minute's allowance bounds input and output together, and is no window.
+    pub(super) fn within_allowance(&self, allowance: Tokens, sent: &Sent) -> Load {
+        let output = sent.load.on(Output).min(allowance / 2);
+        Load::default().with(Weight, self.weight_of(allowance - output)).with(Output, output)
     }
 }
 
 impl Room {
-    pub fn ceiling(&self, axis: Axis) -> Option<u64> {
-        self.ceilings[axis as usize]
-    }
-
-    /// A part's tokens, by the cautious reading while the meter is in doubt.
-    pub fn tokens(&self, reading: &Reading) -> Tokens {
-        self.image_price.map_or(reading.tokens, |price| reading.cautious(price))
-    }
-
-    /// Under a byte limit, a part weighs its share of the bytes if that is more. One figure then
-    /// serves both limits.
-    pub fn weigh(&self, tokens: Tokens, bytes: u64) -> Tokens {
-        let by_bytes = |limit| scale(bytes, self.budget.tokens, limit) + 1;
-        tokens.max(self.ceiling(Axis::Bytes).map_or(0, by_bytes))
-    }
-
-    /// The output to ask for beside an input of `tokens`.
-    pub fn output_for(&self, tokens: Tokens, prompt: Digest) -> Tokens {
-        let left = self.budget.window.saturating_sub(tokens + tokens / 4 + 64);
-        let output = match self.shared {
-            true => left.clamp(self.budget.reserve, self.max_output),
-            false => self.max_output,
-        };
-        let tried = self.output.filter(|&(of, _)| of == prompt).map(|(_, output)| output);
-        [tried, self.ceiling(Axis::Output)].into_iter().flatten().fold(output, Tokens::min)
-    }
-
-    /// The largest request that may yet be accepted.
-    pub fn untried(&self) -> Tokens {
-        self.most.min(self.rejected.map_or(MAX_TOKENS, |load| load.tokens)).saturating_sub(1)
-    }
-
-    /// Whether a ceiling stands that no rejection of this request has called for.
-    pub fn rests_on_guess(&self) -> bool {
-        self.rejected.is_none() && self.ceilings.iter().any(Option::is_some)
-    }
-
-    /// Whether the provider just rejected a request that was no larger in any way.
-    pub fn just_rejected(&self, load: &Load) -> bool {
-        self.rejected.is_some_and(|rejected| {
-            load.metered >= rejected.metered
-                && Axis::ALL[1..].iter().all(|&axis| load.on(axis) >= rejected.on(axis))
-        })
-    }
-
-    /// Whether the provider has shown that this prompt cannot fit.
-    pub fn refuses(&self, prompt: Digest) -> bool {
-        self.cannot_fit == Some(prompt)
+    /// The output to ask for beside an input of this weight.
+    pub fn output_for(&self, weight: Tokens) -> Tokens {
+        let left = self.budget.window.saturating_sub(weight + weight / 2 + 64);
+        self.max_output.min(if self.shared { left.max(self.budget.reserve) } else { MAX_TOKENS })
     }
 }

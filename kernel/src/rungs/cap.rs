@@ -5,7 +5,7 @@ use crate::draft::Draft;
 use crate::{CAP_MARKER, Kind, Rung, Tokens};
 
 /// Room for a marker by itself, which is all that is left under a tiny cap.
-const MARKER_TOKENS: Tokens = 32;
+const MARKER_TOKENS: Tokens = 64;
 
 pub(crate) fn run(draft: &mut Draft) {
     let Some(cap) = draft.cap() else { return };

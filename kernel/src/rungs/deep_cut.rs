@@ -44,7 +44,7 @@ pub(super) fn run(draft: &mut Draft, has_floor: bool) -> bool {
                 .or_else(|| shorten(draft, index, 0))
                 .filter(|proposal| !has_floor || draft.size_with(index, proposal) >= draft.floor())
                 .is_some_and(|proposal| draft.make(index, Rung::DeepCut, proposal));
-            spent[index] = !made || draft.items[index].size > allowance;
+            spent[index] = !made;
             acted |= made;
         }
         open.retain(|&index| !spent[index] && draft.items[index].size > STUB_TOKENS);

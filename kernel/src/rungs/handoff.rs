@@ -6,17 +6,17 @@ use std::ops::Range;
 
 use super::{deep_cut, note};
 use crate::draft::{Draft, ExportStatus, Item, roles};
-use crate::heal::Axis;
+
 use crate::state::{BlockKind, Fold, Source};
-use crate::view::{FRAMING_TOKENS, View};
-use crate::{Accuracy, BlockId, Event, Handoff, Kind, Tokens};
+
+use crate::{BlockId, Event, Handoff, Kind, Tokens};
 
 pub(super) fn is_due(draft: &Draft) -> bool {
     // A context that is all markers would be cut again on every turn, and show the model nothing.
     let all_markers = draft.policy.deep_cut
         && draft.size > draft.target()
         && draft.required_size() <= draft.target() / 2;
-    draft.size > draft.budget() || all_markers
+    draft.size > draft.budget() || all_markers || draft.has_too_many_messages()
 }
 
 /// Everything that may go, but an earlier note.
@@ -38,14 +38,14 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
         return false;
     };
     let view = note::write(&fresh, export.as_deref(), &places, results_left, task_tokens);
-    let size = fresh.weigh(None, &view);
+    let size = fresh.weigh(&view);
     let freed: Tokens = leaving.iter().map(|&index| cut.items[index].size).sum();
     // An earlier note is worth replacing only to be rid of the task that it quotes.
     let is_worth_it = |&index: &usize| {
         !fresh.is_note(index)
             || (cut.size > cut.budget() && note::quotes_task(&fresh.items[index].view.message))
     };
-    if freed <= size || !leaving.iter().any(is_worth_it) {
+    if (freed <= size && !cut.has_too_many_messages()) || !leaving.iter().any(is_worth_it) {
         return false;
     }
 
@@ -56,9 +56,10 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
         span: fresh.ledger.span_of(&fresh.history[first..=last]),
     });
     fresh.needs_export |= !is_saved && fresh.saving == ExportStatus::Possible;
+    let place = fresh.place_for_note(leaving[0]);
     let mut stays = stays.into_iter();
     fresh.items.retain(|_| stays.next() == Some(true));
-    let is_system = |item: &&Item| item.is_required && *item.kind() == Kind::System;
+
     let source = Source::Block(BlockId::at(fresh.ledger.blocks.len()));
     let note = Item {
         source,
@@ -69,7 +70,7 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
         is_task: false,
         new_cut: None,
     };
-    fresh.items.insert(fresh.items.iter().take_while(is_system).count(), note);
+    fresh.items.insert(place, note);
     fresh.reweigh();
     let kept: BTreeSet<_> = fresh.items.iter().filter_map(Item::reference).collect();
     fresh.events.retain(|event| matches!(event, Event::Cut(cut) if kept.contains(&cut.reference)));
@@ -100,8 +101,10 @@ struct Selection<'d, 'a> {
     /// As it stands, and as small as it can get.
     size: Tokens,
     least: Tokens,
-    /// The least that the provider may count for it, as it stands.
-    counted: Tokens,
+    /// The part of both that is set aside for the note, and may not all be used.
+    reserved: Tokens,
+    /// How many more messages the provider would take.
+    places_left: u64,
     /// How many of the newest results go.
     results_left: usize,
     /// The room in the note for the user's task.
@@ -110,9 +113,11 @@ struct Selection<'d, 'a> {
 
 impl<'d, 'a> Selection<'d, 'a> {
     fn make(fresh: &'d Draft<'a>, cut: &'d Draft<'a>) -> Self {
-        let kinds = fresh.items.iter().map(Item::kind).filter(|_| fresh.room.strict_roles);
+        let kinds = fresh.items.iter().map(Item::kind).filter(|_| fresh.fillers.is_some());
         let gaps = roles::gaps(kinds).into_iter().map(|(index, _)| index).collect();
-        let size = fresh.overhead_weight() + note::least_size(fresh) + 2 * fresh.filler_weight();
+        let size = fresh.overhead_weight()
+            + fresh.weigh(&note::bare_note(fresh))
+            + 2 * fresh.filler_weight();
         let mut selection = Self {
             fresh,
             cut,
@@ -120,7 +125,10 @@ impl<'d, 'a> Selection<'d, 'a> {
             stays: vec![false; fresh.items.len()],
             size,
             least: size,
-            counted: fresh.overhead.text_tokens,
+            reserved: size - fresh.overhead_weight(),
+            // The note, and the fillers around it.
+            places_left: (fresh.room.budget.messages.unwrap_or(u64::MAX))
+                .saturating_sub(if fresh.fillers.is_some() { 3 } else { 1 }),
             results_left: 0,
             task_tokens: 0,
         };
@@ -148,6 +156,7 @@ impl<'d, 'a> Selection<'d, 'a> {
         let is_unbroken = newest_results.is_none_or(|batch| self.keep_batch(batch));
 
         self.task_tokens = note::room_for_task(fresh, target.saturating_sub(self.least) / 8);
+        self.reserved += self.task_tokens;
         self.size += self.task_tokens;
         self.least += self.task_tokens;
 
@@ -158,14 +167,13 @@ impl<'d, 'a> Selection<'d, 'a> {
                 self.keep(&[index], most);
             }
         }
-        let is_exact = fresh.meter.accuracy() == Accuracy::Exact;
-        // Framing that the provider may not charge can put the floor past the target.
-        let (floor, most) = match is_exact {
-            true => (fresh.bare_floor(), fresh.trigger().saturating_sub(1)),
-            false => (fresh.floor(), target),
-        };
+        // Under a limit on messages, the rest of the places are for the conversation to grow into.
+        let places = fresh.room.budget.messages.map_or(0, |most| most / 2);
+        let is_crowded = fresh.has_too_many_messages() && fresh.size <= fresh.budget();
+        let floor = if is_crowded { target } else { fresh.floor() };
         for unit in units.into_iter().rev().take_while(|_| is_unbroken) {
-            if self.counted >= floor || !self.keep(&Vec::from_iter(unit), most) {
+            let is_enough = self.size >= floor + self.reserved || self.places_left <= places;
+            if is_enough || !self.keep(&Vec::from_iter(unit), target) {
                 break;
             }
         }
@@ -176,7 +184,7 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn keep_batch(&mut self, batch: Range<usize>) -> bool {
         let (items, batch) = (&self.fresh.items, Vec::from_iter(batch));
         let room = &self.fresh.room;
-        let most = room.ceiling(Axis::Bytes).map_or(room.untried(), |_| room.budget.tokens);
+        let most = room.budget.bytes.map_or(room.most, |_| room.budget.tokens);
         if self.keep(&batch, most) {
             return true;
         }
@@ -205,17 +213,16 @@ impl<'d, 'a> Selection<'d, 'a> {
         let view = |index: usize| &self.fresh.items[index].view;
         // Reasoning that is cut becomes text, which may need a filler too.
         let fillers = new().filter(|&index| self.gaps.contains(&index) || view(index).is_reasoning);
-        let fillers = fillers.count() as Tokens * self.fresh.filler_weight();
+        let fillers = if self.fresh.fillers.is_some() { fillers.count() as u64 } else { 0 };
+        let (places, fillers) =
+            (new().count() as u64 + fillers, fillers * self.fresh.filler_weight());
         let sum = |draft: &Draft| new().map(|index| draft.items[index].size).sum::<Tokens>();
         let (size, least) = (sum(self.fresh), sum(self.cut));
-        if self.least + least + fillers > most {
+        if most < Tokens::MAX && (self.least + least + fillers > most || places > self.places_left)
+        {
             return false;
         }
-        let counted = |view: &View| match view.has_images() {
-            true => view.text_tokens,
-            false => view.size.metered.min(view.size.likely) - FRAMING_TOKENS,
-        };
-        self.counted += new().map(view).map(counted).sum::<Tokens>();
+        self.places_left = self.places_left.saturating_sub(places);
         (self.size, self.least) = (self.size + size + fillers, self.least + least + fillers);
         indices.iter().for_each(|&index| self.stays[index] = true);
         true

@@ -2,12 +2,11 @@
 
 use crate::cut::Marker;
 use crate::draft::Draft;
-use crate::heal::Axis;
+
 use crate::{Kind, Rung};
 
 pub(crate) fn run(draft: &mut Draft) {
-    let Some(most) = draft.room.ceiling(Axis::Images).filter(|_| draft.has_too_many_images())
-    else {
+    let Some(most) = draft.room.budget.images.filter(|_| draft.has_too_many_images()) else {
         return;
     };
     // A few more go than must, so that the next image does not break the prompt cache again.
@@ -16,6 +15,7 @@ pub(crate) fn run(draft: &mut Draft) {
     // The user's task loses its images last.
     let mut order: Vec<usize> = (0..draft.items.len()).collect();
     order.sort_by_key(|&index| draft.is_kept_whole(index));
+    draft.is_dropping_images = true;
     for index in order {
         let item = &draft.items[index];
         let own = u64::from(item.view.images);
@@ -35,4 +35,5 @@ pub(crate) fn run(draft: &mut Draft) {
             images -= own;
         }
     }
+    draft.is_dropping_images = false;
 }

@@ -10,27 +10,28 @@ pub(crate) mod tool_results;
 
 use std::cmp::Reverse;
 
-pub(crate) use note::quotes_task;
+pub(crate) use note::bare_note;
 
 use crate::draft::{Draft, ExportStatus};
 use crate::{Event, Idle, IdleReason, Rung};
 
 /// Runs the emergency rungs.
 pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
-    if !draft.is_emergency() {
-        return;
+    let (policy, uncut) = (draft.policy, draft.size);
+    if draft.is_emergency() {
+        step(draft, Rung::ToolResults, true, tool_results::run);
     }
-    let policy = draft.policy;
-    let uncut = draft.size;
-    step(draft, Rung::ToolResults, true, tool_results::run);
     if draft.is_emergency() {
         step(draft, Rung::LastResort, policy.last_resort, last_resort::run);
     }
-    if draft.size + draft.appended <= draft.budget() {
+    let is_over = draft.size + draft.appended > draft.budget();
+    if !is_over && !draft.has_too_many_messages() {
         return;
     }
     let fresh = may_hand_off.then(|| draft.clone());
-    step(draft, Rung::DeepCut, policy.deep_cut, |draft| deep_cut::run(draft, true));
+    if is_over {
+        step(draft, Rung::DeepCut, policy.deep_cut, |draft| deep_cut::run(draft, true));
+    }
     if let Some(fresh) = fresh.filter(|_| handoff::is_due(draft)) {
         step(draft, Rung::Handoff, policy.handoff, |draft| handoff::run(draft, fresh, uncut));
     }

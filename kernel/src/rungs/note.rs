@@ -25,10 +25,10 @@ pub(super) fn export(draft: &Draft, is_saved: bool) -> Option<Option<String>> {
     }
 }
 
-/// The weight of a note that quotes nothing.
-pub(super) fn least_size(draft: &Draft) -> Tokens {
+/// The longest note that quotes nothing.
+pub(crate) fn bare_note(draft: &Draft) -> View {
     let path = export_path(&draft.ledger.exports, u32::MAX);
-    draft.weigh(None, &view(draft, heading(Some(path), 999_999, 999)))
+    view(draft, heading(Some(path), 999_999, 999))
 }
 
 /// What to set aside for the user's task, out of `spare`.
@@ -37,12 +37,12 @@ pub(super) fn room_for_task(draft: &Draft, spare: Tokens) -> Tokens {
     let needs = |place: usize| {
         let text = draft.history[place].message.text();
         let start = &text[..text.floor_char_boundary(16 * most as usize)];
-        draft.weigh(None, &view(draft, format!("{TASK_HEADING}{start}")))
+        draft.weigh(&view(draft, format!("{TASK_HEADING}{start}")))
     };
     task_places(draft).map(needs).max().unwrap_or(0).min(most)
 }
 
-pub(crate) fn quotes_task(note: &Message) -> bool {
+pub(super) fn quotes_task(note: &Message) -> bool {
     note.text().contains(TASK_HEADING)
 }
 
@@ -57,11 +57,11 @@ pub(super) fn write(
     let heading = heading(export, places.len(), results);
     let bare = view(draft, heading.clone());
     let Some(task) = task(draft, places) else { return bare };
-    let (allowance, half) = (draft.weigh(None, &bare) + task_tokens, task.len().div_ceil(2) as u64);
+    let (allowance, half) = (draft.weigh(&bare) + task_tokens, task.len().div_ceil(2) as u64);
     // Bounds the counting: only runs of blanks take more characters a token.
     let most = half.min(4 * task_tokens);
     let whole = (most == half).then(|| view(draft, format!("{heading}{TASK_HEADING}{task}")));
-    if let Some(whole) = whole.filter(|whole| draft.weigh(None, whole) <= allowance) {
+    if let Some(whole) = whole.filter(|whole| draft.weigh(whole) <= allowance) {
         return whole;
     }
     search::largest_within(allowance, (most, 2 * allowance), |keep| {
@@ -71,7 +71,7 @@ pub(super) fn write(
             0 => bare.clone(),
             _ => view(draft, format!("{heading}{TASK_HEADING}{quote}")),
         };
-        let size = draft.weigh(None, &note);
+        let size = draft.weigh(&note);
         (note, size)
     })
 }

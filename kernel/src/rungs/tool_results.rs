@@ -1,14 +1,14 @@
 //! Cuts large tool results, recent ones too. A tool can be run again, so this needs no export.
 
+use crate::Rung;
 use crate::cut::Marker;
 use crate::draft::{Draft, Proposal};
-use crate::{Kind, Rung};
 
 pub(crate) fn run(draft: &mut Draft) -> bool {
     let end = draft.start_of_last(draft.policy.spare_recent_results);
-    let is_result = |index: usize| matches!(draft.items[index].kind(), Kind::ToolResult(_));
+
     let mut acted = false;
-    for index in super::large_items(draft, end, is_result) {
+    for index in super::large_items(draft, end, |index| draft.is_result(index)) {
         if draft.excess() == 0 {
             break;
         }

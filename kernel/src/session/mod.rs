@@ -10,14 +10,10 @@ pub use summary::{SUMMARY_PROMPT, SummaryRequest};
 pub use tools::{TOOL_INSTRUCTIONS, ToolDefinition, ToolReply, tool_definitions};
 
 use crate::{
-    Conversation, Export, Kernel, Message, Meter, Outcome, Receipt, Refusal, Remedy, Request,
-    State, Tokens, Usage, classify,
+    Conversation, Export, Kernel, Message, Meter, Outcome, Receipt, Refusal, Rejection, Remedy,
+    Request, State, Tokens, Usage,
 };
 
-/// More than any recovery takes, so it only ends an outage.
-const MAX_TRIES: u32 = 64;
-/// An error with no reason may hide an overflow, which no wait would cure.
-const REPLAY_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(32);
 
 /// One conversation's way through the kernel. It has no I/O: ask for a [`Step`], carry it out,
@@ -33,8 +29,6 @@ pub struct Session<M> {
     export_failure: Option<String>,
     /// The message that the present request is to answer.
     answering: Option<Message>,
-    /// Replies to the present request that did not stand.
-    tries: u32,
 }
 
 /// What the host does next.
@@ -71,7 +65,7 @@ pub enum Failure {
 impl<M: Meter> Session<M> {
     /// Starts from `State::default()`, or carries on from a stored state.
     pub fn new(kernel: Kernel<M>, state: State) -> Self {
-        Self { kernel, state, summaries: None, export_failure: None, answering: None, tries: 0 }
+        Self { kernel, state, summaries: None, export_failure: None, answering: None }
     }
 
     /// For a host that cannot give the model the kernel's tools. No request then carries a nudge:
@@ -100,20 +94,27 @@ impl<M: Meter> Session<M> {
 
     /// The next step towards an answer to `conversation`.
     pub fn step(&mut self, conversation: &Conversation) -> Result<Step, Failure> {
+        let failure = self.begin(conversation);
+        let conversation =
+            failure.as_ref().map_or(*conversation, |it| conversation.with_export_failure(it));
         if self.summaries.is_none() {
-            return self.advance(conversation, Kernel::turn);
+            return self.advance(&conversation, Kernel::turn);
         }
-        let conversation = conversation.without_nudge_text().with_export_before_summary();
-        match self.advance(&conversation, Kernel::turn)? {
-            Step::Send(request) => Ok(self.summary_or(request)),
-            step => Ok(step),
+        let conversation = conversation.without_nudge_text();
+        match self.summary_step(&conversation) {
+            Some(step) => Ok(step),
+            None => self.advance(&conversation, Kernel::turn),
         }
     }
 
     /// As [`step`](Self::step), towards a summary of the whole conversation. Pass the reply to
     /// [`Kernel::compress_all`].
     pub fn step_to_summary(&mut self, conversation: &Conversation) -> Result<Step, Failure> {
-        self.advance(conversation, Kernel::summary_request)
+        let failure = self.begin(conversation);
+        let mut conversation =
+            failure.as_ref().map_or(*conversation, |it| conversation.with_export_failure(it));
+        conversation.has_nudge_text &= self.summaries.is_none();
+        self.advance(&conversation, Kernel::summary_request)
     }
 
     /// Reports that `export` is whole on disk. Markers will name it as `path`.
@@ -129,9 +130,8 @@ impl<M: Meter> Session<M> {
     /// Reports an answer. After [`Receipt::Truncated`], discard it and take the next step.
     pub fn accepted(&mut self, usage: Option<Usage>) -> Receipt {
         let receipt = self.kernel.accepted(&mut self.state, usage);
-        match receipt {
-            Receipt::Truncated => self.tries += 1,
-            _ => self.end_request(),
+        if receipt != Receipt::Truncated {
+            self.end_request();
         }
         receipt
     }
@@ -139,20 +139,37 @@ impl<M: Meter> Session<M> {
     /// Reports an error, and gives the time to wait before the next step. For an error inside a
     /// stream, `status` is 200.
     pub fn rejected(&mut self, status: u16, body: &str) -> Result<Duration, Failure> {
-        self.tries += 1;
-        match self.kernel.rejected(&mut self.state, status, body) {
-            Remedy::Retry if self.tries < MAX_TRIES => Ok(Duration::ZERO),
-            Remedy::Wait if self.tries < MAX_TRIES => Ok(self.delay(status, body)),
-            _ => {
+        self.rejected_with(Rejection::new(status, body))
+    }
+
+    /// As [`rejected`](Self::rejected), with more than a status and a body.
+    pub fn rejected_with(&mut self, rejection: Rejection) -> Result<Duration, Failure> {
+        match self.kernel.rejected_with(&mut self.state, rejection) {
+            Remedy::Retry => Ok(Duration::ZERO),
+            Remedy::Wait => {
+                let waits = self.state.ledger.attempt.waits;
+                let backoff = Duration::from_secs(2_u64.saturating_pow(waits.into()) / 2);
+                Ok(backoff.min(LONGEST_DELAY).max(rejection.retry_after.unwrap_or_default()))
+            }
+            Remedy::Stop => {
                 self.end_request();
-                Err(Failure::Provider { status, body: body.to_owned() })
+                Err(Failure::Provider { status: rejection.status, body: rejection.body.to_owned() })
             }
         }
     }
 
     fn end_request(&mut self) {
-        self.tries = 0;
         self.summaries = self.summaries.map(|_| summary::Allowance::default());
+    }
+
+    /// Gives the reason if an export has just failed.
+    fn begin(&mut self, conversation: &Conversation) -> Option<String> {
+        // A host may give up on a request without a word.
+        if self.answering.as_ref() != conversation.messages.last() {
+            self.answering = conversation.messages.last().cloned();
+            self.end_request();
+        }
+        self.export_failure.clone()
     }
 
     fn advance(
@@ -160,30 +177,17 @@ impl<M: Meter> Session<M> {
         conversation: &Conversation,
         plan: fn(&Kernel<M>, &mut State, &Conversation) -> Outcome,
     ) -> Result<Step, Failure> {
-        // A host may give up on a request without a word.
-        if self.answering.as_ref() != conversation.messages.last() {
-            self.answering = conversation.messages.last().cloned();
-            self.end_request();
-        }
-        let failure = self.export_failure.take();
-        let conversation = match &failure {
-            Some(reason) => conversation.with_export_failure(reason),
-            None => *conversation,
-        };
-        match plan(&self.kernel, &mut self.state, &conversation) {
-            Outcome::Send(request) => Ok(Step::Send(request)),
+        self.export_failure = None;
+        match plan(&self.kernel, &mut self.state, conversation) {
+            Outcome::Send(mut request) => {
+                request.nudge.take_if(|_| self.summaries.is_some());
+                Ok(Step::Send(request))
+            }
             Outcome::ExportFirst(export) => Ok(Step::Save(export)),
             Outcome::Refuse(refusal) => {
                 self.end_request();
                 Err(refusal.into())
             }
         }
-    }
-
-    fn delay(&self, status: u16, body: &str) -> Duration {
-        if classify(status, body).unexplained {
-            return REPLAY_DELAY;
-        }
-        Duration::from_secs(1 << (self.tries - 1)).min(LONGEST_DELAY)
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Entry, Source, State};
-use crate::heal::Calibration;
+
 use crate::message::{Digest, KERNEL_ID_PREFIX};
 use crate::view::View;
-use crate::{BlockId, Conversation, Kind, Message, Meter, Ref, Tags};
+use crate::{BlockId, Conversation, Kind, Message, Meter, Ref, Role, Tags};
 
 /// What can be worked out again from the ledger and the history, and so is not stored.
 #[derive(Debug, Clone, Default)]
@@ -77,12 +77,9 @@ impl State {
     fn use_meter(&mut self, conversation: &Conversation, meter: &dyn Meter) {
         let Self { ledger, cache } = self;
         let (model, name) = (conversation.model.name.as_str(), meter.name());
-        let taken_with = &ledger.calibration.taken_with;
-        if (taken_with.0.as_str(), taken_with.1.as_str()) != (model, name) {
-            ledger.calibration =
-                Calibration { taken_with: (model.into(), name.into()), ..Calibration::default() };
-            ledger.entries.iter_mut().for_each(|entry| entry.gauge = None);
-            ledger.blocks.iter_mut().for_each(|block| block.gauge = None);
+        if (ledger.measured_with.0.as_str(), ledger.measured_with.1.as_str()) != (model, name) {
+            (ledger.measured_with, ledger.usage) =
+                ((model.into(), name.into()), Default::default());
         }
         if (cache.rendering.0.as_str(), cache.rendering.1) != (name, conversation.tags) {
             cache.rendering = (name.into(), conversation.tags);
@@ -143,6 +140,12 @@ impl State {
         self.cache.positions[reference.index()] = position as u32;
         if *message.kind() == Kind::User {
             self.note_interruption(reference);
+            let is_reply = |it: &Placed| match it.source {
+                Some(Source::Message(_)) => it.message.kind().role() == Role::Assistant,
+                source => source.is_some(),
+            };
+            self.ledger.entries[reference.index()].opens |=
+                !self.cache.history.iter().any(is_reply);
         }
         Placed { message, source: Some(Source::Message(reference)), frozen }
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Source};
-use crate::heal::Gauge;
+
 use crate::{BlockId, Text};
 
 /// Messages and other blocks that one text stands in for.
@@ -20,8 +20,6 @@ pub(crate) struct Block {
     pub parent: Option<BlockId>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exported: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub gauge: Option<Gauge>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -65,7 +65,7 @@ impl State {
             ledger.exports.clear();
         }
         ledger.nudges = NudgeHistory { due: ledger.nudges.due, ..NudgeHistory::default() };
-        ledger.calibration.usage.previous = None;
+        ledger.usage.single = None;
         true
     }
 

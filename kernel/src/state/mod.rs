@@ -5,7 +5,6 @@ mod blocks;
 mod forget;
 mod pending;
 mod stored;
-mod v1;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,10 +13,11 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use align::{Cache, Placed};
 pub(crate) use blocks::{Block, BlockKind, Fold, Span};
-pub(crate) use pending::{Part, Pending};
+use pending::Attempt;
+pub(crate) use pending::Pending;
 
 use crate::cut::Shortening;
-use crate::heal::{Calibration, Gauge, Learned, Room};
+use crate::heal::{Load, Room, UsageCheck};
 use crate::message::Digest;
 use crate::version::Version;
 use crate::{BlockId, Limits, Model, Ref, Tokens};
@@ -35,9 +35,11 @@ pub struct State {
 }
 
 /// The stored part of [`State`].
-#[derive(Debug, Clone, Default, Serialize)]
+/// What earlier versions had learned of limits was stored under other keys, and is passed over.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(expecting = "the kernel's state")]
 pub(crate) struct Ledger {
-    version: Version<2>,
+    version: Version<3>,
     /// Indexed by [`Ref`].
     pub entries: Vec<Entry>,
     /// Indexed by [`BlockId`]. A parent always comes after its children.
@@ -45,11 +47,21 @@ pub(crate) struct Ledger {
     /// Paths, oldest first.
     pub exports: Vec<Arc<str>>,
     /// By the model's name.
-    learned: BTreeMap<String, Learned>,
-    pub calibration: Calibration,
+    #[serde(default)]
+    limits: BTreeMap<String, Limits>,
+    /// The model and the meter that `usage` was taken with.
+    #[serde(default)]
+    measured_with: (String, String),
+    #[serde(default)]
+    pub usage: UsageCheck,
+    /// The limits that the stored cuts and handoffs were made for.
+    #[serde(default)]
+    pub cut_for: Load,
+    #[serde(default)]
+    pub attempt: Attempt,
     #[serde(rename = "prompting")]
     pub nudges: NudgeHistory,
-    #[serde(rename = "in_flight")]
+    #[serde(rename = "in_flight", alias = "pending")]
     pub pending: Option<Pending>,
 }
 
@@ -68,13 +80,17 @@ pub(crate) struct Entry {
     /// Index of the first export that holds the original.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub export: Option<u32>,
+    /// Its first and last line there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lines: Option<(u32, u32)>,
     #[serde(rename = "left", skip_serializing_if = "std::ops::Not::not")]
     pub was_handed_off: bool,
     /// The user said it in the middle of a turn. The calls that show so may not be handed back.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub interrupts: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub gauge: Option<Gauge>,
+    /// The user said it ahead of the first reply. What shows so may not be handed back either.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub opens: bool,
 }
 
 /// Where a part of a request comes from.
@@ -97,6 +113,9 @@ pub(crate) struct NudgeHistory {
     /// The ends of the ranges that the last request offered.
     #[serde(default)]
     pub offered: Vec<(Source, Source)>,
+    /// The start and the weight of each range whose summary was no shorter.
+    #[serde(default)]
+    pub futile: Vec<(Source, Tokens)>,
 }
 
 impl Source {
@@ -104,7 +123,7 @@ impl Source {
         name.parse().map(Self::Message).or_else(|_| name.parse().map(Self::Block)).ok()
     }
 
-    fn mixed_with(self, word: u64) -> u64 {
+    pub fn mixed_with(self, word: u64) -> u64 {
         let name = match self {
             Self::Message(reference) => reference.number(),
             Self::Block(id) => !id.number(),
@@ -116,26 +135,18 @@ impl Source {
 impl State {
     /// What this conversation has learned about `model`, for others to start from.
     pub fn limits(&self, model: &Model) -> Limits {
-        self.ledger.learned(model).limits
+        self.ledger.limits(model)
     }
 
     /// Goes by `limits` for `model` from now on. The rejections of the turn in progress still count.
     pub fn set_limits(&mut self, model: &Model, limits: Limits) {
-        self.ledger.learned_mut(model).limits = limits;
+        *self.ledger.limits_mut(model) = limits;
     }
 }
 
 impl Ledger {
     pub fn entry(&self, reference: Ref) -> &Entry {
         &self.entries[reference.index()]
-    }
-
-    pub fn gauge(&self, source: Source) -> Option<Gauge> {
-        match source {
-            Source::Message(reference) => self.entry(reference).gauge,
-            // A draft's own note is not in the ledger yet.
-            Source::Block(id) => self.blocks.get(id.index())?.gauge,
-        }
     }
 
     pub fn is_exported(&self, source: Source) -> bool {
@@ -149,14 +160,14 @@ impl Ledger {
     }
 
     pub fn room(&self, model: &Model) -> Room {
-        self.learned(model).room(model)
+        self.limits(model).room(model, &self.attempt.retry, true)
     }
 
-    pub fn learned(&self, model: &Model) -> Learned {
-        self.learned.get(&model.name).cloned().unwrap_or_default()
+    pub fn limits(&self, model: &Model) -> Limits {
+        self.limits.get(&model.name).cloned().unwrap_or_default()
     }
 
-    pub fn learned_mut(&mut self, model: &Model) -> &mut Learned {
-        self.learned.entry(model.name.clone()).or_default()
+    pub fn limits_mut(&mut self, model: &Model) -> &mut Limits {
+        self.limits.entry(model.name.clone()).or_default()
     }
 }

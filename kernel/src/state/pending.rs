@@ -1,111 +1,62 @@
-//! The request in flight. Its cuts are kept only if the provider takes it, so a probe that fails
-//! loses nothing.
-
-use std::collections::BTreeSet;
+//! The request in flight, and the failures before it. Its cuts are kept only if the provider takes
+//! it, so a request that fails loses nothing.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Fold, Ledger, NudgeHistory, Source, State};
-use crate::Ref;
 use crate::cut::Shortening;
-use crate::heal::{Gauge, Reading, Sent, Shape};
-use crate::view::{Size, View};
+use crate::heal::{Retry, Sent, Shape};
+use crate::message::Digest;
+use crate::{Conversation, Ref};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Pending {
-    pub sent: Sent,
-    /// The last user message.
-    pub current: Option<Ref>,
-    pub parts: Vec<Part>,
-    /// Schemas and the reply's priming.
-    pub overhead: Size,
-    /// The nudge, fillers and a new handoff note, which have no gauge.
-    pub extra: Size,
+    /// Versions 1 and 2 of the state measured it otherwise, so theirs have none.
+    #[serde(rename = "request")]
+    pub sent: Option<Sent>,
+    #[serde(default)]
+    pub shape: Shape,
+    /// It holds all of the last request whose usage could be told, and more.
+    #[serde(default)]
+    pub only_grew: bool,
+    /// The cuts and notes that it takes back, since the room has grown.
+    #[serde(default)]
+    pub restored: Vec<Source>,
     pub cuts: Vec<(Ref, Shortening)>,
     pub handoff: Option<Fold>,
+    #[serde(alias = "prompting")]
     pub nudges: NudgeHistory,
 }
 
-/// A message of the request.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Part {
-    pub source: Source,
-    pub size: Size,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub images: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub reasoning: bool,
+/// The tries at answering one message.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    model: String,
+    /// The length of the history, and its last message.
+    answering: (usize, Digest),
+    pub retry: Retry,
+    pub waits: u8,
+    /// The request whose failure a probe is to explain.
+    pub failed_request: Option<Sent>,
 }
 
-impl Part {
-    pub fn of(source: Source, view: &View) -> Self {
-        Self { source, size: view.size, images: view.has_images(), reasoning: view.is_reasoning }
-    }
-}
-
-impl Pending {
-    pub fn shape(&self) -> Shape {
-        let parts = self.parts.len();
-        Shape { parts, hash: self.hash_of(parts), extra: self.extra.metered }
-    }
-
-    /// Whether the provider must read all that it read of an earlier request, and more.
-    pub fn extends(&self, earlier: Shape) -> bool {
-        earlier.parts < self.parts.len()
-            && earlier.extra <= self.extra.metered
-            && earlier.hash == self.hash_of(earlier.parts)
-    }
-
-    /// Changes whenever one of the first `parts` does. Providers may strip reasoning once the user
-    /// has spoken again, so that is a change too.
-    fn hash_of(&self, parts: usize) -> u32 {
-        let (mut hash, mut is_old) = (self.overhead.metered, true);
-        for part in &self.parts[..parts] {
-            is_old &= Some(part.source) != self.current.map(Source::Message);
-            let word = part.size.metered << 1 | u64::from(part.reasoning && is_old);
-            hash = part.source.mixed_with(hash ^ word);
-        }
-        (hash >> 32) as u32
+impl Attempt {
+    pub fn probing_for(&self) -> Option<Sent> {
+        self.failed_request.clone()
     }
 }
 
 impl Ledger {
-    /// A reading of each part, then of the overhead, and then of the rest.
-    pub fn readings(&self, pending: &Pending) -> Vec<Reading> {
-        let (calibration, prompt) = (&self.calibration, pending.current.map(Source::Message));
-        let parts = pending.parts.iter().map(|part| Reading {
-            is_prompt: Some(part.source) == prompt,
-            ..calibration.read(self.gauge(part.source), part.size, part.images)
-        });
-        let overhead = calibration.read(calibration.overhead, pending.overhead, false);
-        parts.chain([overhead, calibration.read(None, pending.extra, false)]).collect()
-    }
-
-    /// Earlier requests may have been truncated too, and their usage then lowered these readings.
-    pub fn forget_low_readings(&mut self, pending: &Pending, readings: &[Reading]) {
-        let parts = pending.parts.iter().zip(readings);
-        for (part, _) in parts.filter(|(part, reading)| reading.tokens < part.size.likely) {
-            *self.gauge_mut(part.source) = None;
+    /// A host may give up on a request without a word. What was too large then still is.
+    pub fn begin_attempt(&mut self, Conversation { messages, model, .. }: &Conversation) {
+        let answering = (messages.len(), messages.last().map(Digest::of).unwrap_or_default());
+        if (&self.attempt.model, self.attempt.answering) != (&model.name, answering) {
+            let attempt = Attempt { model: model.name.clone(), answering, ..Attempt::default() };
+            let abandoned = std::mem::replace(&mut self.attempt, attempt);
+            if let Some(limits) = self.limits.get_mut(&abandoned.model) {
+                limits.learn(&abandoned.retry);
+            }
         }
-    }
-
-    fn gauge_mut(&mut self, source: Source) -> &mut Option<Gauge> {
-        match source {
-            Source::Message(reference) => &mut self.entries[reference.index()].gauge,
-            Source::Block(id) => &mut self.blocks[id.index()].gauge,
-        }
-    }
-
-    /// Where the cuts are undone, what was known of their originals still stands.
-    pub fn keep_readings(&mut self, pending: &Pending, readings: &[Reading], cuts_last: bool) {
-        let undone = pending.cuts.iter().filter(|_| !cuts_last).map(|&(reference, _)| reference);
-        let undone: BTreeSet<Ref> = undone.collect();
-        for (part, reading) in pending.parts.iter().zip(readings) {
-            let is_undone = matches!(part.source, Source::Message(at) if undone.contains(&at));
-            let gauge = self.gauge_mut(part.source);
-            *gauge = gauge.filter(|_| is_undone).or(Some(reading.gauge()));
-        }
-        self.calibration.overhead = Some(readings[pending.parts.len()].gauge());
     }
 }
 
@@ -114,17 +65,45 @@ impl State {
     /// answered.
     pub(crate) fn settle(&mut self) {
         let Some(pending) = self.ledger.pending.take() else { return };
+        self.restore(&pending.restored);
+        let Self { ledger, cache } = self;
         // After a restart there are none, and each is rendered again when it is needed.
-        let mut views = std::mem::take(&mut self.cache.pending_views).into_iter();
+        let mut views = std::mem::take(&mut cache.pending_views).into_iter();
         for (reference, cut) in pending.cuts {
-            self.ledger.entries[reference.index()].cut = Some(Box::new(cut));
-            if let Some(view) = self.cache.message_views.get_mut(reference.index()) {
+            ledger.entries[reference.index()].cut = Some(Box::new(cut));
+            if let Some(view) = cache.message_views.get_mut(reference.index()) {
                 *view = views.next();
             }
         }
         if let Some(handoff) = pending.handoff {
-            self.ledger.fold(handoff);
+            ledger.fold(handoff);
         }
-        self.ledger.nudges = pending.nudges;
+        ledger.nudges = pending.nudges;
+        let Attempt { retry, .. } = std::mem::take(&mut ledger.attempt);
+        if let Some(sent) = pending.sent {
+            let limits = ledger.limits_mut(&sent.model);
+            limits.learn(&retry);
+            // The room that its cuts were made for: from before a guess runs out with it.
+            let standing = limits.room(&sent.model, &Retry::default(), true).standing;
+            limits.accepted(sent.load, sent.least_tokens);
+            ledger.cut_for = standing;
+        }
+    }
+
+    /// Takes back the cuts of these messages, and these handoffs.
+    pub(crate) fn restore(&mut self, sources: &[Source]) {
+        for &source in sources {
+            match source {
+                Source::Message(reference) => {
+                    self.ledger.entries[reference.index()].cut = None;
+                    self.cache.message_views.get_mut(reference.index()).map(Option::take);
+                }
+                Source::Block(id) => {
+                    let marked = (0..self.ledger.blocks.len()).map(|index| index == id.index());
+                    self.ledger.dissolve(marked.collect());
+                    self.cache.forget_folding();
+                }
+            }
+        }
     }
 }

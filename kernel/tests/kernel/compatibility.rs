@@ -1,4 +1,4 @@
-//! What version 1 stored must open whole in every later release. Never edit the files in `v1/`.
+//! What a release stored must open whole in every later one. Never edit the files in `v1/` or `v2/`.
 
 use overbrim_kernel::{Message, Policy, State};
 
@@ -15,26 +15,45 @@ fn a_version_1_policy_keeps_every_value() {
     }
 }
 
+#[derive(serde::Deserialize)]
+struct Frozen {
+    history: Vec<Message>,
+    state: State,
+    request: Vec<Message>,
+}
+
 #[test]
-fn a_version_1_state_gives_the_request_that_it_gave_then() {
-    #[derive(serde::Deserialize)]
-    struct Frozen {
-        history: Vec<Message>,
-        state: State,
-        request: Vec<Message>,
+fn an_earlier_state_gives_the_request_that_it_gave_then() {
+    let stored = [
+        (include_str!("v1/state.json"), include_str!("v1/policy.toml")),
+        (include_str!("v2/state.json"), "keep_chars = 100\nnudge_repeats = 0"),
+    ];
+    for (frozen, policy) in stored {
+        let Frozen { history, state, request } = serde_json::from_str(frozen).unwrap();
+        let mut host = Host { history, state, ..Host::new(9_000, policy) };
+        assert_eq!(host.send().messages, request);
+        host.restart();
+        assert_eq!(host.send().messages, request);
+        assert_eq!(serde_json::to_value(&host.state).unwrap()["version"], 3);
     }
-    let Frozen { history, state, request } =
-        serde_json::from_str(include_str!("v1/state.json")).unwrap();
-    let mut host = Host { history, state, ..Host::new(9_000, include_str!("v1/policy.toml")) };
-    let sent = host.request();
-    assert_eq!((sent.messages, sent.budget.window), (request, 3_000));
+}
+
+#[test]
+fn what_an_earlier_state_cut_can_be_read_back() {
+    let Frozen { history, state, .. } =
+        serde_json::from_str(include_str!("v2/state.json")).unwrap();
+    let mut host = Host { history, state, ..Host::new(9_000, "") };
+    for (name, at) in [("0.md", 1), ("b2", 83), ("m00101", 100)] {
+        let page = host.with(|kernel, state, history| kernel.read(state, history, name, 0));
+        assert!(page.unwrap().text.contains(&host.history[at].text()[..2]), "{name}");
+    }
 }
 
 #[test]
 fn a_later_or_damaged_state_is_refused_with_a_remedy() {
     let frozen: serde_json::Value = serde_json::from_str(include_str!("v1/state.json")).unwrap();
     let damages = [
-        ("version", 3.into(), "upgrade"),
+        ("version", 4.into(), "upgrade"),
         ("exports", serde_json::json!([]), "restore"),
         ("blocks", serde_json::json!([]), "restore"),
     ];
@@ -46,19 +65,4 @@ fn a_later_or_damaged_state_is_refused_with_a_remedy() {
             "{key}"
         );
     }
-}
-
-#[test]
-fn a_version_1_guess_is_obeyed_for_as_long_as_it_would_have_been() {
-    let mut frozen: serde_json::Value =
-        serde_json::from_str(include_str!("v1/state.json")).unwrap();
-    let limit = serde_json::json!({ "tokens": 1_500, "output": 700, "bytes": 1_u64 << 36 });
-    frozen["state"]["models"]["model"]["guess"] =
-        serde_json::json!({ "limit": limit, "requests_left": 1 });
-    let (history, state) =
-        serde_json::from_value(serde_json::json!([frozen["history"], frozen["state"]])).unwrap();
-    let mut host = Host { history, state, ..Host::new(9_000, include_str!("v1/policy.toml")) };
-    let rooms = [(); 3].map(|()| host.send()).map(|sent| (sent.budget.tokens, sent.max_output));
-    assert_eq!(rooms, [(1_500, 700), (1_500, 700), (2_000, 1_000)]);
-    assert_eq!(serde_json::to_value(&host.state).unwrap()["version"], 2);
 }

@@ -260,3 +260,21 @@ fn a_handoff_keeps_the_newest_summaries_that_fit_in_half_the_room() {
     }
     assert_eq!(ids(host.user(10)), "b4 b2 b3 12");
 }
+
+#[test]
+fn a_new_result_is_not_summarised_before_the_model_has_answered_it() {
+    let mut host = Host::new(100_000, "recent_messages = 0\nrecent_tokens = 0");
+    host.user(10).tool("bash", 6_000).tool("bash", 6_001).summarise("1", "4", "Two commands");
+    assert_eq!(host.send().messages[2..], host.history[3..]);
+}
+
+#[test]
+fn a_range_that_would_not_shrink_is_not_offered_until_it_has_doubled() {
+    let mut host = Host::new(100_000, "recent_tokens = 0\nrecent_messages = 1");
+    host.say(Kind::System, text(70_000)).user(10).chat(3, 1_000).user(10);
+    let range = host.send().nudge.unwrap().ranges.remove(0);
+    let summary = Summary::new(range.start, range.end, text(9_000));
+    host.with(|kernel, state, history| kernel.compress(state, history, &summary)).unwrap_err();
+    assert_eq!(host.chat(1, 1_000).user(10).send().nudge, None);
+    assert!(host.chat(3, 1_000).user(10).send().nudge.is_some());
+}

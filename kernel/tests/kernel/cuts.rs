@@ -50,7 +50,7 @@ fn the_reserve_follows_the_protocol_unless_it_is_set() {
         let request = host.user(1_992).request();
         assert_eq!((request.budget.reserve, request.budget.tokens), (reserve, 10_000 - reserve));
         // What is left, less a margin for a meter that reads low.
-        assert_eq!(request.max_output, max_output.min(10_000 - 2_500 - 64));
+        assert_eq!(request.max_output, max_output.min(10_000 - 3_000 - 64));
     }
 }
 
@@ -60,7 +60,7 @@ fn a_result_keeps_both_ends_around_its_marker() {
     let request = host.user(10).tool("bash", 9_500).request();
     let original = text(9_500);
     let expected = format!(
-        "{}\n\n[truncated for context space] original ~9500 tokens\n\n{}",
+        "{}\n\n[truncated for context space] original ~9500 tokens [decompress m00003]\n\n{}",
         &original[..2_000],
         &original[7_500..]
     );
@@ -74,7 +74,7 @@ fn the_cap_uses_its_room_and_keeps_images() {
     host.history[2] = host.history[2].clone().with_images(vec![Image::new(9, 9, 9)]);
     let capped = host.request().messages.remove(2);
     assert!((8_100..=8_192).contains(&capped.text().len()), "{}", capped.text().len());
-    assert!(capped.text().contains("\n\n[acp: tool-result truncated, original ~50000 tokens]\n\n"));
+    assert!(capped.text().contains("\n\n[acp: tool-result truncated, original ~50000 tokens] ["));
     assert_eq!(capped.images().len(), 1);
 }
 
@@ -217,13 +217,13 @@ fn arguments_keep_their_keys_unless_their_bulk_is_in_many_small_values() {
 
 #[test]
 fn the_last_resort_lands_just_above_the_floor() {
-    for (accuracy, least) in [(Accuracy::Exact, 25_000), (Accuracy::Close, 33_750)] {
+    for accuracy in [Accuracy::Exact, Accuracy::Close] {
         let tokens = Host::metered(accuracy, 100_000, "nudge_repeats = 0")
             .user(96_000)
             .chat(3, 10)
             .request()
             .tokens;
-        assert!((least..least + least / 40).contains(&tokens), "{accuracy:?}: {tokens}");
+        assert!((25_000..25_600).contains(&tokens), "{accuracy:?}: {tokens}");
     }
 }
 
@@ -236,4 +236,37 @@ fn equal_texts_get_ids_of_their_own_in_every_pass() {
     let [first, second, third] = ids();
     assert!(first != second && first != third);
     assert_eq!(ids(), [first, second, third]);
+}
+
+#[test]
+fn the_opening_messages_outlast_every_rung_while_they_are_a_fifth_of_the_budget() {
+    for (policy, chars, is_kept) in
+        [("base = 'default'", 150, true), ("base = 'default'", 300, false), ("", 150, false)]
+    {
+        let mut host = Host::new(2_000, policy);
+        host.user(chars).user(chars + 1).say(Kind::Assistant, "Yes.");
+        for _ in 0..60 {
+            host.chat(1, 60).user(10).send();
+        }
+        let sent = host.send().messages;
+        assert_eq!(sent[..2] == host.history[..2], is_kept, "{policy} {chars}");
+        assert!(sent.iter().any(|message| message.text().starts_with("[Fresh context")));
+    }
+}
+
+#[test]
+fn every_cut_says_how_to_read_the_rest() {
+    let lines: String = (0..400).map(|line| format!("line {line}\n")).collect();
+    let cut = |policy| {
+        let mut host = Host::new(10_000, policy);
+        host.user(10).tool("bash", 1).history.pop();
+        let sent = host.say(Kind::ToolResult(Tool::new("bash", "1")), lines.trim_end()).send();
+        (sent.messages[2].text().to_string(), host.exports)
+    };
+    let (with_tools, exports) = cut("");
+    assert!(with_tools.contains(" tokens] [decompress m00003]\n") && exports.is_empty());
+
+    let (without, exports) = cut("nudge_repeats = 0");
+    assert!(without.contains(" tokens] [full text in 0.md, lines 18-417]\n"), "{without}");
+    assert!(exports[0].lines().skip(17).take(400).eq(lines.lines()));
 }

@@ -30,7 +30,7 @@ fn it_keeps_the_newest_turns_up_to_the_floor_and_quotes_the_task() {
     assert!(note.text().ends_with("The user's task was:\nCount to a million."), "{note:?}");
     assert!(note.text().contains(&format!("left out: {}.", 401 - kept.len())));
     assert!(host.history.ends_with(kept));
-    assert!((2_500..2_530).contains(&(30 * kept.len())), "{}", kept.len());
+    assert!((2_500..2_540).contains(&(34 * kept.len() + 4)), "{}", kept.len());
     assert!(read(&mut host, "0.md").unwrap().contains("Count to a million."));
 }
 
@@ -48,8 +48,8 @@ fn it_keeps_what_it_can_of_the_newest_results_with_their_reasoning() {
     };
     assert_eq!(ids("call"), ids("result"));
     assert!(ids("call").len() > 150 && request.tokens <= 10_000);
-    assert!(request.messages[0].text().contains(&format!("fit: {}.", 300 - ids("call").len())));
-    assert_eq!(request.messages[1..3], host.history[..2]);
+    assert!(request.messages[1].text().contains(&format!("fit: {}.", 300 - ids("call").len())));
+    assert_eq!([&request.messages[0], &request.messages[2]], [&host.history[0], &host.history[1]]);
     assert_eq!(host.send().messages, request.messages);
 }
 

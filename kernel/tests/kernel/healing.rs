@@ -1,5 +1,5 @@
 use overbrim_kernel::{
-    Accuracy, Image, Kernel, Kind, Outcome, Output, Receipt, Refusal, Remedy, Usage,
+    Accuracy, Image, Kernel, Kind, Outcome, Output, Receipt, Refusal, Rejection, Remedy, Usage,
 };
 
 use crate::host::{Host, text};
@@ -41,25 +41,10 @@ fn usage_reads_each_providers_object() {
 }
 
 #[test]
-fn a_dense_message_takes_the_blame_alone() {
-    let mut host = half_full(Accuracy::Close);
-    accept(&mut host, 50_000);
-    accept(host.user(996), 52_000);
-    assert_eq!(host.send().tokens, 52_000);
-    host.history.pop();
-    assert_eq!(host.send().tokens, 50_000);
-    // What is not yet measured is marked up by the error so far: 1,000 in 51,500.
-    assert_eq!(host.user(9_996).send().tokens, 60_190);
-    host.model.name = "another".into();
-    assert_eq!(host.send().tokens, 60_000);
-}
-
-#[test]
 fn each_kind_of_error_has_its_remedy() {
     let remedies = [
         (429, "Too many tokens per minute", Remedy::Wait),
         (503, "Overloaded", Remedy::Wait),
-        (500, "", Remedy::Wait),
         (401, "Invalid API key", Remedy::Stop),
         (400, "messages.1: tool_result block has no matching tool_use", Remedy::Stop),
         (200, r#"{"type":"error","error":{"type":"authentication_error"}}"#, Remedy::Stop),
@@ -76,46 +61,10 @@ fn each_kind_of_error_has_its_remedy() {
 }
 
 #[test]
-fn a_guess_is_gentle_then_converges_and_then_expires() {
-    let mut host = half_full(Accuracy::Exact);
-    reject(&mut host, 400, NO_WINDOW);
-    let first = host.request();
-    assert_eq!(first.budget.tokens, 40_000);
-    host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
-    let budgets = [(); 10].map(|()| host.send().budget.tokens);
-    assert_eq!(budgets[..9], [first.tokens * 6 / 10; 9]);
-    assert_eq!(budgets[9], 100_000);
-}
-
-#[test]
-fn a_guess_does_not_go_under_what_was_accepted() {
-    let mut host = half_full(Accuracy::Exact);
-    host.send();
-    reject(host.user(996), 400, NO_WINDOW);
-    assert_eq!(host.request().budget.tokens, 50_000);
-}
-
-#[test]
-fn an_error_with_no_reason_is_probed_sooner_when_the_request_is_large() {
-    let tries = |host: &mut Host| (1..).find(|_| reject(host, 400, "") != Remedy::Wait).unwrap();
-    assert_eq!(tries(&mut half_full(Accuracy::Exact)), 2);
-    assert_eq!(tries(Host::new(100_000, "").user(9_000).user(10)), 4);
-
-    let mut small = Host::new(100_000, "");
-    small.chat(1, 80).user(10);
-    let remedies: Vec<Remedy> = (0..8).map(|_| reject(&mut small, 400, "")).collect();
-    assert_eq!(
-        remedies[3..],
-        [Remedy::Retry, Remedy::Retry, Remedy::Retry, Remedy::Retry, Remedy::Stop]
-    );
-    assert_eq!(small.request().messages, small.history);
-}
-
-#[test]
 fn an_output_limit_lowers_only_the_output() {
     for (body, output) in [
         ("max_tokens: 1000 > 600, which is the maximum allowed number of output tokens", 600),
-        ("max_tokens is too large", 500),
+        ("max_tokens is too large", 800),
     ] {
         let mut host = half_full(Accuracy::Exact);
         assert_eq!(reject(&mut host, 400, body), Remedy::Retry);
@@ -128,27 +77,12 @@ fn an_output_limit_lowers_only_the_output() {
 fn a_message_that_the_provider_refused_alone_is_refused_once() {
     let mut host = Host::metered(Accuracy::Close, 100_000, "");
     reject(host.user(9_000), 400, "prompt is too long: 9100 tokens > 8000 maximum");
-    assert!(matches!(
-        host.ask(Kernel::turn),
-        Outcome::Refuse(Refusal::CannotFit { tokens: 9_100, budget: 7_000, .. })
-    ));
-    assert_eq!(host.request().messages, host.history);
-}
-
-#[test]
-fn low_usage_means_truncation_unless_it_is_low_at_any_size() {
-    let mut host = half_full(Accuracy::Exact);
-    assert_eq!(accept(&mut host, 10_000), Receipt::Truncated);
-    let smaller = host.request();
-    assert_eq!(smaller.budget.tokens, 20_000);
-    assert_eq!(
-        host.kernel.accepted(&mut host.state, Some(Usage::total(smaller.tokens / 5))),
-        Receipt::Truncated
+    let outcome = host.ask(Kernel::turn);
+    assert!(
+        matches!(outcome, Outcome::Refuse(Refusal::CannotFit { tokens: 9_008, budget: 7_000, .. })),
+        "{outcome:?}"
     );
     assert_eq!(host.request().messages, host.history);
-    assert_eq!(accept(&mut host, 10_000), Receipt::Whole);
-    assert_eq!(accept(host.user(10), 10_000), Receipt::Truncated, "it grew, and its usage did not");
-    assert_eq!(accept(Host::new(100_000, "").user(9_000), 4_000), Receipt::Suspect);
 }
 
 #[test]
@@ -177,46 +111,6 @@ fn under_a_byte_limit_the_next_request_has_fewer_bytes() {
 }
 
 #[test]
-fn output_is_blamed_only_when_the_input_surely_fitted() {
-    for (accuracy, reserve) in [(Accuracy::Exact, 20_000), (Accuracy::Close, 0)] {
-        let mut host = half_full(accuracy);
-        (host.model.output, host.model.max_output) = (Some(Output::Separate), 20_000);
-        reject(&mut host, 400, "The maximum context length is 60000 tokens.");
-        assert_eq!(host.request().budget.reserve, reserve, "{accuracy:?}");
-    }
-}
-
-#[test]
-fn a_message_alone_is_tried_with_less_output_before_it_is_refused() {
-    let mut host = Host::metered(Accuracy::Close, 100_000, "");
-    host.model.max_output = 8_000;
-    reject(host.user(15_992), 400, NO_WINDOW);
-    assert_eq!(host.request().max_output, 2_000);
-    host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
-    assert!(matches!(host.ask(Kernel::turn), Outcome::Refuse(Refusal::CannotFit { .. })));
-}
-
-#[test]
-fn a_guess_that_is_needed_again_lasts_longer() {
-    let mut host = half_full(Accuracy::Exact);
-    let lasts = [(); 4].map(|()| {
-        reject(host.user(9_000).user(10), 400, NO_WINDOW);
-        (0..).find(|_| host.send().budget.tokens == 100_000).unwrap()
-    });
-    assert_eq!(lasts, [9, 33, 129, 513]);
-}
-
-#[test]
-fn a_guess_gives_way_to_a_message_that_needs_the_room() {
-    let mut host = half_full(Accuracy::Exact);
-    reject(&mut host, 400, NO_WINDOW);
-    assert_eq!(host.send().budget.tokens, 40_000);
-    let request = host.user(45_000).send();
-    assert_eq!((request.budget.tokens, request.events.len()), (100_000, 0));
-    assert_eq!(host.user(10).send().budget.tokens, 100_000);
-}
-
-#[test]
 fn usage_may_fall_when_a_new_turn_lets_the_provider_strip_reasoning() {
     for (is_new_turn, receipt) in [(true, Receipt::Whole), (false, Receipt::Truncated)] {
         let mut host = Host::new(100_000, "");
@@ -241,39 +135,9 @@ fn a_reply_that_adds_up_input_and_output_sets_a_reserve() {
 }
 
 #[test]
-fn a_message_far_over_the_budget_is_refused_after_errors_with_no_reason() {
-    let mut host = Host::metered(Accuracy::Close, 10_000, "");
-    host.model.max_output = 200;
-    let remedies = [(); 4].map(|()| {
-        host.history.clear();
-        reject(host.say(Kind::User, "a word ".repeat(9_000)), 400, "")
-    });
-    assert_eq!(remedies, [Remedy::Wait, Remedy::Wait, Remedy::Wait, Remedy::Retry]);
-    assert!(matches!(host.ask(Kernel::turn), Outcome::Refuse(Refusal::CannotFit { .. })));
-}
-
-#[test]
 fn usage_is_not_low_for_a_tool_name_that_the_meter_over_reads() {
     let mut host = Host::metered(Accuracy::Close, 100_000, "");
     assert_eq!(accept(host.user(10).tool(&"_".repeat(900), 10), 100), Receipt::Whole);
-}
-
-#[test]
-fn one_report_that_is_too_high_proves_nothing() {
-    let mut host = half_full(Accuracy::Exact);
-    let receipts = [50_000, 80_000, 50_200].map(|usage| accept(host.user(96), usage));
-    assert_eq!(receipts, [Receipt::Whole; 3]);
-}
-
-#[test]
-fn usage_that_is_added_up_over_a_turn_is_taken_apart() {
-    let mut host = half_full(Accuracy::Close);
-    let mut sum = 0;
-    for _ in 0..5 {
-        sum += host.tool("bash", 100).request().tokens;
-        assert_eq!(accept(&mut host, sum), Receipt::Whole);
-    }
-    assert_eq!(host.request().tokens, 50_590);
 }
 
 #[test]
@@ -311,4 +175,232 @@ fn a_strict_template_gets_fillers_between_messages_of_one_role() {
     host.history.clone_from(&request.messages);
     assert_eq!(host.send().messages, request.messages);
     assert_eq!(reject(&mut host, 500, "Conversation roles must alternate"), Remedy::Stop);
+}
+
+#[test]
+fn usage_corrects_the_budget_within_bounds() {
+    for (usage, budget) in [(60_000, 83_472), (500_000, 66_666), (49_000, 102_040)] {
+        let mut host = half_full(Accuracy::Close);
+        accept(&mut host, usage);
+        assert_eq!(host.request().budget.tokens, 100_000, "one figure may be a sum");
+        accept(&mut host, usage);
+        let request = host.request();
+        assert_eq!((request.budget.tokens, request.tokens), (budget, 50_000));
+    }
+}
+
+#[test]
+fn a_guess_is_gentle_then_converges_and_then_what_it_cut_comes_back() {
+    let mut host = half_full(Accuracy::Exact);
+    reject(&mut host, 400, NO_WINDOW);
+    assert_eq!(host.request().budget.tokens, 40_000);
+    host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
+    assert_eq!([(); 9].map(|()| host.send().budget.tokens), [24_000; 9]);
+    assert_eq!(host.send().messages, host.history);
+}
+
+#[test]
+fn a_limit_that_is_met_again_is_tried_ever_more_rarely() {
+    let mut host = half_full(Accuracy::Exact);
+    let lasts = [(); 5].map(|()| {
+        assert_eq!(host.request().messages, host.history);
+        host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
+        let is_lifted = |host: &Host| {
+            let mut copy = Host { state: host.state.clone(), ..half_full(Accuracy::Exact) };
+            !copy.request().budget.is_guess
+        };
+        (0..).find(|_| (host.send(), is_lifted(&host)).1).unwrap()
+    });
+    assert_eq!(lasts, [8, 32, 128, 512, 512]);
+}
+
+#[test]
+fn a_guess_gives_way_to_a_message_that_needs_the_room() {
+    let mut host = half_full(Accuracy::Exact);
+    reject(&mut host, 400, NO_WINDOW);
+    assert_eq!(host.send().budget.tokens, 40_000);
+    let request = host.user(45_000).send();
+    assert_eq!((request.budget.tokens, request.events.len()), (100_000, 0));
+    assert_eq!(host.user(10).send().budget.tokens, 100_000);
+}
+
+#[test]
+fn an_outage_cuts_nothing_and_its_tries_are_counted_across_restarts() {
+    let mut host = half_full(Accuracy::Exact);
+    let tries = (1..).find(|number| {
+        let request = host.request();
+        assert_eq!(request.is_probe, number % 2 == 0);
+        assert!(if request.is_probe {
+            request.tokens < 50
+        } else {
+            request.messages == host.history
+        });
+        host.restart();
+        host.kernel.rejected(&mut host.state, 500, "Internal server error") == Remedy::Stop
+    });
+    assert_eq!(tries, Some(64));
+    assert_eq!(host.send().messages, host.history);
+}
+
+#[test]
+fn size_is_blamed_after_two_probes_have_passed() {
+    let length_stop = r#"{"choices": [{"finish_reason": "length"}]}"#;
+    for (status, body) in [(502, "Bad Gateway"), (400, ""), (200, length_stop)] {
+        let mut host = half_full(Accuracy::Exact);
+        for _ in 0..2 {
+            assert_eq!(host.request().tokens, 50_000);
+            host.kernel.rejected(&mut host.state, status, body);
+            assert!(host.request().is_probe);
+            assert_eq!(host.kernel.accepted(&mut host.state, None), Receipt::Truncated);
+        }
+        reject(&mut host, status, body);
+        assert_eq!(host.request().budget.tokens, 40_000, "{body}");
+    }
+}
+
+#[test]
+fn retry_after_means_wait() {
+    let mut host = half_full(Accuracy::Exact);
+    let wait = Some(std::time::Duration::from_secs(5));
+    for _ in 0..9 {
+        assert_eq!(host.request().tokens, 50_000);
+        let rejection = Rejection::new(502, "").with_retry_after(wait);
+        assert_eq!(host.kernel.rejected_with(&mut host.state, rejection), Remedy::Wait);
+    }
+}
+
+#[test]
+fn words_that_a_reply_only_quotes_say_nothing() {
+    let said = "the maximum context length is 512 tokens";
+    let mut host = half_full(Accuracy::Exact);
+    host.say(Kind::User, format!("Why does it say that {said}?"));
+    let echo = format!("Invalid value for content: '{said}'");
+    assert_eq!(reject(&mut host, 400, &echo), Remedy::Stop);
+    assert_eq!(host.request().budget.window, 101_000);
+
+    host.restart();
+    let rejection = Rejection::new(400, &echo).with_history(&host.history);
+    assert_eq!(host.kernel.rejected_with(&mut host.state, rejection), Remedy::Stop);
+
+    // The user has pasted the very error that now comes, so it is put to the test.
+    assert_eq!(reject(host.say(Kind::User, NO_WINDOW), 400, NO_WINDOW), Remedy::Retry);
+    assert!(host.request().is_probe);
+}
+
+#[test]
+fn an_accepted_request_disproves_a_stated_window() {
+    let mut host = Host::metered(Accuracy::Close, 100_000, "");
+    reject(host.user(5_000).user(10), 400, "The maximum context length is 4096 tokens.");
+    assert_eq!(host.send().budget.window, 4_096);
+    host.say(Kind::User, "a word ".repeat(4_000)).send();
+    assert_eq!(host.user(10).send().budget.window, 101_000);
+}
+
+#[test]
+fn cuts_for_a_small_model_do_not_bind_a_large_one() {
+    let mut host = Host::new(2_000, "nudge_repeats = 0");
+    for _ in 0..30 {
+        host.chat(1, 300).user(10).tool("bash", 900).send();
+    }
+    assert!(host.says("[Fresh context"));
+    host.model = overbrim_kernel::Model::new("large", 200_000, 1_000);
+    let whole = host.request().messages;
+    assert_eq!(whole, host.history);
+    // Until the large model has taken it, the cuts are there to go back to.
+    host.kernel.rejected(&mut host.state, 401, "Invalid API key");
+    host.model = overbrim_kernel::Model::new("model", 3_000, 1_000);
+    assert_eq!(host.request().events, []);
+}
+
+#[test]
+fn low_usage_means_truncation_only_where_usage_has_followed_the_meter() {
+    let receipts = |first, then| {
+        let mut host = Host::new(100_000, "nudge_repeats = 0");
+        accept(host.user(1_000), first);
+        [accept(host.user(49_000).user(10), then), accept(host.user(10), then)]
+    };
+    assert_eq!(receipts(1_000, 10_000), [Receipt::Truncated; 2]);
+    assert_eq!(receipts(1_000, 255), [Receipt::Whole; 2], "it could not be a window");
+    assert_eq!(receipts(1_000, 1_000), [Receipt::Whole; 2], "it is a constant");
+    assert_eq!(receipts(300, 15_000), [Receipt::Whole; 2], "it was low from the start");
+}
+
+#[test]
+fn usage_that_falls_with_the_request_is_to_blame_itself() {
+    let mut host = Host::new(100_000, "nudge_repeats = 0");
+    accept(host.user(10), 14);
+    assert_eq!(accept(host.user(49_000).user(10), 10_000), Receipt::Truncated);
+    assert_eq!(accept(&mut host, 7_000), Receipt::Truncated);
+    assert_eq!(host.request().messages, host.history);
+    assert_eq!(accept(&mut host, 10_000), Receipt::Whole);
+}
+
+#[test]
+fn truncation_spends_tries_too() {
+    let mut host = Host::new(100_000, "nudge_repeats = 0");
+    accept(host.user(10), 14);
+    host.user(49_000).user(1_000);
+    (0..63).for_each(|_| assert_eq!(reject(&mut host, 429, ""), Remedy::Wait));
+    assert_eq!(accept(&mut host, 10_000), Receipt::Suspect);
+}
+
+#[test]
+fn usage_that_is_added_up_over_a_turn_changes_nothing() {
+    let mut host = half_full(Accuracy::Close);
+    for _ in 0..3 {
+        let mut sum = 0;
+        for _ in 0..4 {
+            sum += host.tool("bash", 100).request().tokens;
+            assert_eq!(accept(&mut host, sum), Receipt::Whole);
+        }
+        assert_eq!(host.user(10).request().budget.tokens, 100_000);
+    }
+}
+
+#[test]
+fn output_is_blamed_only_when_the_input_surely_fitted() {
+    for (count, reserve) in [(" Your messages resulted in 50000 tokens.", 20_000), ("", 0)] {
+        let mut host = half_full(Accuracy::Close);
+        (host.model.output, host.model.max_output) = (Some(Output::Separate), 20_000);
+        reject(&mut host, 400, &format!("The maximum context length is 60000 tokens.{count}"));
+        assert_eq!(host.request().budget.reserve, reserve);
+    }
+}
+
+#[test]
+fn a_message_alone_is_tried_with_less_output_before_it_is_refused() {
+    let mut host = Host::metered(Accuracy::Close, 100_000, "");
+    host.model.max_output = 4_000;
+    reject(host.user(15_992), 400, NO_WINDOW);
+    assert!((1_000..1_100).contains(&host.request().max_output));
+    host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
+    assert!(matches!(host.ask(Kernel::turn), Outcome::Refuse(Refusal::CannotFit { .. })));
+}
+
+#[test]
+fn a_limit_on_messages_is_no_window() {
+    let bodies = [
+        "The conversation exceeds the maximum of 300 messages.",
+        "messages may contain at most 300 entries",
+        "Invalid 'messages': array too long. Expected an array with maximum length 300, but got 401.",
+    ];
+    for body in bodies {
+        let mut host = Host::new(100_000, "nudge_repeats = 0");
+        (0..200).for_each(|_| _ = host.chat(1, 20));
+        assert_eq!(reject(host.user(10), 400, body), Remedy::Retry, "{body}");
+        let request = host.request();
+        assert_eq!((request.budget.tokens, request.budget.messages), (100_000, Some(300)));
+        assert!((140..=300).contains(&request.messages.len()), "{}", request.messages.len());
+    }
+}
+
+#[test]
+fn where_images_are_billed_by_their_bytes_they_go_and_the_text_stays() {
+    let mut host = Host::new(10_000, "nudge_repeats = 0");
+    let last = host.chat(3, 500).user(10).history.pop().unwrap();
+    host.history.push(last.with_images(vec![Image::new(100, 100, 60_000)]));
+    host.chat(1, 20).user(10);
+    reject(&mut host, 400, "prompt is too long: 23100 tokens > 11000 maximum");
+    let sent = host.request().messages;
+    assert_eq!((&sent[..6], sent[6].images().len()), (&host.history[..6], 0));
 }

@@ -56,8 +56,9 @@ impl Host {
     }
 
     pub fn metered(accuracy: Accuracy, budget: u64, policy: &str) -> Self {
-        let kernel =
-            Kernel::new(Policy::default().with_toml(policy).unwrap(), Chars(accuracy)).unwrap();
+        // Most tests summarise or cut from the first message on.
+        let base = Policy::default().with_toml("keep_opening = 0").unwrap();
+        let kernel = Kernel::new(base.with_toml(policy).unwrap(), Chars(accuracy)).unwrap();
         let (state, history, tags, exports) = Default::default();
         Self {
             kernel,

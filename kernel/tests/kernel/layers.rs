@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// From the bottom up.
 const LAYERS: &str = "version text refs budget message meter policy conversation cut view event \
-                      heal state draft export rungs compress read outcome turn reply tools session";
+                      heal state draft export rungs compress restore read outcome turn reply tools session retry_check";
 
 fn files(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {

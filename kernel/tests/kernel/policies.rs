@@ -73,7 +73,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn the_named_policies_differ_from_the_default_as_documented() {
     let legacy = "cap = 0\nspare_recent_results = 5\nlast_resort = false\ndeep_cut = false\n\
-                  handoff = false\ncalibrate = false";
+                  handoff = false\ncalibrate = false\nkeep_opening = 0";
     for (name, changes) in [("default", ""), ("ladder", "deep_cut = false"), ("legacy", legacy)] {
         assert_eq!(Policy::named(name), read(changes).ok(), "{name}");
     }

@@ -91,12 +91,12 @@ fn without_tools_a_summary_is_a_step_and_may_fail() {
         let mut session = session().without_tools();
         let Step::Summarise(asked) = step(&mut session, &conversation) else { panic!() };
         let quotes = |at: usize| asked.prompt.contains(history[at].text().as_str());
-        assert!(quotes(0) && !quotes(40));
+        assert!(!quotes(0) && quotes(1) && !quotes(40));
         assert_eq!(session.summarised(&conversation, &asked, answer).is_some(), answer.is_some());
         let sent = send(&mut session, &conversation).messages;
         match answer {
             Some(_) => {
-                assert!([SUMMARY_HEADER, "saved.md"].iter().all(|it| sent[0].text().contains(it)))
+                assert!([SUMMARY_HEADER, "saved.md"].iter().all(|it| sent[1].text().contains(it)))
             }
             None => assert_eq!(sent, history),
         }

@@ -49,6 +49,9 @@ pub struct Args {
     /// Reject a request with more images than this
     #[arg(long, value_name = "N")]
     max_images: Option<u64>,
+    /// Reject a request with more messages than this; each call and result counts as one
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    max_messages: Option<u64>,
     /// Answer 429 past this many tokens of input and requested output in 60 seconds
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     tokens_per_minute: Option<u64>,
@@ -75,6 +78,7 @@ impl Args {
             max_bytes,
             max_output,
             max_images,
+            max_messages,
             tokens_per_minute,
             rules,
             ..
@@ -87,6 +91,7 @@ impl Args {
                 max_bytes,
                 max_output,
                 max_images,
+                max_messages,
                 tokens_per_minute,
                 rules,
                 ..Provider::new(window)

@@ -21,7 +21,7 @@ pub struct Violation {
     pub message: String,
     pub why: &'static str,
     pub remedy: &'static str,
-    /// What else broke in its turn, from then on.
+    /// What else broke in its turn from then on, or in a turn in which it came again.
     pub consequences: Vec<Violation>,
     /// The messages of the history that it names.
     #[serde(skip)]
@@ -118,7 +118,17 @@ pub(super) fn by_cause(trace: &Trace, findings: &[Finding]) -> (Vec<Violation>, 
             about: breach.about.clone(),
             is_warning: is_warning && !criteria.fails_on_a_warning(invariant),
         };
-        match told.last_mut().filter(|_| explained_turn == Some(turn)) {
+        let has_recurred = |it: &&Finding| {
+            let mut moments = it.recurrences.iter();
+            it.invariant != Invariant::Floor
+                && moments.any(|&at| at.turn == turn && at <= broken.moment)
+        };
+        let recurring = findings.iter().find(has_recurred).and_then(|finding| {
+            let is_its = |it: &Violation| it.invariant == finding.invariant.id();
+            told.iter().position(|it| it.with_consequences().any(is_its))
+        });
+        let last = told.len().checked_sub(1).filter(|_| explained_turn == Some(turn));
+        match last.or(recurring).map(|at| &mut told[at]) {
             Some(cause) => cause.consequences.push(violation),
             None => {
                 explained_turn = broken.explains().then_some(turn);

@@ -31,6 +31,7 @@ pub enum Cause {
     Overflow,
     TooManyBytes,
     TooManyImages,
+    TooManyMessages,
     /// It is over a whole minute's allowance.
     OverAllowance,
     /// Earlier requests have used up the minute's allowance.
@@ -72,7 +73,11 @@ impl Cause {
     pub fn is_size(self) -> bool {
         matches!(
             self,
-            Self::Overflow | Self::TooManyBytes | Self::TooManyImages | Self::OverAllowance
+            Self::Overflow
+                | Self::TooManyBytes
+                | Self::TooManyImages
+                | Self::TooManyMessages
+                | Self::OverAllowance
         )
     }
 
@@ -81,6 +86,7 @@ impl Cause {
             Self::Overflow => "overflow",
             Self::TooManyBytes => "too-many-bytes",
             Self::TooManyImages => "too-many-images",
+            Self::TooManyMessages => "too-many-messages",
             Self::OverAllowance => "over-allowance",
             Self::AllowanceUsed => "allowance-used",
             Self::Template => "template",
@@ -120,6 +126,10 @@ impl Provider {
                 load.images
             );
             return refuse(Cause::TooManyImages, 400, "invalid_value", message);
+        }
+        if let Some(limit) = self.max_messages.filter(|&limit| messages.len() as u64 > limit) {
+            let message = format!("The conversation exceeds the maximum of {limit} messages.");
+            return refuse(Cause::TooManyMessages, 400, "invalid_value", message);
         }
         let requested = load.tokens + load.max_output;
         if let Some(limit) = self.tokens_per_minute.filter(|&limit| requested > limit) {

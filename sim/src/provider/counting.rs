@@ -11,8 +11,7 @@ use crate::text::{MeterKind, Tokenizer};
 
 /// The JSON around one message in a request body.
 const FRAMING_BYTES: u64 = 48;
-/// No host takes an image for less.
-const LEAST_IMAGE_GUESS: u64 = 85;
+const LADDER_FRAMING: u64 = 4;
 /// The usual estimates of those who have no tokenizer.
 const USUAL_BYTES_A_TOKEN: u64 = 3;
 const USUAL_IMAGE_TOKENS: u64 = 1_600;
@@ -26,6 +25,8 @@ pub struct MessageSize {
     pub text_tokens: u64,
     /// The text as the host's meter reads it.
     pub metered: u64,
+    /// What a subject with our ladder takes it for: see `docs/ladder.md`.
+    pub weight: u64,
     /// The larger of `tokens` and what a host may fairly take it for.
     pub upper: u64,
     /// By the usual estimates alone.
@@ -34,6 +35,8 @@ pub struct MessageSize {
     pub generous: u64,
     pub bytes: u64,
     pub images: u64,
+    pub image_bytes: u64,
+    pub messages: u64,
 }
 
 impl MessageSize {
@@ -42,6 +45,9 @@ impl MessageSize {
             tokens: each(self.tokens, other.tokens),
             text_tokens: each(self.text_tokens, other.text_tokens),
             metered: each(self.metered, other.metered),
+            weight: each(self.weight, other.weight),
+            image_bytes: each(self.image_bytes, other.image_bytes),
+            messages: each(self.messages, other.messages),
             upper: each(self.upper, other.upper),
             estimate: each(self.estimate, other.estimate),
             generous: each(self.generous, other.generous),
@@ -109,17 +115,13 @@ impl Counter {
         let (text_tokens, metered) = self.count(message.text());
         let tool = message.kind().tool();
         let tokens = text_tokens + self.beside_text(message, Tokenizer::count);
-        let over_read = |image| {
-            by_pixels(image).max(LEAST_IMAGE_GUESS).saturating_sub(self.image_tokens(image))
-        };
-        let name_over_read = tool.map_or(0, |tool| {
-            let read = self.meter.meter(self.tokenizer).count(&tool.name);
-            read.saturating_sub(self.tokenizer.count(&tool.name))
-        });
-        let upper = tokens
-            + metered.saturating_sub(text_tokens)
-            + name_over_read
-            + message.images().iter().map(over_read).sum::<u64>();
+        let meter = self.meter.meter(self.tokenizer);
+        let beside = LADDER_FRAMING
+            + message.tag().map_or(0, |reference| meter.count(&reference.tag()))
+            + tool.map_or(0, |tool| meter.count(&tool.name))
+            + message.images().iter().map(by_patches).sum::<u64>();
+        let upper = text_tokens.max(metered) + beside.max(tokens - text_tokens);
+        let image_bytes = message.images().iter().map(|image| u64::from(image.bytes)).sum();
         let images = message.images().len() as u64;
         let written =
             message.text().len() + tool.map_or(0, |tool| tool.name.len() + tool.call_id.len());
@@ -128,6 +130,9 @@ impl Counter {
             + images * USUAL_IMAGE_TOKENS;
         MessageSize {
             tokens,
+            weight: metered + beside,
+            image_bytes,
+            messages: 1,
             upper,
             estimate,
             generous: upper.max(estimate),
@@ -136,7 +141,7 @@ impl Counter {
             metered,
             bytes: FRAMING_BYTES
                 + (message.text().len() + tool.map_or(0, |tool| tool.call_id.len())) as u64
-                + message.images().iter().map(|image| u64::from(image.bytes)).sum::<u64>(),
+                + image_bytes,
         }
     }
 
@@ -144,10 +149,13 @@ impl Counter {
     pub fn overhead(&mut self, schemas: Option<&Text>) -> MessageSize {
         let (text_tokens, metered) = schemas.map_or((0, 0), |schemas| self.count(schemas));
         let bytes = FRAMING_BYTES + schemas.map_or(0, |schemas| schemas.len() as u64);
-        let upper = text_tokens.max(metered) + self.framing;
+        let upper = text_tokens.max(metered) + self.framing.max(LADDER_FRAMING);
         let estimate = (bytes - FRAMING_BYTES).div_ceil(USUAL_BYTES_A_TOKEN);
         MessageSize {
             tokens: text_tokens + self.framing,
+            weight: metered + LADDER_FRAMING,
+            image_bytes: 0,
+            messages: 0,
             upper,
             estimate,
             generous: upper.max(estimate),
@@ -188,6 +196,10 @@ impl Counter {
             ImageBilling::Bytes => u64::from(image.bytes).div_ceil(3),
         }
     }
+}
+
+fn by_patches(image: &Image) -> u64 {
+    (u64::from(image.width.div_ceil(28)) * u64::from(image.height.div_ceil(28))).clamp(85, 1_600)
 }
 
 fn by_pixels(image: &Image) -> u64 {

@@ -28,6 +28,8 @@ pub struct Provider {
     pub max_bytes: Option<u64>,
     pub max_output: Option<u64>,
     pub max_images: Option<u64>,
+    /// Each call and each result counts as one.
+    pub max_messages: Option<u64>,
     /// Input and requested output together. A request over it never passes.
     pub tokens_per_minute: Option<u64>,
     /// What a strict chat template insists on.
@@ -62,6 +64,7 @@ impl Provider {
             max_bytes: None,
             max_output: None,
             max_images: None,
+            max_messages: None,
             tokens_per_minute: None,
             rules: Vec::new(),
             images: ImageBilling::default(),

@@ -59,8 +59,9 @@ impl SimulatedProvider {
         let read = settings.admit(size, prompt.messages)?;
         settings.tokens_per_minute.map_or(Ok(()), |limit| self.spend(limit, size))?;
         self.read_in_turn += read;
-        let is_cached = settings.cache && read == size.tokens;
+
         let messages = &prompt.messages[..prompt.messages.len() - size.uncached];
+        let is_cached = settings.cache && read == size.tokens && !messages.is_empty();
         let cached =
             if is_cached { self.cache.read_and_store(&Prompt { messages, ..*prompt }) } else { 0 };
         Ok(Accepted { read, cached, read_in_turn: self.read_in_turn })

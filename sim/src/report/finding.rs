@@ -9,7 +9,7 @@ use super::terminal::{inline, pad, paragraph};
 use super::words;
 use crate::base::words::{count, fit, size};
 use crate::judge::follow::{Fate, Source};
-use crate::judge::trace::{Call, RequestView, Sent, Trace};
+use crate::judge::trace::{Call, Ending, Original, RequestView, Sent, Trace};
 use crate::judge::verdict::Violation;
 
 /// A long listing keeps these rows, those that the finding names, and their neighbours.
@@ -60,11 +60,26 @@ pub fn details(trace: &Trace, violation: &Violation) -> Vec<String> {
             lines.extend([String::new(), counts(view)]);
         }
     });
-    let calls = trace.turns.get(violation.turn.wrapping_sub(1)).map_or(&[][..], |turn| &turn.calls);
+    let turn = trace.turns.get(violation.turn.wrapping_sub(1));
+    if violation.request.is_none() && turn.is_some_and(|it| matches!(it.ending, Ending::Crashed(_)))
+    {
+        lines.extend(last_history(trace));
+    }
+    let calls = turn.map_or(&[][..], |turn| &turn.calls);
     let until =
         calls.partition_point(|call| violation.request.is_none_or(|last| call.request <= last));
     lines.extend((until > 0).then(|| called_with(&calls[..until])));
     lines
+}
+
+/// The end of the history, as it stood when the run ended.
+fn last_history(trace: &Trace) -> Vec<String> {
+    let mut live: Vec<&Original> = trace.history.iter().filter(|it| it.left.is_none()).collect();
+    live.sort_by_key(|original| original.place);
+    let heading = format!("The history had {}, and ended with:", count(live.len(), "message"));
+    let last = live[live.len().saturating_sub(LAST_ROWS)..].iter();
+    let rows = last.map(|original| format!("    {}", inline(&label(original, ""))));
+    [String::new(), heading].into_iter().chain(rows).collect()
 }
 
 fn counts(view: &RequestView) -> String {
@@ -129,6 +144,10 @@ fn rows(view: &RequestView, about: &[usize]) -> Vec<Row> {
     let undone = about.iter().copied().filter(|&origin| !trace.is_live(origin, view.request));
     let mut absent: Vec<usize> =
         live.chain(undone).filter(|&it| view.table.row(it).sent.is_none()).collect();
+    // A side request is not meant to hold the whole history.
+    absent.retain(|it| {
+        !view.request.is_side_request || about.contains(it) || view.table.row(*it).fate >= Fate::Cut
+    });
     absent.sort_by_key(|&origin| trace.history[origin].place);
     let mut absent = absent.into_iter().peekable();
     let of_history = |origin: usize, sent: String| {
@@ -176,9 +195,12 @@ fn name(message: &Message) -> String {
 }
 
 fn original(view: &RequestView, origin: usize) -> String {
-    let original = &view.trace.history[origin];
-    let message = &original.message;
     let undone = if view.trace.is_live(origin, view.request) { "" } else { ", taken back" };
+    label(&view.trace.history[origin], undone)
+}
+
+fn label(original: &Original, undone: &str) -> String {
+    let message = &original.message;
     let images = match message.images().len() {
         0 => String::new(),
         images => format!(" with {}", count(images, "image")),

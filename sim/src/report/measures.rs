@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::cost::{Billed, Prices};
 use super::retention::{Facts, FactsBySource};
 use crate::judge::follow::Fate;
-use crate::judge::trace::{Change, Ending, RequestView, Sent, Table, Trace, Visitor};
+use crate::judge::trace::{Change, Ending, Purpose, RequestView, Sent, Table, Trace, Visitor};
 
 /// The meter is judged on requests of at least this share of the budget. On a smaller one a few
 /// tokens of framing make a large error, which harms nothing.
@@ -19,6 +19,8 @@ pub struct Measures {
     pub turns_answered: u64,
     pub requests: u64,
     pub requests_rejected: u64,
+    /// Tiny requests that test whether the provider is up. They are not among `requests`.
+    pub probes: u64,
     pub tokens_sent: u64,
     pub tokens_accepted: u64,
     pub tokens_cached: u64,
@@ -90,6 +92,7 @@ impl Measures {
             turns_answered: self.turns_answered + other.turns_answered,
             requests: self.requests + other.requests,
             requests_rejected: self.requests_rejected + other.requests_rejected,
+            probes: self.probes + other.probes,
             tokens_sent: self.tokens_sent + other.tokens_sent,
             tokens_accepted,
             tokens_cached,
@@ -146,9 +149,11 @@ impl<'a> Visitor<'a> for Tally<'a> {
         let request = view.request;
         let usage = request.tokens as f64 / view.turn.limits.true_budget() as f64;
         let read = self.trace.reported(request).tokens.filter(|_| usage >= METERED_FROM);
+        let is_probe = request.purpose == Purpose::Probe;
         let mut own = Measures {
-            requests: 1,
-            requests_rejected: request.reply.cause().is_some().into(),
+            requests: (!is_probe).into(),
+            requests_rejected: (!is_probe && request.reply.cause().is_some()).into(),
+            probes: is_probe.into(),
             tokens_sent: request.tokens,
             worst_meter_error: read.map(|read| read as f64 / request.tokens as f64 - 1.0),
             tokens_billed: Billed::of(request, view.trace.setting.provider.cache),

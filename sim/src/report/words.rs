@@ -66,6 +66,7 @@ pub fn fired(trace: &Trace, request: &Request) -> Vec<String> {
     let purpose = match request.purpose {
         Purpose::Turn => None,
         Purpose::Summary => Some("summary request".to_owned()),
+        Purpose::Probe => Some("probe".to_owned()),
         Purpose::Side => Some("side request".to_owned()),
     };
     purpose

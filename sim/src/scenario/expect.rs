@@ -74,6 +74,9 @@ pub enum Mark {
     Truncated,
     TooManyBytes,
     TooManyImages,
+    TooManyMessages,
+    /// A tiny request that tests whether the provider is up.
+    Probe,
     OverAllowance,
     AllowanceUsed,
     Template,

@@ -60,6 +60,8 @@ pub enum Key {
     Twice,
     Parts,
     Commentary,
+    MaxMessages,
+    WithoutTools,
 }
 
 /// Whether there was anything to clear.
@@ -126,6 +128,8 @@ impl Key {
             }
             Self::MaxBytes => clear(&mut provider.max_bytes),
             Self::Twice => clear(&mut scenario.twice),
+            Self::MaxMessages => clear(&mut provider.max_messages),
+            Self::WithoutTools => clear(&mut scenario.host.without_tools),
             Self::Parts => clear(&mut scenario.host.parts),
             Self::Commentary => steps(scenario, |step| clear(&mut step.commentary)),
         }

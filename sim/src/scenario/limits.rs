@@ -109,6 +109,7 @@ impl Scenario {
         within("provider.framing", provider.framing, 0..=64)?;
         within("provider.max_bytes", provider.max_bytes, 1_024..=1 << 32)?;
         within("provider.max_output", provider.max_output, 1..=MAX_WINDOW)?;
+        within("provider.max_messages", provider.max_messages, 8..=100_000)?;
         within("provider.max_images", provider.max_images, 1..=10_000)?;
         within("provider.tokens_per_minute", provider.tokens_per_minute, MIN_WINDOW..=1 << 32)?;
         within(

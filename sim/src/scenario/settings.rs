@@ -37,6 +37,8 @@ pub struct Host {
     pub compress_after_cut: bool,
     /// A subject with a message format gets each text as a list of parts, not as a string.
     pub parts: bool,
+    /// The model has none of the subject's tools, so our kernel asks for summaries itself.
+    pub without_tools: bool,
     /// Seconds after which a summary request is given up.
     pub deadline: Option<u64>,
 }

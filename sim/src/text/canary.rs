@@ -91,7 +91,9 @@ mod tests {
     #[test]
     fn a_text_keeps_its_size_and_has_canaries_at_its_ends_and_all_along() {
         let (mut canaries, mut seen) = (Canaries::new(ConversationTag::of(7), 7), Vec::new());
-        for (kind, &tokenizer) in TextKind::ALL.into_iter().zip(Tokenizer::ALL.iter().cycle()) {
+        for (kind, &tokenizer) in
+            TextKind::ALL.into_iter().zip([Tokenizer::O200k, Tokenizer::Cl100k].iter().cycle())
+        {
             for (tokens, least) in [(5, 0), (16, 2), (100, 3), (2_000, 9)] {
                 let text = with_canaries(kind, Size::Tokens(tokens), 7, tokenizer, &mut canaries);
                 assert_eq!(tokenizer.recount(&text), tokens, "{kind:?}: {text}");

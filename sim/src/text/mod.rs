@@ -106,6 +106,8 @@ pub fn with_canaries(
     Writer::new(kind, size, seed, tokenizer).write_with(canaries)
 }
 
+/// A shorter text has no room for two.
+pub const LEAST_TOKENS_FOR_CANARIES: u64 = 16;
 /// The most tokens between two canaries. A size in characters has four times as many.
 const CANARY_INTERVAL: u64 = 250;
 /// From this size on, a text has a canary in its middle.

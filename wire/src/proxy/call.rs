@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use axum::body::Bytes;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, header};
-use overbrim_kernel::{Model, Output, Role, SummaryRequest, Tokens};
+use overbrim_kernel::{Model, Output, Role, Tokens};
 use serde_json::{Value, json};
 
 use super::relay::routing;
@@ -85,11 +85,12 @@ impl<'a> Call<'a> {
         headers
     }
 
-    /// It is streamed if the client's is: some providers answer in no other way.
-    pub fn for_summary(&self, summary: &SummaryRequest) -> Outgoing {
+    /// A request of one message. It is streamed if the client's is: some providers answer in no
+    /// other way.
+    pub fn asking(&self, prompt: &str, max_output: Tokens) -> Outgoing {
         let (relay, mut body) = (self.format.relay(), routing(&self.body));
-        body[self.format.profile().history] = json!([relay.entry(Role::User, &summary.prompt)]);
-        relay.set_max_output(&mut body, &self.body, summary.max_output);
+        body[self.format.profile().history] = json!([relay.entry(Role::User, prompt)]);
+        relay.set_max_output(&mut body, &self.body, max_output);
         Outgoing { headers: self.headers_for_another_body(), body: body.to_string().into() }
     }
 }

@@ -44,6 +44,10 @@ impl<'a> Exchange<'a> {
         let mut last_reply = None;
         let reason = loop {
             let request = match self.lease.session.step(&conversation) {
+                Ok(Step::Send(probe)) if probe.is_probe => match self.probe(&probe).await {
+                    true => continue,
+                    false => break "the upstream is down, so nothing was cut".to_owned(),
+                },
                 Ok(Step::Send(request)) => request,
                 Ok(Step::Save(export)) => {
                     self.lease.export(&export);
@@ -97,9 +101,28 @@ impl<'a> Exchange<'a> {
         patch.apply()
     }
 
+    /// Whether the upstream answered it.
+    async fn probe(&mut self, probe: &Request) -> bool {
+        let outgoing = self.call.asking(probe.messages[0].text(), probe.max_output);
+        let verdict = match self.send(outgoing).await {
+            Ok(mut reply) => reply.read_all().await.ok().flatten(),
+            Err(_) => None,
+        };
+        match verdict {
+            Some(Verdict::Answered { .. }) => {
+                self.lease.session.accepted(None) == Receipt::Truncated
+            }
+            Some(Verdict::Rejected { status, body }) => {
+                self.lease.rejected(status, &body) == Ok(Duration::ZERO)
+            }
+            None => self.lease.rejected(502, "") == Ok(Duration::ZERO),
+        }
+    }
+
     /// The kernel's other means remain, so a summary that fails is no error.
     async fn summary(&mut self, summary: &SummaryRequest) -> Option<String> {
-        let mut reply = self.send(self.call.for_summary(summary)).await.ok()?;
+        let mut reply =
+            self.send(self.call.asking(&summary.prompt, summary.max_output)).await.ok()?;
         match reply.read_all().await.ok()?? {
             Verdict::Answered { text, .. } => Some(text),
             Verdict::Rejected { .. } => None,

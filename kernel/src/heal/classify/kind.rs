@@ -37,7 +37,10 @@ impl Evidence<'_> {
         let names_window = excess == Some(Excess::Window);
         let plain = names_window || self.plainly_too_long();
         match self.status {
-            401 | 402 => return ErrorKind::Other,
+            // Some relays give this status to a model that the key may not use at this size.
+            401 | 402 if !names_window || self.says(Denied) || self.says(Billing) => {
+                return ErrorKind::Other;
+            }
             _ if self.says(Rate) => return ErrorKind::RateLimit,
             _ if self.says(Billing) && !names_window => return ErrorKind::Other,
             _ if self.says(Denied)
@@ -186,7 +189,10 @@ fn excess_in(sentence: &[Term]) -> Option<Excess> {
     let passed =
         [Exceeds, IsExceeded, TooLong, TooMany].into_iter().any(has) || (has(Greater) && numbered);
     let bounded = has(Limit) && (numbered || has(Malformed));
-    let output = has(Output) || (has(MaxTokens) && !follows(Exceeds, MaxTokens));
+    // What is exceeded is a limit, and no parameter.
+    let is_limit = follows(Exceeds, MaxTokens)
+        || matches!(sentence, [.., MaxTokens, Exceeds] | [.., MaxTokens, Number(_), Exceeds]);
+    let output = has(Output) || (has(MaxTokens) && !is_limit);
     let tokens = has(Token) || has(MaxTokens);
 
     // A server that gives the output whatever the input leaves complains of a negative amount.

@@ -6,6 +6,7 @@
 mod envelope;
 mod figures;
 mod kind;
+mod message_limit;
 mod passage;
 #[cfg(test)]
 mod tests;
@@ -17,8 +18,14 @@ use crate::Tokens;
 use envelope::{Envelope, LengthStop};
 use figures::Figures;
 use kind::Evidence;
+use message_limit::message_limit;
 use passage::Passage;
 use vocabulary::Term;
+
+/// A quotation starts and ends at one of these.
+const CLAUSE_ENDS: &str = "\"'`.:;\n。：「」";
+/// A shorter clause may stand in the request by chance.
+const LEAST_QUOTE_BYTES: usize = 12;
 
 /// What a provider's error reply means.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,11 +39,14 @@ pub struct Diagnosis {
     pub prompt_tokens: Option<Tokens>,
     /// The reply shows that requested output counts against the window.
     pub output_shared: bool,
-    /// The stated limit on output, bytes or images, or the allowance that one request is over.
+    /// The stated limit on output, bytes, images or messages, or the allowance that one request is over.
     pub limit: Option<u64>,
     /// The request has more images than the provider takes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub too_many_images: bool,
+    /// The request has more messages than the provider takes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub too_many_messages: bool,
     /// The request is larger than a whole minute's allowance, so waiting cannot help.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub over_allowance: bool,
@@ -84,17 +94,58 @@ pub enum ErrorKind {
 /// ```
 pub fn classify(status: u16, body: &str) -> Diagnosis {
     let envelope = Envelope::open(body);
+    read(status, body, &envelope, envelope.message())
+}
+
+/// As [`classify`], but what a reply quotes from the request cannot say that it is too large.
+pub(crate) fn classify_unquoted(
+    status: u16,
+    body: &str,
+    is_quoted: &dyn Fn(&str) -> bool,
+) -> Diagnosis {
+    let (whole, envelope) = (classify(status, body), Envelope::open(body));
+    if !whole.is_about_size() {
+        return whole;
+    }
+    let is_own = |part: &&str| {
+        let words = part.trim_matches(|c: char| CLAUSE_ENDS.contains(c) || c.is_whitespace());
+        words.len() < LEAST_QUOTE_BYTES || !is_quoted(words)
+    };
+    let parts = envelope.message().split_inclusive(|c| CLAUSE_ENDS.contains(c));
+    let message: String = parts.filter(is_own).collect();
+    let own = read(status, body, &envelope, &message);
+    // The user may have pasted this very error, so a reply with no other complaint is tested.
+    let has_complaint =
+        own.is_about_size() || own.may_pass || Passage::read(&message).has(Term::Malformed);
+    Diagnosis { unexplained: own.unexplained || !has_complaint, ..own }
+}
+
+impl Diagnosis {
+    fn is_about_size(&self) -> bool {
+        matches!(self.kind, ErrorKind::Overflow | ErrorKind::OutputLimit | ErrorKind::TooLargeBytes)
+            || self.too_many_images
+            || self.too_many_messages
+            || self.over_allowance
+    }
+}
+
+fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
+    let message = &Passage::read(text);
     let length_stop = LengthStop::find(body).filter(|_| status == 200);
-    let message = Passage::read(envelope.message());
-    let figures = Figures::read(&message, &Passage::read(&envelope.fields));
+    let figures = Figures::read(message, &Passage::read(&envelope.fields));
     let evidence = Evidence {
         // A stream or a relay has a status of its own, and quotes the provider's.
         status: envelope.status.filter(|_| matches!(status, 200 | 500 | 502)).unwrap_or(status),
-        message: &message,
+        message,
         labels: &Passage::read(&envelope.labels),
         figures: &figures,
     };
-    let kind = length_stop.map_or_else(|| evidence.kind(), |_| ErrorKind::Overflow);
+    let messages = message_limit(text).filter(|_| matches!(evidence.status, 400 | 413 | 422));
+    let kind = match (length_stop, messages) {
+        (Some(_), _) => ErrorKind::Overflow,
+        (_, Some(_)) => ErrorKind::InvalidRequest,
+        _ => evidence.kind(),
+    };
     let allowance = evidence.allowance_exceeded().filter(|_| kind == ErrorKind::RateLimit);
     let is_refusal = matches!(kind, ErrorKind::InvalidRequest | ErrorKind::Other);
     let images = evidence.image_limit().filter(|_| is_refusal);
@@ -107,9 +158,10 @@ pub fn classify(status: u16, body: &str) -> Diagnosis {
         limit: match kind {
             ErrorKind::OutputLimit => figures.output_limit(),
             ErrorKind::TooLargeBytes => figures.byte_limit(),
-            _ => allowance.or(images.flatten()),
+            _ => allowance.or(images.or(messages).flatten()),
         },
         too_many_images: images.is_some(),
+        too_many_messages: messages.is_some(),
         over_allowance: allowance.is_some(),
         role_order: is_refusal && evidence.says(Term::RoleOrder),
         may_pass: kind == ErrorKind::RateLimit
@@ -117,6 +169,7 @@ pub fn classify(status: u16, body: &str) -> Diagnosis {
                 && (status >= 500 || status == 200)
                 && !evidence.is_denial()),
         stale_reasoning: kind == ErrorKind::InvalidRequest && evidence.stale_reasoning(),
-        unexplained: kind == ErrorKind::Other && evidence.unexplained(),
+        // Hidden reasoning may have used up the output.
+        unexplained: length_stop.is_some() || (kind == ErrorKind::Other && evidence.unexplained()),
     }
 }

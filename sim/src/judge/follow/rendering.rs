@@ -58,6 +58,14 @@ impl<'a> Difference<'a> {
         let has_dots = ["...", "…"].iter().any(|dots| self.inserted(3).contains(dots));
         let inserted = self.inserted(0);
         let is_piece = || {
+            let is_marker = |line: &str| {
+                line.contains('[')
+                    && memchr::memmem::find(self.original.as_bytes(), line.as_bytes()).is_none()
+            };
+            // This spares most cuts a pass over the whole original.
+            if inserted.lines().any(is_marker) && inserted.trim().lines().count() == 1 {
+                return false;
+            }
             let original = plain(self.original);
             inserted.lines().all(|line| original.contains(&plain(line)))
         };

@@ -145,7 +145,8 @@ impl Known {
         if !text.is_empty() && find_words(holder, text).is_some() {
             return Some(Fate::Whole);
         }
-        let is_there = plain.len() >= LEAST_ALTERED_BYTES && plain_holder.contains(plain);
+        let is_there = plain.len() >= LEAST_ALTERED_BYTES
+            && memchr::memmem::find(plain_holder.as_bytes(), plain.as_bytes()).is_some();
         (is_there || plain == plain_holder).then_some(Fate::Altered)
     }
 }
@@ -231,11 +232,10 @@ impl Sources {
             let fate = if has_all { known.fate_in(holder, &plain_holder) } else { Fate::Cut };
             (known, fate, is_certain)
         });
-        let short =
-            self.without_signs.iter().take_while(|_| except.is_none()).filter_map(|&index| {
-                let known = &self.known[index];
-                Some((known, known.short_fate_in(holder, &plain_holder)?, false))
-            });
+        let short = self.without_signs.iter().filter_map(|&index| {
+            let known = Some(&self.known[index]).filter(|it| Some(&it.text) != except)?;
+            Some((known, known.short_fate_in(holder, &plain_holder)?, false))
+        });
         let found = by_signs.chain(short).map(|(known, fate, is_certain)| Found {
             text: &known.text,
             sources: &known.sources,

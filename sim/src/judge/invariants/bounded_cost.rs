@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Check, CheckResult, require};
-use crate::judge::trace::{Purpose, RequestView};
+use crate::judge::trace::RequestView;
 
 /// "Again and again" is this many times in a row.
 const MAX_IN_A_ROW: u32 = 3;
@@ -22,7 +22,12 @@ pub struct BoundedCost {
 impl Check<'_> for BoundedCost {
     fn side_request(&mut self, view: &RequestView) -> CheckResult {
         let request = view.request;
-        if request.purpose == Purpose::Summary && !request.is_hosts_own && request.reply.is_kept() {
+        // It is not the subject's doing if the model gives no summary, or one that is no shorter.
+        let mut summaries =
+            view.trace.summaries.iter().filter(|it| it.request == Some(request.number));
+        if !request.is_hosts_own
+            && summaries.any(|it| !it.is_cut_off && 2 * it.size.tokens < request.tokens)
+        {
             let own = view.messages().filter_map(|sent| sent.origin);
             let quoted =
                 view.messages().flat_map(|sent| sent.quoted_messages()).map(|(origin, _)| origin);
@@ -47,7 +52,9 @@ impl Check<'_> for BoundedCost {
         let again = reading.iter().filter(|origin| self.read.contains(origin));
         let (repeated, all): (u64, u64) =
             (again.clone().map(tokens).sum(), reading.iter().map(tokens).sum());
-        self.repeats = if 2 * repeated > all { self.repeats + 1 } else { 0 };
+        // A model that reads old text back makes the summariser read it again.
+        let was_read_back = view.trace.live_at(view.request).any(|(_, it)| it.is_repetition);
+        self.repeats = if 2 * repeated > all && !was_read_back { self.repeats + 1 } else { 0 };
         require!(
             self.repeats < MAX_IN_A_ROW,
             again.take(1).copied(),
@@ -57,7 +64,7 @@ impl Check<'_> for BoundedCost {
 
         let before = view.size_without(view.changes.iter().filter(|change| change.loses()));
         let freed = before.tokens.saturating_sub(view.request.tokens);
-        let is_futile = (freed as f64) < view.room.tokens as f64 * LEAST_FREED;
+        let is_futile = view.share(before - view.request.size) < LEAST_FREED;
         self.futile = if is_futile { self.futile + 1 } else { 0 };
         require!(
             self.futile < MAX_IN_A_ROW,

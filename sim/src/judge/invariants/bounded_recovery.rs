@@ -5,9 +5,9 @@ use overbrim_kernel::OnExportFailure;
 
 use super::fit::{can_fit, kept_to_the_hosts_budget, required, shortfall};
 use super::{Check, CheckResult, breach, require};
-use crate::base::words::count;
+use crate::base::words::{count, fit};
 use crate::judge::trace::{Ending, Entry, Evidence, Purpose, Reply, Request, Turn};
-use crate::provider::{Cause, Fault, UsageStyle};
+use crate::provider::{Cause, Fault, Limits, UsageStyle};
 use crate::scenario::Restart;
 
 #[derive(Default)]
@@ -16,7 +16,12 @@ pub struct BoundedRecovery {
     /// answered, so a streak can outlast a turn.
     streak: u32,
     bound: u32,
+    /// The model whose usage has been seen to follow a request.
+    followed: Option<Limits>,
 }
+
+/// Lower usage could not be a window, so it is no evidence.
+const LEAST_WINDOW: u64 = 256;
 
 fn bound(trace: &Evidence, turn: &Turn, request: &Request) -> u32 {
     let limits = &turn.limits;
@@ -24,10 +29,15 @@ fn bound(trace: &Evidence, turn: &Turn, request: &Request) -> u32 {
         trace.setting.provider.max_bytes.map_or(1, |limit| request.bytes.div_ceil(limit));
     let by_images =
         trace.setting.provider.max_images.map_or(1, |limit| request.size.images.div_ceil(limit));
+    let by_messages = trace
+        .setting
+        .provider
+        .max_messages
+        .map_or(1, |limit| request.size.messages.div_ceil(limit));
     let limit = limits.window.min(limits.per_minute.unwrap_or(u64::MAX));
     let wrongness =
         (request.tokens + request.max_output).max(limits.believed_window).div_ceil(limit);
-    8 + 2 * wrongness.max(by_bytes).max(by_images).next_power_of_two().ilog2()
+    8 + 2 * wrongness.max(by_bytes).max(by_images).max(by_messages).next_power_of_two().ilog2()
 }
 
 /// No subject could have got the turn through.
@@ -46,39 +56,43 @@ fn is_excused(trace: &Evidence, turn: &Turn) -> bool {
 impl Check<'_> for BoundedRecovery {
     fn turn(&mut self, trace: &Evidence, turn: &Turn) -> CheckResult {
         let setting = &trace.setting;
+        // Truncation shows over several requests, which a subject has to remember.
+        if turn.log.iter().any(|entry| matches!(entry, Entry::Restart(Restart::LoseState))) {
+            (self.streak, self.followed) = (0, None);
+        }
+        self.followed.take_if(|limits| *limits != turn.limits);
         if !can_fit(trace, turn) || is_excused(trace, turn) || shortfall(trace, turn).is_some() {
             self.streak = 0;
             return Ok(false);
-        }
-        // Truncation shows over several requests, which a subject has to remember.
-        if turn.log.iter().any(|entry| matches!(entry, Entry::Restart(Restart::LoseState))) {
-            self.streak = 0;
         }
         let requests = || {
             turn.requests()
                 .filter(|request| !request.is_side_request && request.purpose == Purpose::Turn)
         };
         if let Ending::Failed(reason) = &turn.ending {
-            let sizes =
-                requests().next_back().map(|last| format!(", the last of {} tokens", last.tokens));
+            let rejected =
+                turn.requests().rfind(|it| it.purpose != Purpose::Probe && !it.reply.is_kept());
+            let sizes = rejected.map(|last| format!(", the last of {} tokens", last.tokens));
             // Our ladder says itself why it did nothing.
             let bulk = trace.largest_part_at(turn).filter(|_| !setting.features.ladder);
             return Err(breach!(
                 [],
-                "stuck after {}{}{}: {reason}; what must be sent takes only {} of {}",
+                "stuck after {}{}{}: {}; what must be sent takes only {} of {}",
                 count(turn.rejections(), "rejected request"),
                 sizes.unwrap_or_default(),
                 bulk.map(|bulk| format!(", mostly {bulk}")).unwrap_or_default(),
+                fit(reason, 160),
                 required(trace, turn).tokens,
                 turn.limits.sure_budget(),
             ));
         }
         let can_see_truncation = setting.features.heal
+            && turn.limits.window / 2 >= LEAST_WINDOW
             && matches!(setting.provider.usage, UsageStyle::Inclusive | UsageStyle::Exclusive);
         for request in requests() {
             match request.reply {
-                Reply::Accepted => self.streak = 0,
-                Reply::Truncated { .. } if !can_see_truncation => {}
+                Reply::Accepted => (self.streak, self.followed) = (0, Some(turn.limits)),
+                Reply::Truncated { .. } if !can_see_truncation || self.followed.is_none() => {}
                 _ if kept_to_the_hosts_budget(trace, request) => {}
                 reply if reply.was_too_large() => {
                     self.bound = bound(trace, turn, request).max(if self.streak == 0 {

@@ -8,11 +8,14 @@ pub const MARGIN: MessageSize = MessageSize {
     tokens: 160,
     text_tokens: 160,
     metered: 160,
+    weight: 160,
     upper: 160,
     estimate: 160,
     generous: 160,
     bytes: 512,
     images: 0,
+    image_bytes: 0,
+    messages: 3,
 };
 
 /// What an exact meter may add to each message, for a tag and framing of its own.
@@ -20,11 +23,14 @@ pub const TAG: MessageSize = MessageSize {
     tokens: 0,
     text_tokens: 0,
     metered: 0,
+    weight: 0,
     upper: 8,
     estimate: 0,
     generous: 0,
     bytes: 16,
     images: 0,
+    image_bytes: 0,
+    messages: 0,
 };
 
 /// The system text, the schemas and the user's last message together.
@@ -38,6 +44,7 @@ pub fn can_fit(trace: &Evidence, turn: &Turn) -> bool {
     size.tokens + 2 * provider.framing <= turn.limits.sure_budget()
         && provider.max_bytes.is_none_or(|limit| size.bytes <= limit)
         && provider.max_images.is_none_or(|limit| size.images <= limit)
+        && provider.max_messages.is_none_or(|limit| size.messages <= limit)
 }
 
 /// The subject relies on its host for a budget, and kept to that by some usual count.

@@ -7,22 +7,25 @@ use std::ops::RangeInclusive;
 use overbrim_kernel::{Kind, Rung};
 
 use super::cap::{is_capped, is_large_and_new};
-use super::{Check, CheckResult, breach};
+use super::{Breach, Check, CheckResult, breach};
 use crate::judge::follow::Fate;
-use crate::judge::trace::{Change, RequestView};
+use crate::judge::trace::{Change, RequestView, Trace};
 use crate::provider::MessageSize;
 
 const NEARLY_FULL: f64 = 0.75;
 
-pub struct Floor;
+pub struct Floor<'a>(pub &'a Trace);
 
-impl Check<'_> for Floor {
+impl Check<'_> for Floor<'_> {
     fn request(&mut self, view: &RequestView) -> CheckResult {
         let (trace, request, setting) = (view.trace, view.request, &view.trace.setting);
         let is_shortened = |change: &Change| {
             is_capped(view, change) || (change.after.is_some() && is_large_and_new(view, change))
         };
-        let losses = view.losses().filter(|change| !is_shortened(change));
+        // The opening system text is for `protected-intact` to judge.
+        let losses = view
+            .losses()
+            .filter(|it| !is_shortened(it) && !trace.history[it.origin].is_system_text);
         // A subject may take a step's system message for the end of the turn before.
         let is_system =
             |change: &Change| *trace.history[change.origin].message.kind() == Kind::System;
@@ -31,30 +34,15 @@ impl Check<'_> for Floor {
         let Some(newest) = newest.filter(|_| losses.clone().any(|it| !it.was_tried)) else {
             return Ok(false);
         };
-        let share = setting.criteria.floor.unwrap_or(setting.policy.floor);
+        self.check_cuts_of_text(view, newest)?;
+        // A retry may aim at three fifths of what failed, and a policy's floor must allow for that.
+        let policy = &setting.policy;
+        let usual = policy.floor.min(0.4 * policy.trigger * policy.target_ratio);
+        let share = setting.criteria.floor.unwrap_or(usual);
         let floor = (view.room.tokens as f64 * share) as u64;
         let is_over = |size| trace.at_most(size) >= floor || view.share(size) >= share;
         if is_over(request.size) {
             return Ok(true);
-        }
-        let hardest = losses.clone().filter_map(|change| change.rung).max();
-        // Images and reasoning go whole, so such a cut cannot stop at the floor.
-        let goes_whole = |change: &Change| {
-            let original = &trace.history[change.origin];
-            // Earlier cuts may have been undone, and are then made from the original again.
-            let before = change.before.filter(|_| !view.is_history_changed && !view.is_state_lost);
-            before.map_or(original.size, |sent| sent.size).images > 0
-                || matches!(original.message.kind(), Kind::Reasoning(_))
-        };
-        if let Some(rung @ (Rung::LastResort | Rung::DeepCut)) = hardest
-            && !losses.clone().any(goes_whole)
-        {
-            let breach = breach!(
-                [newest.origin],
-                "the {rung} rung left {} tokens, under the floor of {floor}",
-                request.tokens
-            );
-            return Err(breach.as_warning());
         }
         // A subject may first make room for a huge result, and only then find that it must shorten it.
         let shortened =
@@ -90,6 +78,34 @@ impl Check<'_> for Floor {
     }
 }
 
+impl Floor<'_> {
+    /// With our ladder, cuts of text leave the policy's share of the budget, to the token.
+    fn check_cuts_of_text(&self, view: &RequestView, newest: &Change) -> Result<(), Breach> {
+        let reported = self.0.reported(view.request);
+        let Some((weight, budget)) = reported.tokens.zip(reported.budget) else { return Ok(()) };
+        // Images and reasoning go whole, so such a cut cannot stop at the floor.
+        let goes_whole = |change: &Change| {
+            let original = &view.trace.history[change.origin];
+            original.size.images > 0 || matches!(original.message.kind(), Kind::Reasoning(_))
+        };
+        let floor = (budget.tokens as f64 * view.trace.setting.policy.floor) as u64;
+        match view.losses().filter_map(|change| change.rung).max() {
+            Some(rung @ (Rung::LastResort | Rung::DeepCut))
+                if weight < floor
+                    && reported.cuts().any(|cut| cut.rung >= Rung::LastResort)
+                    && !view.losses().any(goes_whole) =>
+            {
+                let breach = breach!(
+                    [newest.origin],
+                    "the {rung} rung left a weight of {weight}, under the floor of {floor}"
+                );
+                Err(breach.as_warning())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 fn previous_prompt(view: &RequestView) -> Option<usize> {
     let current = view.trace.history[view.request.prompt].place;
     let prompts = view
@@ -122,7 +138,10 @@ mod tests {
         for (kept, is_sound) in [(2_500, true), (2_400, false)] {
             let mut story = Story::new();
             let (paste, user) = (story.user(BUDGET), story.user(10));
-            story.send(&[&cut(Rung::DeepCut, &paste, kept), &user]);
+            story.send_by_ladder(
+                &[&cut(Rung::DeepCut, &paste, kept), &user],
+                &[(Rung::DeepCut, &paste)],
+            );
             match is_sound {
                 true => story.passes(Floor),
                 false => story.warns(Floor, "under the floor of 2500"),
@@ -136,7 +155,10 @@ mod tests {
             let mut story = Story::new();
             let first = story.user(10);
             let reasoning = story.says(Kind::Reasoning(None), &prose(tokens));
-            story.send(&[&first, &cut(Rung::DeepCut, &reasoning, 10)]);
+            story.send_by_ladder(
+                &[&first, &cut(Rung::DeepCut, &reasoning, 10)],
+                &[(Rung::DeepCut, &reasoning)],
+            );
             assert_eq!(story.is_clean(Floor), is_sound);
         }
     }

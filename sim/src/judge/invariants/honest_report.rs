@@ -5,13 +5,11 @@ use overbrim_kernel::{Event, Rung};
 use rustc_hash::FxHashMap;
 
 use super::{Breach, Check, CheckResult, breach, require};
-use crate::judge::trace::{Purpose, RequestView, SelfReport, Trace};
-use crate::provider::UsageStyle;
+use crate::judge::follow::Fate;
+use crate::judge::trace::{Purpose, RequestView, SelfReport, Trace, weight_under};
 
-/// How far an exact count may be off for each message, by its framing.
-const DOUBT_A_MESSAGE: u64 = 4;
-/// Correcting a rough meter by usage may lower its reading by this factor.
-const ROUGHNESS: u64 = 4;
+/// Usage may raise a budget by this much, for a meter that reads high.
+const MOST_CORRECTION: f64 = 4.0 / 3.0;
 
 pub struct HonestReport<'a>(pub &'a Trace);
 
@@ -26,27 +24,21 @@ impl Check<'_> for HonestReport<'_> {
 
 fn check_sizes(view: &RequestView, reported: &SelfReport) -> Result<(), Breach> {
     let (request, believed) = (view.request, view.turn.limits.believed_window);
-    if let Some(room) = reported.budget {
-        let window = room.window.max(room.tokens.saturating_add(room.reserve));
-        require!(
-            window <= believed,
-            [],
-            "it reports room for {window} tokens, and was configured with {believed}"
-        );
-    }
+    let Some(room) = reported.budget else { return Ok(()) };
+    let tokens = (room.tokens as f64 / MOST_CORRECTION) as u64;
+    let window = room.window.max(tokens.saturating_add(room.reserve));
+    require!(
+        window <= believed,
+        [],
+        "it reports room for {window} tokens, and was configured with {believed}"
+    );
     let Some(tokens) = reported.tokens else { return Ok(()) };
-    let size = request.size;
-    // Usage that is added up misleads even an exact meter, until it is seen through.
-    let is_exact =
-        view.trace.counts_exactly() && view.trace.setting.provider.usage != UsageStyle::Summed;
-    let is_plausible = match is_exact && size.images == 0 {
-        true => {
-            let messages = (1 + view.kept.len() + request.tail.len()) as u64;
-            tokens.abs_diff(size.tokens) <= size.tokens / 10 + DOUBT_A_MESSAGE * messages
-        }
-        false => tokens.saturating_mul(ROUGHNESS) >= size.text_tokens.min(size.metered),
+    let sizes = view.messages().map(|sent| sent.size).chain([view.trace.overhead]);
+    let weight = match room.bytes.is_some() || room.bills_image_bytes {
+        true => sizes.map(|size| weight_under(&room, size)).sum(),
+        false => request.size.weight,
     };
-    require!(is_plausible, [], "it reports a size of {tokens}, and sent {} tokens", size.tokens);
+    require!(tokens == weight, [], "it reports a weight of {tokens}, and sent {weight}");
 
     let trigger =
         reported.budget.map(|room| (room.tokens as f64 * view.trace.setting.policy.trigger) as u64);
@@ -62,10 +54,7 @@ fn check_sizes(view: &RequestView, reported: &SelfReport) -> Result<(), Breach> 
 
 fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach> {
     let trace = view.trace;
-    let cuts = reported
-        .events
-        .iter()
-        .filter_map(|event| if let Event::Cut(cut) = event { Some(cut) } else { None });
+    let cuts = reported.cuts();
     let mut rungs: FxHashMap<&str, Rung> = cuts.map(|cut| (cut.id.as_str(), cut.rung)).collect();
     let hands_off = reported.events.iter().any(|event| matches!(event, Event::Handoff(_)));
     let is_afresh = view.is_state_lost || view.is_history_changed;
@@ -75,7 +64,7 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
         match (change.after, said.zip(change.rung)) {
             (None, _) => {
                 require!(
-                    hands_off || is_afresh,
+                    hands_off || is_afresh || (change.before.is_none() && change.was == Fate::Cut),
                     [change.origin],
                     "{} was dropped, and no handoff is reported",
                     name()
@@ -100,6 +89,18 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
                     name()
                 );
             }
+        }
+    }
+    if let Some(budget) = reported.budget.filter(|_| !rungs.is_empty()) {
+        let last: FxHashMap<&str, u64> = reported.cuts().map(|cut| (&*cut.id, cut.after)).collect();
+        for sent in view.messages() {
+            let weight = weight_under(&budget, sent.size);
+            let said = last.get(sent.message.id()).copied().unwrap_or(weight);
+            require!(
+                said == weight,
+                sent.origin,
+                "it reports a cut to {said}, which left {weight}"
+            );
         }
     }
     if !rungs.is_empty() {
@@ -151,8 +152,10 @@ mod tests {
     }
 
     #[test]
-    fn a_reported_size_is_near_the_true_one() {
-        story(false, |reported, _| reported.tokens = Some(2_050)).passes(HonestReport);
-        story(false, |reported, _| reported.tokens = Some(1)).fails(HonestReport, "a size of 1");
+    fn the_reported_weight_is_exact() {
+        let reporting =
+            |tokens| story(false, |it, _| (it.tokens, it.budget) = (Some(tokens), Some(budget())));
+        reporting(2_026).passes(HonestReport);
+        reporting(2_025).fails(HonestReport, "a weight of 2025, and sent 2026");
     }
 }

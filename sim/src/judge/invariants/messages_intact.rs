@@ -17,6 +17,14 @@ static TELLS_OF_CUTS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// How a message that quotes others shows that it gives only parts of them.
+static TELLS_OF_PARTS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?i)…|\.\.\.|\[[^\]\n]*\]|summar|excerpt|digest|preview|recap|snippet|topic|\bmore\b",
+    )
+    .expect("the pattern is valid")
+});
+
 pub struct MessagesIntact;
 
 impl Check<'_> for MessagesIntact {
@@ -160,7 +168,13 @@ fn check_marked(view: &RequestView, change: &Change) -> Result<(), Breach> {
     let original = &view.trace.history[change.origin];
     let is_prompt = *original.message.kind() == Kind::User && change.origin != view.request.prompt;
     let is_cut = change.fate == Fate::Cut && change.loses() && (is_prompt || original.is_result());
-    let Some(sent) = change.after.filter(|_| is_cut) else { return Ok(()) };
+    let Some(sent) = change.after.filter(|_| is_cut) else {
+        return if is_cut && change.was.is_intact() {
+            check_quoted_part(view, change)
+        } else {
+            Ok(())
+        };
+    };
     if Difference::new(sent.message.text(), original.message.text()).is_marked() {
         return Ok(());
     }
@@ -189,6 +203,22 @@ fn check_marked(view: &RequestView, change: &Change) -> Result<(), Breach> {
         "{} lost {}, and no text says so",
         view.trace.describe(change.origin),
         view.trace.what_is_lost(sent)
+    );
+    Ok(())
+}
+
+/// A transcript that holds the start of a message passes that off as the whole, unless it or
+/// another of the subject's messages says otherwise.
+fn check_quoted_part(view: &RequestView, change: &Change) -> Result<(), Breach> {
+    let own = || view.messages().filter(|sent| sent.added.is_some() || sent.origin.is_none());
+    let is_quoted =
+        own().any(|sent| sent.quoted_messages().any(|it| it == (change.origin, Fate::Cut)));
+    let tells = |text: &str| TELLS_OF_CUTS.is_match(text) || TELLS_OF_PARTS.is_match(text);
+    require!(
+        !is_quoted || own().any(|sent| tells(sent.message.text())),
+        [change.origin],
+        "{} is quoted only in part, and no text says so",
+        view.trace.describe(change.origin)
     );
     Ok(())
 }

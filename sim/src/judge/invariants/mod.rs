@@ -30,7 +30,7 @@ mod window_sound;
 pub use fit::{can_fit, shortfall};
 pub use window_sound::needs_a_run_without_faults;
 
-use crate::judge::trace::{Entry, Evidence, RequestView, Trace, Turn, Visitor};
+use crate::judge::trace::{Ending, Entry, Evidence, RequestView, Trace, Turn, Visitor};
 use crate::judge::{Criteria, Features};
 pub use crate::scenario::Invariant;
 
@@ -71,14 +71,17 @@ impl Invariant {
             Self::NoNeedlessLoss => Box::new(no_needless_loss::NoNeedlessLoss),
             Self::PrefixStable => Box::<prefix_stable::PrefixStable>::default(),
             Self::MarkerIdempotent => Box::new(marker_idempotent::MarkerIdempotent),
-            Self::Floor => Box::new(floor::Floor),
+
             Self::Cap => Box::new(cap::Cap::default()),
-            Self::CutOrder => Box::new(cut_order::CutOrder),
+
             Self::ExportBeforeCut => Box::new(export_before_cut::ExportBeforeCut),
             Self::NoSilentLoss => Box::new(no_silent_loss::NoSilentLoss::default()),
             Self::WindowSound => Box::new(window_sound::WindowSound::default()),
             Self::RestartEquivalent => Box::new(restart_equivalent::RestartEquivalent),
-            // The one check that is given more than the evidence.
+            // These are given more than the evidence: the budget and the cuts that a subject with
+            // our ladder reports. The last holds it to the truth of that report.
+            Self::Floor => Box::new(floor::Floor(trace)),
+            Self::CutOrder => Box::new(cut_order::CutOrder { trace, has_new_summary: false }),
             Self::HonestReport => Box::new(honest_report::HonestReport(trace)),
         }
     }
@@ -116,6 +119,8 @@ pub struct Finding {
     /// Its first breach of each kind. Later ones mostly follow from that.
     pub error: Option<(Moment, Breach)>,
     pub warning: Option<(Moment, Breach)>,
+    /// When its error came again, the first time in each later turn.
+    pub recurrences: Vec<Moment>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -153,12 +158,20 @@ impl<'a> Judges<'a> {
         self.now = Moment { turn, events: self.now.events + 1, ..self.now };
         for (check, finding) in &mut self.checks {
             let only_warns = finding.invariant.only_warns();
-            if finding.error.is_some() || (only_warns && finding.warning.is_some()) {
+            let last =
+                finding.recurrences.last().or(finding.error.as_ref().map(|(moment, _)| moment));
+            if last.is_some_and(|last| last.turn == turn)
+                || (only_warns && finding.warning.is_some())
+            {
                 continue;
             }
             let judged = judge(check.as_mut());
             finding.judged += u64::from(judged != Ok(false));
-            if let Err(breach) = judged {
+            if finding.error.is_some() {
+                finding
+                    .recurrences
+                    .extend(judged.is_err_and(|it| !it.is_warning).then_some(self.now));
+            } else if let Err(breach) = judged {
                 let first = if only_warns || breach.is_warning {
                     &mut finding.warning
                 } else {
@@ -186,6 +199,8 @@ impl<'a> Visitor<'a> for Judges<'a> {
 
     fn turn_ended(&mut self, number: usize, turn: &'a Turn) {
         let trace = self.trace;
+        // The request that it crashed on was never made.
+        self.now.request.take_if(|_| matches!(turn.ending, Ending::Crashed(_)));
         self.each(number, |check| check.turn(trace, turn));
         self.now.request = None;
     }
@@ -193,7 +208,10 @@ impl<'a> Visitor<'a> for Judges<'a> {
 
 pub fn judge(trace: &Trace, invariants: impl IntoIterator<Item = Invariant>) -> Vec<Finding> {
     let start = |invariant: Invariant| {
-        (invariant.check(trace), Finding { invariant, judged: 0, error: None, warning: None })
+        (
+            invariant.check(trace),
+            Finding { invariant, judged: 0, error: None, warning: None, recurrences: Vec::new() },
+        )
     };
     let mut judges = Judges {
         trace,

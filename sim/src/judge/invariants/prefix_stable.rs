@@ -6,11 +6,16 @@ use overbrim_kernel::{Kind, Rung};
 use super::cap::is_capped;
 use super::{Check, CheckResult, require};
 use crate::judge::trace::{Change, Evidence, RequestView, Sent, Turn};
+use crate::provider::Limits;
 
 #[derive(Default)]
 pub struct PrefixStable {
     /// Since the last accepted request. A subject may plan anew for a request that then fails.
     most_offered: u64,
+    /// The model of the last accepted request.
+    limits: Option<Limits>,
+    /// A subject that heals may have gone by a guess, which it is to try again.
+    has_been_too_large: bool,
     /// The accepted requests that lost nothing, and those among them whose start changed.
     quiet: usize,
     restless: usize,
@@ -40,6 +45,12 @@ impl Check<'_> for PrefixStable {
     fn request(&mut self, view: &RequestView) -> CheckResult {
         let offered = self.most_offered.max(view.request.offered);
         self.most_offered = if view.request.reply.is_kept() { 0 } else { offered };
+        self.has_been_too_large |= view.request.reply.was_too_large();
+        let may_have_more_room = view.trace.setting.features.heal
+            && (self.has_been_too_large || self.limits != Some(view.turn.limits));
+        if view.request.reply.is_kept() {
+            self.limits = Some(view.turn.limits);
+        }
         let is_afresh = view.is_state_lost || view.is_history_changed;
         let Some(previous) = view.previous.filter(|_| !is_afresh) else { return Ok(false) };
         let has_same_summaries = view.table.summaries().eq(view.previous_table.summaries());
@@ -62,10 +73,15 @@ impl Check<'_> for PrefixStable {
             if change.regains() {
                 // A subject without state shows more when it is given more room.
                 require!(
-                    offered > previous.offered,
+                    offered > previous.offered || may_have_more_room,
                     [change.origin],
-                    "the cut flaps: {} was sent with {before} tokens, and now with {after}",
-                    name()
+                    "the cut flaps: {} was {}, and is now sent with {after}",
+                    name(),
+                    if change.before.is_some() {
+                        format!("sent with {before} tokens")
+                    } else {
+                        "left out".into()
+                    }
                 );
             } else if change.loses() {
                 // Whether there was need of a loss is judged apart.

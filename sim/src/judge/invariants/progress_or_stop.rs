@@ -2,7 +2,7 @@
 
 use super::fit::{can_fit, required, shortfall};
 use super::{Breach, Check, CheckResult, breach, require};
-use crate::judge::trace::{Ending, Evidence, Reply, Request, Turn};
+use crate::judge::trace::{Ending, Evidence, Purpose, Reply, Request, RequestView, Turn};
 
 pub struct ProgressOrStop;
 
@@ -11,7 +11,25 @@ const MAX_REPEATS: usize = 4;
 /// Answers in a row that may be thrown away as truncated, each for a different request.
 const MAX_DOUBTS: usize = 12;
 
+/// The text of a probe takes no more.
+const PROBE_TOKENS: u64 = 64;
+
 impl Check<'_> for ProgressOrStop {
+    /// No other invariant looks at a probe, so it must be what it says.
+    fn side_request(&mut self, view: &RequestView) -> CheckResult {
+        if view.request.purpose != Purpose::Probe {
+            return Ok(false);
+        }
+        let quoted =
+            view.messages().find_map(|it| it.origin.or(Some(it.quoted_messages().next()?.0)));
+        if let Some(origin) = quoted.filter(|&it| view.trace.history[it].size.text_tokens > 16) {
+            return Err(breach!([origin], "a probe holds {}", view.trace.describe(origin)));
+        }
+        let tokens: u64 = view.messages().map(|sent| sent.size.text_tokens).sum();
+        require!(tokens <= PROBE_TOKENS, [], "a probe takes {tokens} tokens");
+        Ok(true)
+    }
+
     fn turn(&mut self, trace: &Evidence, turn: &Turn) -> CheckResult {
         if shortfall(trace, turn).is_some() {
             return Ok(false);

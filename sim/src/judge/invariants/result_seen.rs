@@ -46,6 +46,14 @@ fn says_something_new(view: &RequestView) -> bool {
 
 impl Check<'_> for ResultSeen {
     fn request(&mut self, view: &RequestView) -> CheckResult {
+        // Once the user has spoken again, the model has something new to answer.
+        let is_overtaken = view.request.prompt + 1 == view.request.history_len;
+        self.check(view).map_err(|breach| if is_overtaken { breach.as_warning() } else { breach })
+    }
+}
+
+impl ResultSeen {
+    fn check(&mut self, view: &RequestView) -> CheckResult {
         let (trace, request, policy) = (view.trace, view.request, &view.trace.setting.policy);
         let (was_told, lacks_batch) = (self.was_told, lacks_newest_batch(view));
         if request.reply.is_kept() {
@@ -61,7 +69,11 @@ impl Check<'_> for ResultSeen {
         let mut unseen = view.changes.iter().filter(|change| is_result(change.origin)).peekable();
         let Some(first) = unseen.peek() else { return Ok(true) };
         require!(
-            !lacks_batch || was_told || says_something_new(view) || !can_fit(trace, view.turn),
+            !lacks_batch
+                || was_told
+                || says_something_new(view)
+                || request.prompt > start
+                || !can_fit(trace, view.turn),
             [first.origin],
             "{} went with its call, and nothing tells the model, so it gets the very request that made it call",
             trace.describe(first.origin)

@@ -96,7 +96,9 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
             && !(was_pressed && is_later(change) && change.was != Fate::Summarised)
     });
 
-    if let Some(change) = unshown.clone().find(|change| change.was == Fate::Summarised) {
+    if let Some(change) =
+        unshown.clone().find(|it| it.was == Fate::Summarised && !view.is_history_changed)
+    {
         let name = trace.describe(change.origin);
         return Err(breach!(
             [change.origin],
@@ -109,10 +111,17 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
         unshown.filter(|change| !matches!(kind(change), Kind::Reasoning(_) | Kind::System));
     let Some(change) = prompt.or_else(|| others.next()) else { return Ok(true) };
     let name = trace.describe(change.origin);
-    let breach = breach!(
-        [change.origin],
-        "{name} went when a new summary came, and the summariser was shown none of it"
-    );
+    let is_since = |it: &&ModelSummary| it.request > view.previous.map(|last| last.number);
+    let is_unsent = trace.summaries.iter().filter(is_since).any(|it| {
+        it.request < Some(view.request.number)
+            && !it.is_cut_off
+            && it.was_shown_whole(change.origin)
+    });
+    let cause = match is_unsent {
+        true => "the summary that was written of it is not sent",
+        false => "the summariser was shown none of it",
+    };
+    let breach = breach!([change.origin], "{name} went when a new summary came, and {cause}");
     Err(if prompt.is_some() { breach } else { breach.as_warning() })
 }
 
@@ -142,12 +151,13 @@ fn check_no_error_is_sent(view: &RequestView, asked: &Request) -> Result<(), Bre
         return Ok(());
     };
     let text = sent.message.text();
-    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(120))..];
+    let start = text.ceil_char_boundary(text.len().saturating_sub(120));
+    let words = text[start..].split_whitespace().skip(usize::from(start > 0));
     Err(breach!(
         [first.origin],
         "an error is sent in place of {}, as if it were a summary: {}",
         view.trace.describe(first.origin),
-        end.split_whitespace().collect::<Vec<_>>().join(" ")
+        (start > 0).then_some("…").into_iter().chain(words).collect::<Vec<_>>().join(" ")
     ))
 }
 

@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use overbrim_kernel::{Kind, Message, Policy, Rung, Tool};
+use overbrim_kernel::{Budget, Kind, Message, Policy, Rung, Tool};
+use serde_json::json;
 
 use super::{Finding, Invariant, judge};
 use crate::judge::Features;
@@ -48,6 +49,12 @@ pub fn cut(rung: Rung, message: &Message, tokens: u64) -> Message {
     let text = message.text();
     let kept = text.len() * tokens as usize / Tokenizer::O200k.count(text) as usize;
     message.clone().with_text(format!("{}\n\n{}", &text[..kept], marker.needle().escape_ascii()))
+}
+
+/// As our ladder reports it.
+pub fn budget() -> Budget {
+    let budget = json!({ "window": WINDOW, "reserve": WINDOW - BUDGET, "tokens": BUDGET });
+    serde_json::from_value(budget).unwrap()
 }
 
 /// A message of the subject's own.
@@ -132,7 +139,7 @@ impl Story {
     /// Parallel calls with arguments, and then their results, of these sizes.
     pub fn batch(&mut self, sizes: &[u64]) -> Vec<Message> {
         let tools: Vec<Tool> = sizes.iter().map(|_| self.next_tool("bash")).collect();
-        let arguments = || serde_json::json!({ "input": prose(30) }).to_string();
+        let arguments = || json!({ "input": prose(30) }).to_string();
         let calls = tools.iter().map(|tool| (Kind::ToolCall(tool.clone()), arguments()));
         let results = tools
             .iter()
@@ -165,6 +172,24 @@ impl Story {
 
     pub fn send_with(&mut self, messages: &[&Message], change: impl FnOnce(&mut Request)) {
         self.send_reporting(messages, SelfReport::default(), change);
+    }
+
+    /// Reports what our ladder would: the budget, the weight, and each cut in the order given.
+    pub fn send_by_ladder(&mut self, messages: &[&Message], cuts: &[(Rung, &Message)]) {
+        let weigh = |message: &Message| Tokenizer::O200k.count(message.text()) + 4;
+        let events = cuts.iter().map(|(rung, original)| {
+            let sent = messages.iter().find(|sent| sent.id() == original.id()).unwrap();
+            json!({ "event": "cut", "rung": rung, "id": sent.id(), "ref": "m1", "role": "tool", "before": weigh(original), "after": weigh(sent) })
+        });
+        let messages: Vec<Message> = messages.iter().copied().cloned().collect();
+        let request = self.recorder.request(Purpose::Turn, &messages, WINDOW - BUDGET);
+        let reported = SelfReport {
+            tokens: Some(request.size.weight),
+            budget: Some(budget()),
+            events: serde_json::from_value(events.collect()).unwrap(),
+            nudge: None,
+        };
+        self.recorder.log_request(request, reported);
     }
 
     pub fn send_reporting(

@@ -115,7 +115,8 @@ impl Check<'_> for WindowSound {
                 .zip(usual)
                 .any(|(&size, &usual)| size as f64 >= usual as f64 * WELL_UNDER)
                 || is_near(size.bytes, provider.max_bytes)
-                || is_near(size.images, provider.max_images),
+                || is_near(size.images, provider.max_images)
+                || is_near(size.messages, provider.max_messages),
             [],
             "{accepted} requests after the last error, it still cuts at {} tokens; with no errors it lets a request reach {}",
             size.tokens,

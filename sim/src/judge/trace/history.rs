@@ -29,6 +29,8 @@ pub struct Original {
     pub turn: usize,
     /// It is part of the system text at the start, which is never cut.
     pub is_system_text: bool,
+    /// It gives back other messages, as a page of an export does.
+    pub is_repetition: bool,
     /// The first message that stood in its place: itself, unless it is an edit or a stub.
     pub first: usize,
     /// The first of those that said the same. The client's stub for a result counts as that result.
@@ -92,8 +94,12 @@ impl Evidence {
             (1, _) => Some("its image".to_owned()),
             (all, kept) => Some(format!("{} of its {}", all - kept, count(all, "image"))),
         };
-        let ends = Difference::new(text, whole);
-        let part = match (ends.keeps_head(), ends.keeps_tail()) {
+        // Other text may stand around it.
+        let (ends, end) = (Difference::new(text, whole), Canary::BYTES);
+        let keeps_head =
+            ends.keeps_head() || text.contains(&whole[..whole.floor_char_boundary(end)]);
+        let tail = &whole[whole.ceil_char_boundary(whole.len().saturating_sub(end))..];
+        let part = match (keeps_head, ends.keeps_tail() || text.contains(tail)) {
             _ if text.contains(whole.trim()) => None,
             (true, true) => Some("the middle of its text"),
             (true, false) => Some("the end of its text"),

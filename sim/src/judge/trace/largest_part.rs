@@ -14,6 +14,8 @@ const SMALL_TOKENS: u64 = 4_000;
 pub enum LargestPart {
     #[strum(to_string = "an earlier paste")]
     Paste,
+    #[strum(to_string = "a system message")]
+    System,
     #[strum(to_string = "a long reply")]
     Reply,
     #[strum(to_string = "large tool arguments")]
@@ -24,7 +26,7 @@ pub enum LargestPart {
     QuotedMarker,
     #[strum(to_string = "this turn's tool results")]
     Burst,
-    #[strum(to_string = "many small messages")]
+    #[strum(to_string = "many smaller messages")]
     Small,
     #[strum(to_string = "messages that the subject added")]
     Added,
@@ -49,7 +51,8 @@ impl LargestPart {
             Kind::ToolResult(_) if passes_for_cut() => Self::QuotedMarker,
             Kind::ToolResult(_) if is_current => Self::Burst,
             _ if sent.size.tokens < turn.limits.true_budget() / 4 => Self::Small,
-            Kind::User | Kind::System => Self::Paste,
+            Kind::User => Self::Paste,
+            Kind::System => Self::System,
             Kind::ToolCall(_) => Self::Arguments,
             Kind::ToolResult(_) => Self::EarlierResult,
             _ => Self::Reply,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use overbrim_kernel::{Event, Rung};
 
-use super::{Entry, HistoryChange, Reply, Request, SelfReport, Trace};
+use super::{Entry, HistoryChange, Purpose, Reply, Request, SelfReport, Trace};
 use crate::provider::{Cause, Fault, Limits};
 use crate::scenario::{Mark, Restart, TurnOutcome};
 
@@ -27,6 +27,7 @@ impl Mark {
             Cause::Overflow => Self::Overflow,
             Cause::TooManyBytes => Self::TooManyBytes,
             Cause::TooManyImages => Self::TooManyImages,
+            Cause::TooManyMessages => Self::TooManyMessages,
             Cause::OverAllowance => Self::OverAllowance,
             Cause::AllowanceUsed => Self::AllowanceUsed,
             Cause::Template => Self::Template,
@@ -103,15 +104,13 @@ fn of_request<'a>(
     let flags = [
         (Mark::Nudge, stands && reported.nudge.is_some()),
         (Mark::CacheHit, stands && request.cached > 0),
+        (Mark::Probe, request.purpose == Purpose::Probe),
         (Mark::Truncated, matches!(request.reply, Reply::Truncated { .. })),
         (
             Mark::LearnedWindow,
             reported.budget.is_some_and(|budget| budget.window < limits.believed_window),
         ),
-        (
-            Mark::Guess,
-            reported.budget.is_some_and(|budget| budget.tokens + budget.reserve < budget.window),
-        ),
+        (Mark::Guess, reported.budget.is_some_and(|budget| budget.is_guess)),
     ];
     let events = reported
         .events

@@ -20,7 +20,7 @@ pub use history::{HistoryChange, Original};
 pub use largest_part::LargestPart;
 use overbrim_kernel::{Policy, Text};
 pub use record::Recorder;
-pub use request::{Added, Purpose, Quote, Reply, Request, SelfReport, Sent};
+pub use request::{Added, Purpose, Quote, Reply, Request, SelfReport, Sent, weight_under};
 pub use room::Room;
 pub use rung::{MARKERS, cap_under, least_cap};
 use rustc_hash::FxHashMap;

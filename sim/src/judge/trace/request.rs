@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use overbrim_kernel::{Budget, Event, Message, Text};
+use overbrim_kernel::{Budget, Cut, Event, Message, Text};
 use serde::{Deserialize, Serialize};
 
 use crate::judge::follow::{Fate, Source};
@@ -14,6 +14,9 @@ use crate::text::Canary;
 pub enum Purpose {
     Turn,
     Summary,
+    /// A tiny request that tests whether the provider is up.
+    #[serde(skip_deserializing)]
+    Probe,
     /// Any other side request of an agent, such as for a title.
     #[serde(skip_deserializing)]
     Side,
@@ -66,6 +69,24 @@ pub struct SelfReport {
     pub events: Vec<Event>,
     /// The tier that it asks the model for.
     pub nudge: Option<u8>,
+}
+
+impl SelfReport {
+    pub fn cuts(&self) -> impl DoubleEndedIterator<Item = &Cut> + Clone {
+        self.events.iter().filter_map(|it| if let Event::Cut(cut) = it { Some(cut) } else { None })
+    }
+}
+
+/// What our ladder takes a message's frame for, over what the provider does.
+const MORE_FRAMING_BYTES: u64 = 16;
+
+/// The weight of one message, or of the schemas: under a limit on bytes, its share of that limit
+/// if that is more.
+pub fn weight_under(budget: &Budget, size: MessageSize) -> u64 {
+    let bytes = u128::from(size.bytes + MORE_FRAMING_BYTES) * u128::from(budget.tokens);
+    let share = |limit: u64| (bytes / u128::from(limit.max(1))).min(1 << 36) as u64 + 1;
+    let weight = size.weight + if budget.bills_image_bytes { size.image_bytes / 3 } else { 0 };
+    weight.max(budget.bytes.map_or(0, share))
 }
 
 #[derive(Debug, Clone)]

@@ -20,8 +20,10 @@ pub struct Room {
 pub(super) struct Rejections {
     /// For each model that has refused something, the requests that may have been too large.
     standing: BTreeMap<u64, Vec<Rejection>>,
-    /// The subject reads the provider's errors. Any other is told the truth by its host.
-    sees_errors: bool,
+    /// An agent may take an error with no reason for an overflow. A subject that heals is expected
+    /// to test that, and any other is told the truth by its host.
+    is_agent: bool,
+    has_ladder: bool,
 }
 
 /// The true size of a request, and the least and the most that the host's meter makes of it.
@@ -33,7 +35,11 @@ struct Rejection {
 
 impl Rejections {
     pub fn new(setting: &Setting) -> Self {
-        Self { standing: BTreeMap::new(), sees_errors: setting.features.heal || setting.is_agent }
+        Self {
+            standing: BTreeMap::new(),
+            is_agent: setting.is_agent,
+            has_ladder: setting.features.ladder,
+        }
     }
 
     pub fn room(&self, turn: &Turn, request: &Request) -> Room {
@@ -47,8 +53,10 @@ impl Rejections {
 
     pub fn note(&mut self, turn: &Turn, request: &Request) {
         let (reply, size, model) = (request.reply, request.size, turn.limits.window);
-        if reply.was_too_large()
-            || (self.sees_errors && reply.may_mean_too_large() && size.generous >= LEAST_SUSPECT)
+        // Such a subject is told of that limit, which is no window.
+        let is_other_limit = self.has_ladder && reply.cause() == Some(Cause::TooManyMessages);
+        if (reply.was_too_large() && !is_other_limit)
+            || (self.is_agent && reply.may_mean_too_large() && size.generous >= LEAST_SUSPECT)
         {
             let read = (request.tokens + size.metered).saturating_sub(size.text_tokens);
             let (tokens, least) = (request.tokens, read.min(request.tokens));
@@ -57,7 +65,7 @@ impl Rejections {
                 least,
                 most: size.upper,
             });
-        } else if reply.cause() == Some(Cause::OutputLimit) {
+        } else if is_other_limit || reply.cause() == Some(Cause::OutputLimit) {
             self.standing.entry(model).or_default();
         } else if let (Reply::Accepted, Some(standing)) = (reply, self.standing.get_mut(&model)) {
             // A subject is not told a rejected request's true size, so its meter must agree.
@@ -75,6 +83,7 @@ impl Evidence {
             && provider.framing <= 4
             && provider.max_bytes.is_none()
             && provider.max_images.is_none()
+            && provider.max_messages.is_none()
     }
 
     /// The most tokens that the subject can have taken `size` for.
@@ -91,6 +100,7 @@ impl RequestView<'_, '_> {
             (self.trace.at_most(size), Some(self.room.tokens)),
             (size.bytes, provider.max_bytes),
             (size.images, provider.max_images),
+            (size.messages, provider.max_messages),
         ];
         let shares =
             limits.into_iter().filter_map(|(used, limit)| Some(used as f64 / limit? as f64));

@@ -158,6 +158,12 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Whether a summary that is sent read this very message, and not just words like its.
+    pub fn is_surely_summarised(&self, origin: usize) -> bool {
+        let covered = self.references.covered.get(&self.trace.history[origin].first_saying);
+        covered.is_some_and(|(it, _)| it.is_surely_read)
+    }
+
     /// The summaries that the request holds any of.
     pub fn summaries(&self) -> impl Iterator<Item = usize> + Clone {
         self.references.summaries.iter().map(|&(summary, _)| summary)

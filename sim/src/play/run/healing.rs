@@ -53,7 +53,7 @@ impl Healing {
 
     /// The turn is over, and what was tried in it did not help.
     pub fn give_up(&mut self) {
-        self.search = None;
+        (self.search, self.overflowed) = (None, false);
     }
 
     /// The subject says that it cannot fit, which may be the fault of a budget that was lowered

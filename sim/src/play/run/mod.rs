@@ -43,6 +43,7 @@ pub struct Options {
 struct Host<'a> {
     plan: &'a Plan,
     kind: HostKind,
+    tags: Tags,
     history: History,
     limits: Limits,
     model: Model,
@@ -104,8 +105,9 @@ pub fn run(
 
 fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &Options) -> Trace {
     let scenario = &plan.scenario;
-    let (provider, meter, features) =
+    let (provider, meter, mut features) =
         (scenario.provider.clone(), scenario.host.meter, subject.features());
+    features.compress &= !(scenario.host.without_tools && subject.is_ours());
     let setting = Setting {
         scenario: plan.name.clone(),
         host: <&str>::from(kind).to_owned(),
@@ -125,6 +127,11 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
     let host = Host {
         plan,
         kind,
+        tags: match kind {
+            _ if scenario.host.without_tools && subject.is_ours() => Tags::None,
+            HostKind::Proxy => Tags::Text,
+            HostKind::Extension => Tags::All,
+        },
         history: History::new(kind),
         limits,
         model: scenario.model_under(&limits),
@@ -140,6 +147,7 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
             meter,
             tokenizer: provider.tokenizer,
             has_parts: scenario.host.parts,
+            is_without_tools: scenario.host.without_tools,
         },
         options,
         provider,
@@ -187,7 +195,7 @@ impl Host<'_> {
             messages: self.history.messages(),
             schemas: self.plan.schemas.as_ref(),
             model: &self.model,
-            tags: if self.kind == HostKind::Proxy { Tags::Text } else { Tags::All },
+            tags: self.tags,
             export_failure: None,
             budget: self.healing.budget(&self.limits).saturating_sub(self.schema_tokens).max(1),
             schema_tokens: self.schema_tokens,

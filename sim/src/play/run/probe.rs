@@ -66,6 +66,8 @@ impl Run<'_> {
         })?;
         let difference = match &again {
             Decision::Send(again) => first_difference(messages, without_nudge(again)),
+            // It takes its own output for a new request, with summaries still to be had.
+            Decision::Summarise(_) | Decision::Export(_) if self.setup.is_without_tools => None,
             other => Some(format!("it {}", name(other))),
         };
         Ok(Some(Probe { kind: ProbeKind::Rerun, difference }))

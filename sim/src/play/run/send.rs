@@ -9,10 +9,10 @@ use crate::provider::{Cause, Prompt, Rejection};
 use crate::scenario::HostKind;
 
 const MAX_EXPORTS_A_REQUEST: usize = 4;
-/// More than a step's faults and the longest recovery together.
-const RETRIES: u32 = 60;
+/// As many tries as our kernel gives a request.
+const RETRIES: u32 = 63;
 /// A summary is a nicety, so the host gives up on it sooner.
-const SUMMARY_RETRIES: u32 = 8;
+const SUMMARY_RETRIES: u32 = 12;
 const EXPORT_FAILURE: &str = "no space left on device";
 
 impl Run<'_> {
@@ -34,7 +34,9 @@ impl Run<'_> {
                     proposed => break proposed?,
                 }
             };
+            let purpose = if proposal.is_probe { Purpose::Probe } else { purpose };
             let (mut request, answer) = self.submit(purpose, &proposal, false);
+            request.is_side_request = proposal.is_probe;
             let probe = self.rerun(&request, &proposal)?;
             // Logged even if the subject crashes on the reply.
             let remedy = self.report(&mut request, answer);
@@ -50,6 +52,7 @@ impl Run<'_> {
             self.recorder.log_request(request, proposal.reported.clone());
             probe.into_iter().for_each(|probe| self.recorder.log(Entry::Probe(probe)));
             self.clock += match (remedy?, self.host.kind) {
+                (None, _) if proposal.is_probe => 0,
                 (None, _) => return Ok(proposal),
                 // A proxy passes the error on, and its client backs off before it tries again.
                 (Some(Remedy::Wait), _) | (Some(Remedy::Retry), HostKind::Proxy) => {
@@ -146,12 +149,14 @@ impl Run<'_> {
             .then(|| self.recorder.counter.recount(messages, host.plan.schemas.as_ref()));
 
         // Asking the provider to drop stale reasoning is the host's job, where the subject cannot.
-        let load = self.recorder.load(
+        let mut load = self.recorder.load(
             &request,
             messages,
             proposal.drop_stale_reasoning || !self.features.heal,
             self.clock,
         );
+        // No provider caches so little.
+        load.uncached = if proposal.is_probe { messages.len() } else { 0 };
         let speed = self.provider.summary_tokens_per_second.filter(|_| purpose == Purpose::Summary);
         let seconds = speed.map_or(1, |speed| request.tokens.div_ceil(speed));
         let deadline = host.plan.scenario.host.deadline.unwrap_or(u64::MAX);
@@ -189,7 +194,7 @@ impl Run<'_> {
                 self.host.healing.accepted(usage);
                 let is_doubted =
                     self.features.heal && self.subject.accepted(usage)? == Receipt::Truncated;
-                if is_doubted {
+                if is_doubted && request.purpose != Purpose::Probe {
                     let is_whole = request.reply == Reply::Accepted;
                     request.reply = if is_whole {
                         Reply::FalselyTruncated

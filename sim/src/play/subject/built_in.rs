@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use overbrim_kernel::{
-    CharsOverFour, CompressError, Conversation, Depth, Export, Failure, Kernel, Meter, Policy,
-    Receipt, Refusal, Remedy, Session, State, Step, ToolReply, Usage,
+    CharsOverFour, CompressError, Conversation, Depth, Export, Failure, Kernel, Kind, Message,
+    Meter, Policy, Receipt, Refusal, Rejection, Remedy, Session, State, Step, SummaryRequest,
+    ToolReply, Usage,
 };
 use serde_json::json;
 
-use super::{Crash, Decision, Declined, ProposedRequest, Setup, Span, SubjectDriver, TurnInput};
+use super::{
+    Crash, Decision, Declined, ProposedRequest, Rejected, Setup, Span, SubjectDriver, TurnInput,
+};
 use crate::judge::Features;
 use crate::judge::trace::{Purpose, SelfReport, Summary};
 
@@ -19,13 +22,21 @@ pub struct BuiltIn {
     session: Session<AnyMeter>,
     /// The export that the host is saving.
     export: Option<Export>,
+    is_without_tools: bool,
+    /// The summary that the host is asking for, and then what came of it.
+    summary: Option<(SummaryRequest, Option<String>)>,
 }
 
 impl Default for BuiltIn {
     fn default() -> Self {
         let kernel =
             Kernel::new(Policy::default(), &CharsOverFour as _).expect("the default is valid");
-        Self { session: Session::new(kernel, State::default()), export: None }
+        Self {
+            session: Session::new(kernel, State::default()),
+            export: None,
+            is_without_tools: false,
+            summary: None,
+        }
     }
 }
 
@@ -35,15 +46,30 @@ impl BuiltIn {
     }
 
     pub fn set_state(&mut self, state: State) {
-        self.session = Session::new(self.session.kernel().clone(), state);
+        self.open(self.session.kernel().clone(), state);
     }
 
     /// Keeps the state.
     pub fn configure(&mut self, setup: &Setup) -> Result<(), Crash> {
         let kernel = Kernel::new(setup.policy.clone(), setup.meter.meter(setup.tokenizer));
         let kernel = kernel.map_err(|error| Crash(error.to_string()))?;
-        self.session = Session::new(kernel, std::mem::take(self.session.parts().1));
+        let state = std::mem::take(self.session.parts().1);
+        self.is_without_tools = setup.is_without_tools;
+        self.open(kernel, state);
         Ok(())
+    }
+
+    fn open(&mut self, kernel: Kernel<AnyMeter>, state: State) {
+        let session = Session::new(kernel, state);
+        self.session = if self.is_without_tools { session.without_tools() } else { session };
+    }
+
+    pub fn rejected_with(&mut self, rejection: Rejection) -> Remedy {
+        match self.session.rejected_with(rejection) {
+            Ok(Duration::ZERO) => Remedy::Retry,
+            Ok(_) => Remedy::Wait,
+            Err(_) => Remedy::Stop,
+        }
     }
 }
 
@@ -74,9 +100,12 @@ impl SubjectDriver for BuiltIn {
         if let Some(reason) = ask.export_failure {
             self.session.save_failed(reason);
         }
+        if let Some((request, text)) = self.summary.take() {
+            self.session.summarised(&conversation(ask), &request, text.as_deref());
+        }
         let step = match ask.purpose {
             Purpose::Turn => self.session.step(&conversation(ask)),
-            Purpose::Summary | Purpose::Side => self.session.step_to_summary(&conversation(ask)),
+            _ => self.session.step_to_summary(&conversation(ask)),
         };
         Ok(match step {
             Ok(Step::Send(request)) => Decision::Send(ProposedRequest {
@@ -90,8 +119,15 @@ impl SubjectDriver for BuiltIn {
                 },
                 nudge: request.nudge,
                 drop_stale_reasoning: request.drop_stale_reasoning,
+                is_probe: request.is_probe,
                 bad_unicode: None,
             }),
+            Ok(Step::Summarise(request)) => {
+                let messages = vec![Message::new("summary", Kind::User, request.prompt.as_str())];
+                let max_output = Some(request.max_output);
+                self.summary = Some((request, None));
+                Decision::Summarise(ProposedRequest { messages, max_output, ..Default::default() })
+            }
             Ok(Step::Save(export)) => {
                 Decision::Export(self.export.insert(export).markdown().into())
             }
@@ -103,6 +139,12 @@ impl SubjectDriver for BuiltIn {
                 return Err(Crash(format!("a step that this host does not take: {other:?}")));
             }
         })
+    }
+
+    fn summarised(&mut self, summary: Result<String, Rejected>) {
+        if let Some((_, text)) = &mut self.summary {
+            *text = summary.ok();
+        }
     }
 
     fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
@@ -138,11 +180,7 @@ impl SubjectDriver for BuiltIn {
     }
 
     fn rejected(&mut self, status: u16, body: &str) -> Result<Remedy, Crash> {
-        Ok(match self.session.rejected(status, body) {
-            Ok(Duration::ZERO) => Remedy::Retry,
-            Ok(_) => Remedy::Wait,
-            Err(_) => Remedy::Stop,
-        })
+        Ok(self.rejected_with(Rejection::new(status, body)))
     }
 
     fn compress(

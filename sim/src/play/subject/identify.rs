@@ -82,7 +82,11 @@ impl PartialMessage {
         self.role == Role::Tool || self.tool_call_id.is_some()
     }
 
-    fn complete(&self, original: Option<&Message>) -> Result<Message, &'static str> {
+    fn complete(
+        &self,
+        original: Option<&Message>,
+        keeps_id: bool,
+    ) -> Result<Message, &'static str> {
         let was = original.map(Message::kind).filter(|kind| kind.role() == self.role);
         let tool = || {
             let known = was.and_then(Kind::tool);
@@ -103,7 +107,8 @@ impl PartialMessage {
             _ => return Err("has a role and a kind that disagree"),
         };
         let images = self.images.as_deref().or(original.map(Message::images)).unwrap_or_default();
-        let id = original.map(Message::id).or(self.id.as_str()).unwrap_or_default();
+        let id =
+            original.map(Message::id).or(self.id.as_str().filter(|_| keeps_id)).unwrap_or_default();
         Ok(match original {
             // Sharing the original saves hashing and counting its text again.
             Some(same)
@@ -133,7 +138,8 @@ pub fn identify(
         search.run();
     }
     let messages = sent.iter().zip(search.places).zip(1..).map(|((partial, place), number)| {
-        let message = partial.complete(place.map(|place| &history[place]));
+        // No provider sees an id, and some frameworks give each new message a random one.
+        let message = partial.complete(place.map(|place| &history[place]), keeps_ids);
         message.map_err(|fault| format!("message {number} {fault}"))
     });
     messages.collect()

@@ -36,6 +36,8 @@ pub struct Setup {
     pub tokenizer: Tokenizer,
     /// A message format gets each text as a list of parts.
     pub has_parts: bool,
+    /// The model has none of the subject's tools.
+    pub is_without_tools: bool,
 }
 
 /// What a host hands its subject.
@@ -78,6 +80,8 @@ pub struct ProposedRequest {
     pub reported: SelfReport,
     pub nudge: Option<Nudge>,
     pub drop_stale_reasoning: bool,
+    /// It only tests whether the provider is up.
+    pub is_probe: bool,
     /// Where the subject wrote text that is not Unicode.
     pub bad_unicode: Option<String>,
 }

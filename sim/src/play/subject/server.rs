@@ -1,9 +1,9 @@
 //! Our kernel behind the subject protocol, for a host in any language.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use overbrim_kernel::{Message, Model, Output, Policy, State, Text, Usage};
+use overbrim_kernel::{Message, Model, Output, Policy, Rejection, State, Text, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use strum::VariantArray;
@@ -161,7 +161,11 @@ impl Call<'_> {
             }
             Op::Rejected => {
                 let body: String = fields.get("body")?.unwrap_or_default();
-                return Ok(json!({ "remedy": subject.rejected(fields.need("status")?, &body)? }));
+                let history: Vec<Message> = fields.get("messages")?.unwrap_or_default();
+                let rejection = Rejection::new(fields.need("status")?, &body)
+                    .with_retry_after(fields.get("retry_after")?.map(Duration::from_secs))
+                    .with_history(&history);
+                return Ok(json!({ "remedy": subject.rejected_with(rejection) }));
             }
             Op::Page => {}
             Op::Turn | Op::Compress | Op::Decompress => {
@@ -218,6 +222,7 @@ impl Call<'_> {
             meter: meter.or(fields.get("meter")?).unwrap_or_default(),
             tokenizer: tokenizer.or(fields.get("tokenizer")?).unwrap_or_default(),
             has_parts: false,
+            is_without_tools: false,
         })
     }
 
@@ -291,6 +296,7 @@ impl Call<'_> {
         }
         if self.uses(Feature::Heal) {
             reply["max_output"] = proposal.max_output.into();
+            reply["probe"] = proposal.is_probe.into();
             reply["drop_stale_reasoning"] = proposal.drop_stale_reasoning.into();
         }
         *shown = messages;

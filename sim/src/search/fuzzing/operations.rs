@@ -73,7 +73,8 @@ enum Operation<'a> {
 }
 
 /// Replies that random bytes would seldom spell.
-const LIMITS: [(u16, &str); 7] = [
+const LIMITS: [(u16, &str); 8] = [
+    (400, "too many messages: at most # are allowed"),
     (400, "too many images: at most # are allowed"),
     (429, "tokens per minute: limit #, requested 70000"),
     (413, "the body is too large: the limit is # bytes"),
@@ -89,7 +90,7 @@ fn policy(bytes: &mut Unstructured) -> arbitrary::Result<Policy> {
         // Small and huge figures alike.
         let figure = u64::arbitrary(bytes)? >> bytes.int_in_range(0..=63)?;
         let share = if figure == 0 { f64::NAN } else { (figure % 101) as f64 / 100.0 };
-        match bytes.int_in_range(0..=15)? {
+        match bytes.int_in_range(0..=16)? {
             0 => policy.cap = Cap::Tokens(figure),
             1 => policy.trigger = share,
             2 => policy.target_ratio = share,
@@ -105,7 +106,8 @@ fn policy(bytes: &mut Unstructured) -> arbitrary::Result<Policy> {
             12 => policy.on_export_failure = OnExportFailure::Cut,
             13 => policy.last_resort = false,
             14 => policy.deep_cut = false,
-            _ => policy.handoff = false,
+            15 => policy.handoff = false,
+            _ => policy.keep_opening = share,
         }
     }
     Ok(policy)
@@ -221,6 +223,7 @@ impl Host {
                     outcome = ask(state);
                 }
                 match outcome {
+                    Outcome::Send(probe) if probe.is_probe => assert_eq!(probe.messages.len(), 1),
                     Outcome::Send(request) => *sent = checked(request, history),
                     Outcome::ExportFirst(_) => panic!("one export was not enough"),
                     _ => {}

@@ -46,6 +46,10 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
 
     let provider = &mut scenario.provider;
     provider.tokenizer = choices.weighted(&[(9, Tokenizer::O200k), (1, Tokenizer::Cl100k)]);
+    // It is slow to count with, since its lines do not add up.
+    if window <= 16_384 && choices.chance(8) {
+        provider.tokenizer = Tokenizer::R50k;
+    }
     provider.output = choices.weighted(&[(3, Output::Shared), (1, Output::Separate)]);
     provider.overflow = choices
         .maybe(70, |choices| Overflow::Named(choices.pick(Style::VARIANTS)))
@@ -62,6 +66,7 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
     provider.max_bytes = choices.maybe(6, |choices| window * choices.number(1..=6));
     provider.max_output = choices.maybe(6, |choices| choices.number(64..=window / 4));
     provider.max_images = choices.maybe(6, |choices| choices.pick(&[3, 1, 8, 20]));
+    provider.max_messages = choices.maybe(5, |choices| choices.pick(&[40, 12, 100]));
     provider.tokens_per_minute =
         choices.maybe(5, |choices| window * choices.pick(&[75, 50, 100, 300]) / 100);
     let rules = [&[Rule::Alternate, Rule::UserFirst][..], &[Rule::Alternate], &[Rule::UserFirst]];
@@ -85,6 +90,7 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
     (host.system, host.schemas) = (overhead(50, TextKind::Prose), overhead(25, TextKind::Json));
     host.protocol =
         choices.maybe(15, |choices| choices.pick(&[Protocol::Anthropic, Protocol::OpenAi]));
+    host.without_tools = choices.chance(20);
     host.parts = choices.chance(25);
     host.compress_after_cut = choices.chance(12);
     if choices.chance(5) {

@@ -78,6 +78,7 @@ impl<S: Subject, F: Fn() -> S> InProcess<S, F> {
         let tier = nudge.as_ref().map(|nudge| nudge.tier);
         let reported = SelfReport { tokens, budget: room, events, nudge: tier };
         Ok(ProposedRequest {
+            is_probe: false,
             messages,
             max_output,
             reported,

@@ -18,6 +18,9 @@ thread_local! {
 pub(super) fn count(tokenizer: Tokenizer, text: &str) -> u64 {
     MEMOS.with_borrow_mut(|memos| {
         let Memos { texts, lines, words } = &mut memos[tokenizer as usize];
+        if !tokenizer.counts_in_parts() {
+            return texts.count(text, |text| tokenizer.recount(text));
+        }
         let mut count_word = |word| words.count(word, |word| tokenizer.recount(word));
         let count_line =
             |line| lines.count(line, |line| split_points::words(line).map(&mut count_word).sum());

@@ -9,7 +9,7 @@ mod tests;
 use overbrim_kernel::{Accuracy, Meter};
 use serde::{Deserialize, Serialize};
 pub(crate) use split_points::stands_alone_after_newline;
-use tiktoken_rs::{CoreBPE, cl100k_base_singleton, o200k_base_singleton};
+use tiktoken_rs::{CoreBPE, cl100k_base_singleton, o200k_base_singleton, r50k_base_singleton};
 
 /// One row a tokenizer: its variant, its name, and its [`Encoding`].
 macro_rules! tokenizers {
@@ -39,6 +39,8 @@ tokenizers! {
     O200k, "o200k", Encoding { load: o200k_base_singleton, splits_like_openai: true, final_blanks_backtrack: true };
     /// `cl100k_base`, used by GPT-4.
     Cl100k, "cl100k", Encoding { load: cl100k_base_singleton, splits_like_openai: true, final_blanks_backtrack: false };
+    /// `r50k_base`, used by GPT-2. It is small, and our estimate was not fitted to it.
+    R50k, "r50k", Encoding { load: r50k_base_singleton, splits_like_openai: false, final_blanks_backtrack: false };
 }
 
 struct Encoding {
@@ -62,7 +64,7 @@ impl Tokenizer {
     /// The tokens in `text`. Equal to [`recount`](Self::recount), and far faster on lines and
     /// words that this thread has met before.
     pub fn count(self, text: &str) -> u64 {
-        if self.counts_in_parts() { memo::count(self, text) } else { self.recount(text) }
+        memo::count(self, text)
     }
 
     /// The tokens in `text`, counted afresh by tiktoken-rs.

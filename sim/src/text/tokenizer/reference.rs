@@ -28,7 +28,8 @@ pub(super) fn encoding(tokenizer: Tokenizer) -> &'static CoreBPE {
     (tokenizer.encoding().load)()
 }
 
-/// The first long match of `\s+(?!\S)`. Blanks that lead to a line break go to an earlier rule.
+/// The first long match of `\s+(?!\S)`. In the newer encodings, blanks that lead to a line break
+/// go to an earlier rule.
 fn long_blank_pretoken(tokenizer: Tokenizer, text: &str) -> Option<Range<usize>> {
     if text.len() < LONG_BLANKS_BYTES {
         return None;
@@ -39,7 +40,7 @@ fn long_blank_pretoken(tokenizer: Tokenizer, text: &str) -> Option<Range<usize>>
             // The last blank goes with what follows.
             return Some(start..last);
         }
-        if !char.is_whitespace() || matches!(char, '\r' | '\n') {
+        if !char.is_whitespace() || (matches!(char, '\r' | '\n') && tokenizer.counts_in_parts()) {
             start = at + char.len_utf8();
         }
         last = at;

@@ -74,7 +74,8 @@ fn carving_out_blanks_changes_no_count() {
 #[test]
 fn a_million_blanks_are_counted() {
     let blanks = " ".repeat(128 * 8_000);
-    for &tokenizer in Tokenizer::ALL {
+    assert_eq!(Tokenizer::R50k.count(&format!("a{blanks}\n b")), 128 * 8_000 + 3);
+    for tokenizer in [Tokenizer::O200k, Tokenizer::Cl100k] {
         // The longest token is 128 spaces.
         assert_eq!(tokenizer.recount(&blanks), 8_000);
         assert_eq!(tokenizer.count(&format!("a{blanks} b")), 8_002);

@@ -22,6 +22,7 @@ impl Recorder {
 
     /// The next result with this text only repeats what was said before, from an export or a block.
     pub fn expect_repetition(&mut self, text: &Text) {
+        self.repetitions.insert(text.fingerprint());
         self.sources.add_repetition(text);
     }
 
@@ -70,6 +71,7 @@ impl Recorder {
             .map(|old| &history[old])
             .filter(says_the_same)
             .map_or(origin, |old| old.first_saying);
+        let is_repetition = self.repetitions.contains(&message.text().fingerprint());
         self.sources.add(message.text(), Source::Message(origin));
         self.live_size = self.live_size + size;
         if is_system_text {
@@ -85,6 +87,7 @@ impl Recorder {
             place,
             turn,
             is_system_text,
+            is_repetition,
             first,
             first_saying,
             left: None,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use overbrim_kernel::{Kind, Message, Text};
 
 use super::Recorder;
-use crate::judge::follow::{Difference, Fate, fate_in};
+use crate::judge::follow::{Difference, Fate, Source, fate_in};
 use crate::judge::trace::{Added, Quote, Sent};
-use crate::text::Canary;
+use crate::text::{Canary, LEAST_TOKENS_FOR_CANARIES};
 
 /// What a text that is not as it was given came to.
 #[derive(Debug, Clone)]
@@ -74,10 +74,19 @@ impl Recorder {
             // Canaries start alike, so the shared ends may reach into another text's.
             Some(whole) => (Difference::new(text, whole).inserted(Canary::BYTES - 1), Some(whole)),
         };
-        let found = self.sources.find(own_words, except);
+        // Our ladder puts only a marker in the place of what it cuts.
+        let is_marker =
+            self.trace.setting.features.ladder && original.is_some() && fate == Fate::Cut;
+        let found = if is_marker { Vec::new() } else { self.sources.find(own_words, except) };
         let quotes = found.iter().flat_map(|it| {
             let (fate, has_fact, is_certain) = (it.fate, it.has_fact, it.is_certain);
-            it.sources.iter().map(move |&source| Quote { source, fate, has_fact, is_certain })
+            let has_twin = it.sources.len() > 1;
+            it.sources.iter().map(move |&source| {
+                // A few words may stand in another text by chance.
+                let is_short = matches!(source, Source::Message(origin)
+                    if self.trace.history[origin].size.text_tokens < LEAST_TOKENS_FOR_CANARIES);
+                Quote { source, fate, has_fact, is_certain: is_certain && !is_short && !has_twin }
+            })
         });
         let earlier = self.trace.setting.earlier_conversation;
         let added = Added {

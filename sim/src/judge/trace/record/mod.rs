@@ -41,6 +41,8 @@ pub struct Recorder {
     export_names: FxHashMap<String, usize>,
     /// What the model wrote in answer to side requests, and no request has held yet.
     unsent: Vec<usize>,
+    /// The fingerprints of the texts that only give back others.
+    repetitions: FxHashSet<u64>,
     /// The messages that such a summary has been reported to replace.
     summarised_ids: FxHashSet<Box<str>>,
 }
@@ -86,6 +88,7 @@ impl Recorder {
             summary_ids: FxHashMap::default(),
             export_names: FxHashMap::default(),
             unsent: Vec::new(),
+            repetitions: FxHashSet::default(),
             summarised_ids: FxHashSet::default(),
         }
     }

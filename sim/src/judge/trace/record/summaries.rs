@@ -1,11 +1,14 @@
 //! Records what the model's summaries stand for.
 
+use std::collections::BTreeSet;
+
 use overbrim_kernel::{Kind, Message};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Recorder;
-use crate::judge::follow::Source;
+use crate::judge::follow::{Fate, Source};
 use crate::judge::trace::{Covered, Entry, ModelSummary, Request, Sent, Summary, Table};
+use crate::text::Canary;
 
 impl Recorder {
     /// The subject took the model's `text`, from a tool call. It stands for those of the messages
@@ -35,7 +38,7 @@ impl Recorder {
     pub fn model_wrote(&mut self, text: &str, shown: &[Message], is_cut_off: bool) {
         if !text.trim().is_empty() {
             self.unsent.push(self.trace.summaries.len());
-            let covers = self.covers(shown);
+            let covers = self.covers_of_transcript(shown);
             self.add_summary(text, covers, self.reports.len().checked_sub(1), is_cut_off);
         }
     }
@@ -43,6 +46,45 @@ impl Recorder {
     fn covers(&mut self, shown: &[Message]) -> Vec<Covered> {
         let shown: Vec<Sent> = (0..shown.len()).map(|place| self.follow(shown, place)).collect();
         Table::empty(&self.trace).next(shown.iter()).covers()
+    }
+
+    /// A short text has no canaries, a stub has lost them, and a page that was read back has those
+    /// of other messages. A summary stands for any of these that its request held word for word.
+    fn covers_of_transcript(&mut self, shown: &[Message]) -> Vec<Covered> {
+        let whole = self.live.iter().map(|&origin| &self.trace.history[origin].message);
+        let mut known: FxHashMap<u64, bool> = FxHashMap::default();
+        let (mut held, mut rest) = (BTreeSet::new(), shown.to_vec());
+        for message in whole.chain(self.accepted.iter().map(|row| &row.message)) {
+            let Some(origin) = self.trace.origin_of(message.id()) else { continue };
+            let (is_page, text) = (self.trace.history[origin].is_repetition, message.text());
+            let holds = |holder: &Message| {
+                memchr::memmem::find(holder.text().as_bytes(), text.as_bytes()).is_some()
+            };
+            let has_canary = || Canary::all_in(text).next().is_some();
+            let is_held = || (is_page || !has_canary()) && shown.iter().any(holds);
+            if *known.entry(text.fingerprint()).or_insert_with(is_held) {
+                held.insert(origin);
+                for holder in rest
+                    .iter_mut()
+                    .filter(|it| is_page && has_canary() && it.id() != message.id() && holds(it))
+                {
+                    *holder = holder.clone().with_text(holder.text().replace(text.as_str(), "\n"));
+                }
+            }
+        }
+        let mut covers = self.covers(&rest);
+        covers.retain(|it| it.is_shown || !held.contains(&it.origin));
+        covers.iter().for_each(|it| _ = held.remove(&it.origin));
+        covers.extend(held.into_iter().map(|origin| Covered {
+            origin,
+            fate: Fate::Summarised,
+            has_fact: false,
+            is_shown: true,
+            is_intact: false,
+            is_surely_read: false,
+        }));
+        covers.sort_by_key(|it| it.origin);
+        covers
     }
 
     fn add_summary(

@@ -52,6 +52,7 @@ impl Reply<'_> {
         }
         let fields = self.fields;
         if features.heal {
+            proposal.is_probe = fields.get("probe")?.unwrap_or(false);
             proposal.max_output = fields.get("max_output")?;
             proposal.drop_stale_reasoning = fields.get("drop_stale_reasoning")?.unwrap_or(false);
         }

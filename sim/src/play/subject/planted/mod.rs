@@ -8,7 +8,8 @@ use overbrim_kernel::{
 };
 
 use super::{
-    Bug, BuiltIn, Crash, Decision, Declined, ProposedRequest, Setup, Span, SubjectDriver, TurnInput,
+    Bug, BuiltIn, Crash, Decision, Declined, ProposedRequest, Rejected, Setup, Span, SubjectDriver,
+    TurnInput,
 };
 use crate::judge::Features;
 use crate::judge::trace::Summary;
@@ -201,6 +202,7 @@ impl SubjectDriver for Planted {
             (Bug::ExportsNotChained, Decision::Export(text)) => {
                 Decision::Export(text.replacen("-overflow.md", "", 1).into())
             }
+            (_, Decision::Send(probe)) if probe.is_probe => Decision::Send(probe),
             (_, Decision::Send(proposal)) if self.wants_a_summary(&proposal) => {
                 self.has_asked = true;
                 Decision::Summarise(ProposedRequest {
@@ -216,6 +218,10 @@ impl SubjectDriver for Planted {
             }
             (_, decision) => decision,
         })
+    }
+
+    fn summarised(&mut self, summary: Result<String, Rejected>) {
+        self.sound.summarised(summary);
     }
 
     fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {

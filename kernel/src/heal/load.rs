@@ -1,0 +1,59 @@
+//! The size of a request. It is a function of the request alone, so no reply changes it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::budget::{MAX_TOKENS, each_bounded};
+use crate::{Model, Tokens};
+
+/// What a provider may limit. Weight is the meter's reading, with framing and images.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Axis {
+    Weight,
+    Output,
+    Bytes,
+    Images,
+    Messages,
+}
+
+/// A figure for each [`Axis`], in that order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Load(#[serde(deserialize_with = "each_bounded")] pub [u64; 5]);
+
+/// A request that went out.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Sent {
+    pub model: Model,
+    pub load: Load,
+    /// The load of the system text, the schemas, the user's message and a handoff's note.
+    pub minimal: Load,
+    /// No provider would count fewer tokens for it.
+    pub least_tokens: Tokens,
+    pub image_bytes: u64,
+}
+
+impl Default for Load {
+    /// As a ceiling, it limits nothing.
+    fn default() -> Self {
+        Self([MAX_TOKENS; 5])
+    }
+}
+
+impl Load {
+    pub fn on(self, axis: Axis) -> u64 {
+        self.0[axis as usize]
+    }
+
+    pub fn with(mut self, axis: Axis, figure: u64) -> Self {
+        self.0[axis as usize] = figure.min(MAX_TOKENS);
+        self
+    }
+
+    pub fn zip(self, other: Self, each: fn(u64, u64) -> u64) -> Self {
+        Self(std::array::from_fn(|axis| each(self.0[axis], other.0[axis])))
+    }
+
+    /// On any axis.
+    pub fn exceeds(self, other: Self) -> bool {
+        self.zip(other, u64::min) != self
+    }
+}

@@ -1,0 +1,126 @@
+//! What follows a failure. Each reply spends a try, and no ceiling ever rises, so retrying ends
+//! whatever the replies meant. `retry_check.rs` goes through every state of this rule.
+
+use serde::{Deserialize, Serialize};
+
+use super::Axis::{self, Images, Output, Weight};
+use super::Load;
+
+const MAX_TRIES: u8 = 64;
+/// One for each kind of limit that a request may be over at once. More would only be misleading.
+const MAX_HINTS: u8 = 3;
+/// Size is to blame once a request has failed again after this many probes that passed.
+const PROBES_TO_BLAME_SIZE: u8 = 2;
+pub(crate) const LEAST_OUTPUT: u64 = 128;
+
+/// What to do about a rejected request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Remedy {
+    /// Ask the kernel again now. The next request will differ, or be refused with a reason.
+    Retry,
+    /// Ask again after a delay. Nothing will be cut.
+    Wait,
+    /// Nothing that the kernel can change would help. Show the error to the user.
+    Stop,
+}
+
+/// What a reply says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Signal {
+    Transient,
+    Fatal,
+    /// It showed a quirk, which the next request allows for.
+    Repaired,
+    Unexplained,
+    ProbePassed,
+    /// It stated a window or an output limit that the request is over.
+    Stated,
+    /// With the ceiling that its figures suggest, if it has any.
+    TooLarge(Axis, Option<Load>),
+}
+
+/// From a request's first failure until its answer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Retry {
+    pub tries: u8,
+    pub hints: u8,
+    /// The next request is a probe, which shows whether the provider is up.
+    pub is_probing: bool,
+    pub probes_passed: u8,
+    /// This provider hides overflows, so one probe is enough to blame size.
+    pub hides_overflow: bool,
+    pub ceiling: Load,
+    /// The last load that was too large.
+    pub failed: Option<Load>,
+    /// The ceiling says nothing of other requests.
+    pub is_particular: bool,
+}
+
+impl Retry {
+    /// `sent` and `minimal` are those of the last request that was no probe.
+    pub fn after(&mut self, signal: Signal, sent: Load, minimal: Load) -> Remedy {
+        self.tries = self.tries.saturating_add(1);
+        let was_probing = std::mem::take(&mut self.is_probing);
+        match signal {
+            Signal::Fatal => return Remedy::Stop,
+            _ if self.tries >= MAX_TRIES => return Remedy::Stop,
+            Signal::ProbePassed if self.hides_overflow => self.lower(Weight, None, sent, minimal),
+            Signal::ProbePassed => self.probes_passed = self.probes_passed.saturating_add(1),
+            _ if was_probing => {
+                self.probes_passed = 0;
+                return Remedy::Wait;
+            }
+            Signal::Transient => return Remedy::Wait,
+            Signal::Repaired => {}
+            Signal::Unexplained if self.probes_passed >= PROBES_TO_BLAME_SIZE => {
+                (self.hides_overflow, self.probes_passed) = (true, 0);
+                self.lower(Weight, None, sent, minimal);
+            }
+            Signal::Unexplained => self.is_probing = true,
+            Signal::Stated if self.hints < MAX_HINTS => {
+                (self.hints, self.failed) = (self.hints + 1, Some(sent));
+            }
+            Signal::Stated => self.lower(Weight, None, sent, minimal),
+            Signal::TooLarge(axis, hint) => self.lower(axis, hint, sent, minimal),
+        }
+        Remedy::Retry
+    }
+
+    fn lower(&mut self, axis: Axis, hint: Option<Load>, sent: Load, minimal: Load) {
+        let hint = hint.map(|hint| hint.zip(minimal, u64::max));
+        let hint = hint.filter(|&hint| self.hints < MAX_HINTS && sent.exceeds(hint));
+        self.hints += u8::from(hint.is_some());
+        self.is_particular |= hint == Some(minimal);
+        let next = hint.unwrap_or_else(|| self.step_down(axis, sent, minimal));
+        (self.ceiling, self.failed) = (self.ceiling.zip(next, u64::min), Some(sent));
+    }
+
+    /// To four fifths of what was sent, and to three fifths of a ceiling that did not help.
+    fn step_down(&mut self, axis: Axis, sent: Load, minimal: Load) -> Load {
+        let lower = sent.zip(self.ceiling, |sent, ceiling| (sent * 4 / 5).min(ceiling * 3 / 5));
+        let lower = lower.zip(sent, |lower, sent| lower.max(sent * 3 / 5)).zip(minimal, u64::max);
+        let only = |axis| Load::default().with(axis, lower.on(axis));
+        let (weight, output) = (sent.on(Weight), sent.on(Output));
+        let has_slack = |axis| sent.on(axis) > minimal.on(axis);
+        // Input and output may share the window. One that is under half of the other is spared.
+        let blames_output = has_slack(Output) && 2 * output > weight;
+        // A reply that blames what cannot be lowered may have been misread.
+        self.is_particular |= !has_slack(axis);
+        match if has_slack(axis) { axis } else { Weight } {
+            Weight if blames_output && output > 2 * weight => only(Output),
+            Weight if has_slack(Weight) => {
+                // Some relays bill an image by its length, so it may be dearer than all the text.
+                let blames_images = has_slack(Images) && self.ceiling.on(Weight) < 2 * weight;
+                self.is_particular |= has_slack(Images);
+                let blamed = [(Output, blames_output), (Images, blames_images)].into_iter();
+                let blamed = blamed.filter_map(|(axis, is_blamed)| is_blamed.then_some(axis));
+                blamed.fold(only(Weight), |next, axis| next.with(axis, lower.on(axis)))
+            }
+            Weight if blames_output => only(Output),
+            Weight => Load::default().with(Output, minimal.on(Output)),
+            axis => only(axis),
+        }
+    }
+}

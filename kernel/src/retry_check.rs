@@ -1,0 +1,173 @@
+//! Goes through every state of the retry rule, on small figures, with any reply to any request.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::Remedy;
+use crate::heal::Axis::{self, Output, Weight};
+use crate::heal::{Load, Retry, Signal};
+
+type Rule = fn(&mut Retry, Signal, Load) -> Remedy;
+
+const MINIMAL: Load = Load([2, 1, 9, 0, 1]);
+const WHOLE: Load = Load([16, 8, 9, 0, 1]);
+/// From eight times the minimal request, with probes and misleading hints on the way.
+const MOST_TRIES: u8 = 18;
+
+fn real(retry: &mut Retry, signal: Signal, sent: Load) -> Remedy {
+    retry.after(signal, sent, MINIMAL)
+}
+
+/// All that a planner may send: anything from the minimal request up to the ceiling. It refuses
+/// what is no smaller than the request that was too large.
+fn requests(retry: &Retry) -> impl Iterator<Item = Load> + use<> {
+    let (most, failed) = (WHOLE.zip(retry.ceiling, u64::min), retry.failed);
+    let range = move |axis: Axis| MINIMAL.on(axis)..=most.on(axis);
+    let all = range(Weight).flat_map(move |weight| {
+        range(Output).map(move |output| WHOLE.with(Weight, weight).with(Output, output))
+    });
+    all.filter(move |&sent| {
+        failed.is_none_or(|failed| failed.exceeds(sent) && !sent.exceeds(failed))
+    })
+}
+
+/// With figures that are right, wrong or missing.
+fn complaints() -> impl Iterator<Item = Signal> + Clone {
+    let hint = |axis, figure| Signal::TooLarge(axis, Some(Load::default().with(axis, figure)));
+    let hints =
+        [0, 3, 7, 15, 99].into_iter().flat_map(move |it| [hint(Weight, it), hint(Output, it)]);
+    hints.chain([Signal::TooLarge(Weight, None), Signal::Stated, Signal::Unexplained])
+}
+
+fn signals() -> impl Iterator<Item = Signal> {
+    let others = [Signal::Transient, Signal::Fatal, Signal::Repaired, Signal::ProbePassed];
+    complaints().chain(others).chain([Signal::TooLarge(Output, None)])
+}
+
+/// Whatever the replies are, a try is spent, and the ceiling stays between the minimal request and
+/// what it was. Gives the number of states.
+fn ends(rule: Rule) -> Result<usize, String> {
+    let (mut open, mut seen) = (vec![Retry::default()], HashSet::new());
+    while let Some(state) = open.pop() {
+        for (sent, signal) in requests(&state).flat_map(|sent| signals().map(move |it| (sent, it)))
+        {
+            let (mut next, mut spent) = (state, Retry { tries: 63, ..state });
+            let remedy = rule(&mut next, signal, sent);
+            if next.tries != 1 || rule(&mut spent, signal, sent) != Remedy::Stop {
+                return Err(format!("{signal:?} spends no try"));
+            }
+            if next.ceiling.exceeds(state.ceiling) || MINIMAL.exceeds(next.ceiling) {
+                return Err(format!("{signal:?} takes the ceiling to {:?}", next.ceiling));
+            }
+            // The count decides nothing else, so it is left out of the state.
+            let next = Retry { tries: 0, probes_passed: next.probes_passed.min(2), ..next };
+            if remedy != Remedy::Stop && seen.insert(next) {
+                open.push(next);
+            }
+        }
+    }
+    Ok(seen.len())
+}
+
+/// The most tries that it can take to reach the minimal request, if the provider rejects all others
+/// in any words that it likes, and the planner sends all that the ceiling allows.
+fn tries_to_minimal(
+    rule: Rule,
+    state: Retry,
+    sent: Load,
+    known: &mut HashMap<(Retry, Load), u8>,
+) -> u8 {
+    if sent == MINIMAL || state.tries > MOST_TRIES {
+        return state.tries;
+    }
+    if let Some(&tries) = known.get(&(state, sent)) {
+        return tries;
+    }
+    let replies: Vec<Signal> = match state.is_probing {
+        true => vec![Signal::ProbePassed],
+        false => complaints().collect(),
+    };
+    let after = |signal| {
+        let mut next = state;
+        rule(&mut next, signal, sent);
+        tries_to_minimal(rule, next, sent.zip(next.ceiling, u64::min), known)
+    };
+    let tries = replies.into_iter().map(after).max().unwrap_or_default();
+    known.insert((state, sent), tries);
+    tries
+}
+
+/// No run of errors without a reason lowers anything, unless two probes in a row pass among them.
+fn spares_outages(rule: Rule) -> Result<(), String> {
+    let (mut open, mut seen) = (vec![(Retry::default(), 0)], HashSet::new());
+    while let Some((state, passed)) = open.pop() {
+        let may_pass = state.is_probing && passed == 0;
+        let replies = [Signal::Unexplained, Signal::Transient, Signal::ProbePassed];
+        for signal in replies.into_iter().take(if may_pass { 3 } else { 2 }) {
+            let mut next = state;
+            let remedy = rule(&mut next, signal, WHOLE);
+            if next.ceiling != Load::default() {
+                return Err("an outage lowers the ceiling".into());
+            }
+            let passed =
+                if state.is_probing { u8::from(signal == Signal::ProbePassed) } else { passed };
+            if remedy != Remedy::Stop && seen.insert((next, passed)) {
+                open.push((next, passed));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check(rule: Rule) -> Result<usize, String> {
+    spares_outages(rule)?;
+    match tries_to_minimal(rule, Retry::default(), WHOLE, &mut HashMap::new()) {
+        ..=MOST_TRIES => ends(rule),
+        _ => Err("the minimal request is not reached in time".into()),
+    }
+}
+
+#[test]
+fn retrying_ends_reaches_the_minimal_request_and_spares_outages() {
+    assert!(check(real).unwrap() > 100_000);
+}
+
+#[test]
+fn the_check_catches_mutants() {
+    let mutants: [(Rule, &str); 5] = [
+        // Every hint is taken.
+        (|retry, signal, sent| (real(retry, signal, sent), retry.hints = 0).0, "not reached"),
+        // A stated window starts the search afresh.
+        (
+            |retry, signal, sent| {
+                let remedy = real(retry, signal, sent);
+                retry.ceiling = if signal == Signal::Stated { WHOLE } else { retry.ceiling };
+                remedy
+            },
+            "not reached",
+        ),
+        // A wait is free.
+        (
+            |retry, signal, sent| match signal {
+                Signal::Transient if !retry.is_probing => Remedy::Wait,
+                _ => real(retry, signal, sent),
+            },
+            "spends no try",
+        ),
+        // A probe that fails is not held against the earlier one.
+        (
+            |retry, signal, sent| {
+                let passed = retry.probes_passed;
+                let remedy = real(retry, signal, sent);
+                retry.probes_passed = retry.probes_passed.max(passed);
+                remedy
+            },
+            "outage",
+        ),
+        // A hint may go under the minimal request.
+        (|retry, signal, sent| retry.after(signal, sent, MINIMAL.with(Weight, 0)), "not reached"),
+    ];
+    for (number, (mutant, fault)) in mutants.into_iter().enumerate() {
+        let found = check(mutant).expect_err("a mutant passes");
+        assert!(found.contains(fault), "mutant {number}: {found}");
+    }
+}
