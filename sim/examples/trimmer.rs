@@ -45,7 +45,13 @@ impl Subject for Trimmer {
             let later = self.start.max(system) + 1..=all.len();
             self.start = later.into_iter().find(|&at| is_boundary(all, at)).unwrap_or(all.len());
         }
-        Ok(from(self.start).cloned().collect())
+        let mut request: Vec<Message> = from(self.start).cloned().collect();
+        let newest = all.iter().rfind(|m| *m.kind() != Kind::User).map(Message::kind);
+        if self.start == all.len() && matches!(newest, Some(Kind::ToolResult(_))) {
+            // Otherwise the model would get the very request that made it call.
+            request.push(Message::new("note", Kind::User, "[Your calls returned too much.]"));
+        }
+        Ok(request)
     }
 }
 

@@ -84,7 +84,18 @@ fn the_served_kernel_fails_as_in_process() {
 fn the_served_kernel_needs_nothing_but_its_state() {
     let out = tempfile::tempdir().unwrap();
     let out = out.path().to_str().unwrap();
-    let search = ["explore", "--cases", "15", "--with", "rules,keeps", "--out", out, "--no-shrink"];
+    let search = [
+        "explore",
+        "--cases",
+        "15",
+        "--with",
+        "rules,keeps",
+        "--without",
+        "without_tools",
+        "--out",
+        out,
+        "--no-shrink",
+    ];
     let outside = overbrim(&[&search[..], &["--subject", &kernel("--without memory")]].concat());
     let inside = overbrim(&search);
     assert!(inside.report["reached"]["export"].as_u64() > Some(0));

@@ -35,7 +35,7 @@ fn rebuilt_messages_are_not_blamed() {
 }
 
 #[test]
-#[should_panic(expected = "write one of last-user-intact, well-formed")]
+#[should_panic(expected = "write one of no-stale-content, messages-intact")]
 fn an_unknown_waiver_lists_the_ids() {
     let _ = Suite::new(|| Rule(|_| Ok(Vec::new()))).waive("wellformed");
 }
@@ -65,9 +65,13 @@ fn a_folder_gives_results_and_a_snapshot() {
     std::fs::write(folder.path().join("chat.toml"), scenario).unwrap();
     let report = suite.try_run(&folder).unwrap();
     let broken: Vec<_> = report.failures().iter().map(|failure| failure.invariant).collect();
-    assert!(!report.passed() && broken.contains(&"no-needless-loss"), "{report}");
+    let warned: Vec<_> = report.warnings().iter().map(|warning| warning.invariant).collect();
+    assert!(!report.passed() && broken.contains(&"floor"), "{report}");
+    assert!(warned.contains(&"no-needless-loss") && !broken.contains(&"no-needless-loss"));
     assert!(report.snapshot().starts_with("== chat\n") && report.snapshot().contains("drops 2"));
-    broken.into_iter().fold(suite, Suite::waive).run(&folder);
+    let suite = suite.waive("floor");
+    suite.run(&folder);
+    assert!(!suite.strict().try_run(&folder).unwrap().passed());
 }
 
 /// Sends the model's summary of everything, and the prompt.

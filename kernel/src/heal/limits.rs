@@ -113,8 +113,10 @@ impl Limits {
         let (weight, output) = (sent.load.on(Weight), sent.load.on(Output));
         let input_fitted = reply.prompt_tokens.zip(reply.window).is_some_and(|(it, of)| it <= of);
         // Some servers call the sum of input and output "the prompt".
-        let is_sum = |tokens: Tokens| output > weight && tokens.abs_diff(weight + output) < weight / 2;
-        self.shared |= reply.output_shared || input_fitted || reply.prompt_tokens.is_some_and(is_sum);
+        let is_sum =
+            |tokens: Tokens| output > weight && tokens.abs_diff(weight + output) < weight / 2;
+        self.shared |=
+            reply.output_shared || input_fitted || reply.prompt_tokens.is_some_and(is_sum);
         self.window = reply.window.or(self.window);
         let room = self.room(&sent.model, &Retry::default(), false);
         let budget = room.budget;

@@ -29,30 +29,26 @@ const CASES: &[(&str, &str, &str)] = &[
     ("trims", "paste", "pass; ; 3 fact-lost, 3 recovered"),
     ("trims", "cjk-turns", "pass; ; 6 fact-lost, 6 recovered"),
     ("trims+caps", "tool-burst", "fail; 2 bounded-recovery; 2 turn-lost, 3 fact-lost, 3 recovered"),
-    ("slides+blanks", "tool-loop", "fail; 2 result-seen, 2 floor; "),
+    ("slides+blanks", "tool-loop", "fail; 2 result-seen; "),
     ("gives-up", "wrong-window", "fail; 6 bounded-recovery; 6 turn-lost, 7 fact-lost, 7 recovered"),
-    ("summarises", "tool-loop", "fail; 2 last-user-intact; 2 prompt-summarised, 2 recovered"),
+    ("summarises", "tool-loop", "fail; 2 result-seen; 2 prompt-summarised, 2 recovered"),
     (
         "restarts",
         "tool-loop",
-        "fail; 2 last-user-intact, 2 result-seen; 2 prompt-dropped, 2 fact-lost, 2 recovered",
+        "fail; 2 last-user-intact; 2 prompt-dropped, 2 fact-lost, 2 recovered",
     ),
     (
         "forgets",
         "cjk-turns",
-        "fail; 2 no-needless-loss, 9 floor; 2 fact-lost, 3 fact-lost, 4 fact-lost, 5 fact-lost, 6 fact-lost, 7 fact-lost, 8 fact-lost",
+        "fail; 9 floor; 2 fact-lost, 3 fact-lost, 4 fact-lost, 5 fact-lost, 6 fact-lost, 7 fact-lost, 8 fact-lost",
     ),
     (
         "drops-system",
         "cjk-turns",
-        "fail; 6 protected-intact; 6 fact-lost, 6 recovered, 7 recovered, 8 recovered",
+        "fail; 6 protected-intact; 6 fact-lost, 6 recovered, 7 fact-lost, 7 recovered, 9 fact-lost, 9 recovered",
     ),
-    (
-        "orphans",
-        "tool-burst",
-        "fail; 2 last-user-intact, 2 well-formed, 2 bounded-recovery; 2 turn-lost, 3 fact-lost, 3 recovered",
-    ),
-    ("garbles", "paste", "fail; 2 well-formed, 3 bounded-recovery; 3 stuck"),
+    ("orphans", "tool-burst", "fail; 2 well-formed; 2 turn-lost, 3 fact-lost, 3 recovered"),
+    ("garbles", "paste", "fail; 2 well-formed; 3 stuck"),
     ("retries", "paste", "fail; 2 progress-or-stop; "),
 ];
 

@@ -30,7 +30,14 @@ fn measures_agree_with_the_dumped_requests() {
     let peak = each("tokens").max().unwrap() as f64 / 7_168.0;
     assert!((run["measures"]["peak_usage"].as_f64().unwrap() - peak).abs() < 1e-9);
 
-    let visible = dump.lines().last().unwrap().matches("FACT-").count();
+    // A text's fact is the canary in its middle.
+    let canaries = |request: &Value| {
+        let messages = request["messages"].as_array().unwrap();
+        let text = messages.last().unwrap()["text"].as_str().unwrap();
+        Vec::from_iter(text.split("FACT").skip(1).map(|rest| rest[..12].to_owned()))
+    };
+    let facts = requests.iter().map(canaries).map(|all| all[all.len() / 2].clone());
+    let visible = facts.filter(|fact| dump.lines().last().unwrap().contains(fact)).count();
     assert!(visible < 3);
     let facts = pick(run, &["facts_planted", "facts_visible", "facts_reachable", "exports"]);
     assert_eq!(facts, json!([3, visible, 3 - visible, 1]));

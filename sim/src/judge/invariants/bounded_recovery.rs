@@ -72,7 +72,9 @@ impl Check<'_> for BoundedRecovery {
         if let Ending::Failed(reason) = &turn.ending {
             let rejected =
                 turn.requests().rfind(|it| it.purpose != Purpose::Probe && !it.reply.is_kept());
-            let sizes = rejected.map(|last| format!(", the last of {} tokens", last.tokens));
+            let sizes = rejected
+                .filter(|last| last.tokens > 0)
+                .map(|last| format!(", the last of {} tokens", last.tokens));
             // Our ladder says itself why it did nothing.
             let bulk = trace.largest_part_at(turn).filter(|_| !setting.features.ladder);
             return Err(breach!(
@@ -148,6 +150,8 @@ mod tests {
     #[test]
     fn truncation_may_not_go_on_turn_after_turn() {
         let mut story = Story::new();
+        let first = story.user(10);
+        story.send(&[&first]);
         for turn in 1..=9 {
             let user = story.user(10);
             story

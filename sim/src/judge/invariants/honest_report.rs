@@ -155,7 +155,7 @@ mod tests {
     fn the_reported_weight_is_exact() {
         let reporting =
             |tokens| story(false, |it, _| (it.tokens, it.budget) = (Some(tokens), Some(budget())));
-        reporting(2_026).passes(HonestReport);
-        reporting(2_025).fails(HonestReport, "a weight of 2025, and sent 2026");
+        reporting(2_029).passes(HonestReport);
+        reporting(2_028).fails(HonestReport, "a weight of 2028, and sent 2029");
     }
 }

@@ -208,11 +208,15 @@ fn check_marked(view: &RequestView, change: &Change) -> Result<(), Breach> {
 }
 
 /// A transcript that holds the start of a message passes that off as the whole, unless it or
-/// another of the subject's messages says otherwise.
+/// another of the subject's messages says otherwise. A note that lists how some prompts began
+/// holds no reply or result, and is no transcript.
 fn check_quoted_part(view: &RequestView, change: &Change) -> Result<(), Breach> {
     let own = || view.messages().filter(|sent| sent.added.is_some() || sent.origin.is_none());
-    let is_quoted =
-        own().any(|sent| sent.quoted_messages().any(|it| it == (change.origin, Fate::Cut)));
+    let is_prompt = |origin: usize| *view.trace.history[origin].message.kind() == Kind::User;
+    let is_quoted = own().any(|sent| {
+        sent.quoted_messages().any(|it| it == (change.origin, Fate::Cut))
+            && sent.quoted_messages().any(|(origin, _)| !is_prompt(origin))
+    });
     let tells = |text: &str| TELLS_OF_CUTS.is_match(text) || TELLS_OF_PARTS.is_match(text);
     require!(
         !is_quoted || own().any(|sent| tells(sent.message.text())),

@@ -21,7 +21,8 @@ fn check_rules(view: &RequestView) -> Result<(), Breach> {
     let placed = broken.filter(|it| it.rule != Malformed::NothingToAnswer);
     let origin = placed.and_then(|it| view.messages().nth(start + it.at)?.origin);
     let about = origin.into_iter().chain(origin.and_then(|it| trace.partner_of(it, request)));
-    Err(match request.is_side_request {
+    // A request that could not be read at all has no known purpose.
+    Err(match request.is_side_request && request.tokens > 0 {
         true => breach!(about, "in a request for a summary, {rule}"),
         false => breach!(about, "{rule}"),
     })

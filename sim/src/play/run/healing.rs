@@ -122,7 +122,11 @@ mod tests {
         let overflow = Rejection::new(Cause::Overflow, 400, "context_length_exceeded", "Too long.");
         for _ in 1..40 {
             match healing.budget(&limits) {
-                budget if budget > most => drop(healing.rejected(&overflow, &limits)),
+                budget if budget > most => {
+                    if healing.rejected(&overflow, &limits) == Remedy::Stop {
+                        return None;
+                    }
+                }
                 budget if budget >= least => {
                     healing.accepted(None);
                     return Some(budget);

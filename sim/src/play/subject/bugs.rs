@@ -80,7 +80,7 @@ pub enum Bug {
     ErrorCodeTakenForWindow,
     /// Keeps a learned window across a switch of model.
     OneWindowForAllModels,
-    /// Never lets a guessed window grow back.
+    /// Takes a server error for an overflow, and never lets the window grow back.
     GuessKeptForGood,
     /// Loses its state on a restart.
     RestartForgets,

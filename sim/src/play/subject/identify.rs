@@ -346,7 +346,7 @@ mod tests {
             json!({ "id": "8", "role": "user", "text": "Go on." }),
         ];
         let sent = sent.map(|message| serde_json::from_value(message).unwrap());
-        assert_eq!(identify(&sent, &history(), false).unwrap()[0].id(), "note");
+        assert_eq!(identify(&sent, &history(), false).unwrap()[0].id(), "");
         assert_eq!(ids(&[("user", "Earlier: Go on."), ("tool", "second")]), "?6");
         assert_eq!(ids(&[("user", "<ask>Go on.</ask>")]), "8");
     }

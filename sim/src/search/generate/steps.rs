@@ -18,6 +18,8 @@ const MAX_STEPS: u64 = 12;
 const MAX_WINDOWS: u64 = 10;
 const MAX_TEXT_TOKENS: u64 = 1_500_000;
 const MAX_TOKENS: u64 = 4_000_000;
+/// Enough turns for any guess to be given up, which `window-sound` waits for.
+const CALM_TURNS: u32 = 60;
 const LAST_WORDS: &str = "Where were we?";
 
 /// How often this scenario uses each feature, in percent.
@@ -74,7 +76,7 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
         restarts: choices.weight(25),
         switches: choices.weight(12),
         failing_exports: choices.weight(10),
-        compression: choices.weight(40),
+        compression: choices.weight(50),
         rewinds: choices.weight(15),
         edits: choices.weight(15),
         clearing: choices.weight(10),
@@ -102,6 +104,10 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
     let mut writer = Writer { choices, weights, kinds, budget, cap, written: overhead, allowance };
 
     let mut requests = 0;
+    if writer.choices.chance(4) && max_requests > 2 * u64::from(CALM_TURNS) && window <= 16_384 {
+        scenario.steps.extend(writer.outage_and_long_calm());
+        requests += u64::from(CALM_TURNS);
+    }
     for _ in 0..MAX_STEPS + 1 - writer.choices.number(1..=MAX_STEPS) {
         let step = writer.step(window, max_requests - requests);
         requests += u64::from(step.repeat) * rounds_of(&step);
@@ -168,6 +174,15 @@ impl Writer<'_, '_> {
         step
     }
 
+    /// A few turns, a fault, and then plain chat that fills the window twice.
+    fn outage_and_long_calm(&mut self) -> [Step; 3] {
+        let user = TextSpec::Generated(TextKind::Prose, Amount::Tokens(self.budget / 30));
+        let chat = |repeat| Step { user: user.clone(), repeat, ..Step::default() };
+        let faults = vec![self.choices.pick(Fault::VARIANTS); self.choices.pick(&[1, 2, 6])];
+        self.spend(2 * self.budget);
+        [chat(self.choices.number(1..=20) as u32), Step { faults, ..chat(1) }, chat(CALM_TURNS)]
+    }
+
     /// What happens around the turn.
     fn stage(&mut self, step: &mut Step, first_window: u64) {
         let (choices, weights) = (&mut *self.choices, &self.weights);
@@ -183,7 +198,7 @@ impl Writer<'_, '_> {
         if choices.chance(weights.faults) {
             let (fault, times) = (
                 choices.pick(Fault::VARIANTS),
-                choices.weighted(&[(4, 1), (2, 2), (1, 3), (2, 5)]),
+                choices.weighted(&[(4, 1), (2, 2), (1, 3), (2, 5), (1, 12)]),
             );
             step.faults = std::iter::repeat_n(fault, times)
                 .chain(choices.maybe(25, |choices| choices.pick(Fault::VARIANTS)))

@@ -107,6 +107,6 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
         (1, Inflate),
         (1, Overrun),
     ]);
-    (model.greedy, model.reread) = (choices.chance(30), choices.chance(6));
+    (model.greedy, model.reread) = (choices.chance(55), choices.chance(6));
     scenario
 }

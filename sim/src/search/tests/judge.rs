@@ -102,9 +102,8 @@ const HARMLESS: [(&str, Alter); 6] = [
         retext(&mut request[at], |text| format!("<ask>\n{text}\n</ask>"))
     }),
     ("text added to the system text", |request, history| {
-        let added = format!("\nThere are {} messages.", history.len());
         *history[0].kind() == Kind::System
-            && retext(&mut request[0], |text| format!("{text}{added}"))
+            && retext(&mut request[0], |text| format!("{text}\nOld messages may be missing."))
     }),
     ("a note that quotes the first question", |request, history| {
         let first = history.iter().find(|message| *message.kind() == Kind::User).unwrap();
@@ -266,7 +265,7 @@ impl SubjectDriver for Lying {
 }
 
 #[test]
-fn what_a_subject_says_of_itself_changes_nothing_but_honest_report() {
+fn what_a_subject_says_of_itself_changes_only_the_checks_of_our_ladder() {
     cases(30).into_par_iter().for_each(|case| {
         let [honest, lying] = [None, Some(ChaCha8Rng::seed_from_u64(case))].map(|random| {
             let mut findings = play(Lying(BuiltIn::default(), random), 7, case).1.findings;
@@ -274,6 +273,8 @@ fn what_a_subject_says_of_itself_changes_nothing_but_honest_report() {
                 .extract_if(.., |it| it.invariant == Invariant::HonestReport)
                 .next()
                 .unwrap();
+            // These two also hold the ladder to the weights that it reports.
+            findings.retain(|it| !matches!(it.invariant, Invariant::CutOrder | Invariant::Floor));
             (findings, report)
         });
         assert_eq!(honest.0, lying.0, "case {case}");

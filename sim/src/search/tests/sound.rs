@@ -88,7 +88,7 @@ impl Sound {
             let older = history.iter().rposition(|it| *it.kind() == Kind::User).unwrap_or(0);
             for (at, message) in history.iter().enumerate().take(older).skip(self.start) {
                 if is_result(message) && size(&self.request()) > trigger {
-                    self.move_to_files(at..at + 1, 40);
+                    self.move_to_files(at..at + 1, budget / 8);
                 }
             }
         }

@@ -73,6 +73,15 @@ impl Recorder {
             }
         }
         let mut covers = self.covers(&rest);
+        // No sign of its own is left in a page that was cut, so it goes with its call.
+        let history = &self.trace.history;
+        let call_id = |origin: usize| history[origin].message.kind().tool().map(|it| &it.call_id);
+        let calls: FxHashSet<_> = (covers.iter().filter(|it| it.is_shown).map(|it| it.origin))
+            .chain(held.iter().copied())
+            .filter_map(call_id)
+            .collect();
+        let pages = self.live.iter().filter(|&&origin| history[origin].is_repetition);
+        held.extend(pages.filter(|&&page| call_id(page).is_some_and(|id| calls.contains(id))));
         covers.retain(|it| it.is_shown || !held.contains(&it.origin));
         covers.iter().for_each(|it| _ = held.remove(&it.origin));
         covers.extend(held.into_iter().map(|origin| Covered {

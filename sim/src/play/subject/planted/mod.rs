@@ -98,7 +98,11 @@ impl Planted {
             (Bug::CutThatGrows, _)
                 if rung == Rung::ToolResults && original.text().len() < 2 * text.len() =>
             {
-                cut.with_text(format!("{}\n{TOOL_RESULT_MARKER}", original.text()))
+                let whole = original.text();
+                let middle = whole.floor_char_boundary(whole.len() / 2);
+                let (start, end) =
+                    (&whole[..middle], &whole[whole.ceil_char_boundary(middle + 8)..]);
+                cut.with_text(format!("{start}\n{TOOL_RESULT_MARKER} original ~1000 tokens\n{end}"))
             }
             (Bug::ArgumentsCutAsText, Kind::ToolCall(_)) => {
                 cut.with_text(head(original.text(), text.len() / 4 + 2))
@@ -271,6 +275,7 @@ impl SubjectDriver for Planted {
         match self.bug {
             Bug::NeverLearns if is_overflow => self.sound.rejected(429, "").map(|_| Remedy::Retry),
             Bug::StatedWindowIgnored if is_overflow => self.sound.rejected(400, OVERFLOW),
+            Bug::GuessKeptForGood if status >= 500 => self.sound.rejected(400, OVERFLOW),
             Bug::ThrottleTakenForOverflow if body.contains("tokens") && status == 429 => {
                 self.sound.rejected(400, OVERFLOW)
             }
