@@ -1,5 +1,7 @@
 //! What the host hands the kernel.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Kind, Message, Model, Text};
@@ -14,6 +16,17 @@ pub struct Conversation<'a> {
     pub(crate) export_failure: Option<&'a str>,
     pub(crate) has_nudge_text: bool,
     pub(crate) exports_summarised: bool,
+    pub(crate) protections: Option<&'a BTreeMap<String, Protection>>,
+}
+
+/// What the kernel may not do to a message. A handoff may still leave it out, with its whole turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protection {
+    /// Its text is never shortened, as where the host could not write a cut back.
+    Uncut,
+    /// Nor is it summarised, as where it carries a document that no summary would be shown.
+    Kept,
 }
 
 /// Which outgoing messages carry a ref tag, by which the model can name a range to compress.
@@ -51,6 +64,7 @@ impl<'a> Conversation<'a> {
             export_failure: None,
             has_nudge_text: true,
             exports_summarised: false,
+            protections: None,
         }
     }
 
@@ -72,6 +86,11 @@ impl<'a> Conversation<'a> {
     /// Asks for an export before any range is offered, so that its summary can name the export.
     pub fn with_export_before_summary(self) -> Self {
         Self { exports_summarised: true, ..self }
+    }
+
+    /// Protects messages, by their ids.
+    pub fn with_protections(self, protections: &'a BTreeMap<String, Protection>) -> Self {
+        Self { protections: Some(protections), ..self }
     }
 
     /// Says why the export that the kernel just asked for could not be written.

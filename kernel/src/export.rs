@@ -1,10 +1,15 @@
 //! The conversation as Markdown.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::sync::Arc;
 
-use crate::draft::Draft;
+use crate::draft::{Draft, Item};
 use crate::state::{BlockKind, Entry, Ledger, Source};
-use crate::{BlockId, Conversation, Kernel, Message, Meter, State, Text};
+use crate::{BlockId, Conversation, Kernel, Message, Meter, Ref, State, Text};
+
+/// Stands ahead of the export's path, at the end of a summary's first line.
+pub(crate) const EXPORT_REMARK: &str = " — full text in ";
 
 /// Originals for the host to save. Write the file whole or not at all, readable only by its
 /// owner, and never over another file.
@@ -13,6 +18,7 @@ pub struct Export {
     markdown: String,
     /// Each with its first and last line.
     sources: Vec<(Source, (u32, u32))>,
+    ids: Vec<Arc<str>>,
     /// The lines in the first so many bytes.
     counted: (u32, usize),
 }
@@ -33,8 +39,18 @@ impl Export {
         &self.markdown
     }
 
+    /// The ids of the messages that it holds.
+    pub fn message_ids(&self) -> impl Iterator<Item = &str> {
+        self.ids.iter().map(|id| &**id)
+    }
+
     pub(crate) fn new(title: &str) -> Self {
-        Self { markdown: format!("# {title}\n"), sources: Vec::new(), counted: (0, 0) }
+        Self {
+            markdown: format!("# {title}\n"),
+            sources: Vec::new(),
+            ids: Vec::new(),
+            counted: (0, 0),
+        }
     }
 
     pub(crate) fn push_message(&mut self, source: Source, message: &Message) {
@@ -47,6 +63,7 @@ impl Export {
         for image in message.images() {
             let _ = write!(heading, ", with a {}x{} image", image.width, image.height);
         }
+        self.ids.push(message.shared_id());
         self.push(source, &heading, message.text());
     }
 
@@ -82,16 +99,29 @@ impl Export {
 }
 
 pub(crate) fn has_unsaved(draft: &Draft) -> bool {
-    let mut sources = draft.history.iter().filter_map(|placed| placed.source);
-    sources.any(|source| matches!(source, Source::Message(_)) && !draft.ledger.is_exported(source))
+    let (spared, sources) =
+        (spared(draft), draft.history.iter().filter_map(|placed| placed.source));
+    sources.into_iter().any(|source| {
+        matches!(source, Source::Message(it) if !spared.contains(&it))
+            && !draft.ledger.is_exported(source)
+    })
+}
+
+/// A model with no tools is given its exports as files. Those leave out the messages that stay
+/// whole, since these are the ones that a client rewrites, or that a fork does not share.
+fn spared(draft: &Draft) -> BTreeSet<Ref> {
+    let items = draft.items.iter().filter(|item| !draft.has_tools && item.new_cut.is_none());
+    let whole = items.filter(|item| item.is_required || item.is_task || item.is_kept_by_host);
+    whole.filter_map(Item::reference).collect()
 }
 
 /// What no earlier export holds, so that exports together grow only as the conversation does.
 /// A handoff's export also repeats the whole context that it ends.
 pub(crate) fn unsaved(draft: &Draft) -> Export {
-    let ledger = draft.ledger;
-    let mut export = of_messages(draft, ledger.exports.len(), |entry| {
-        entry.export.is_none() || (draft.handoff.is_some() && !entry.was_handed_off)
+    let (ledger, spared) = (draft.ledger, spared(draft));
+    let mut export = of_messages(draft, ledger.exports.len(), |reference, entry| {
+        (entry.export.is_none() || (draft.handoff.is_some() && !entry.was_handed_off))
+            && !spared.contains(&reference)
     });
     let blocks = (0..ledger.blocks.len()).map(|index| Source::Block(BlockId::at(index)));
     for block in blocks.filter(|&block| !ledger.is_exported(block)) {
@@ -103,18 +133,18 @@ pub(crate) fn unsaved(draft: &Draft) -> Export {
 /// The messages of the history that were first saved in the export at `path`.
 pub(crate) fn named(draft: &Draft, path: &str) -> Option<Text> {
     let index = draft.ledger.exports.iter().rposition(|known| **known == *path)?;
-    Some(of_messages(draft, index, |entry| entry.export == Some(index as u32)).markdown.into())
+    Some(of_messages(draft, index, |_, entry| entry.export == Some(index as u32)).markdown.into())
 }
 
 /// The export that follows the first `earlier` ones.
-fn of_messages(draft: &Draft, earlier: usize, is_wanted: impl Fn(&Entry) -> bool) -> Export {
+fn of_messages(draft: &Draft, earlier: usize, is_wanted: impl Fn(Ref, &Entry) -> bool) -> Export {
     let mut export = Export::new("Conversation export");
     if let Some(previous) = draft.ledger.exports[..earlier].last() {
         let _ = write!(export.markdown, "\nEarlier messages are in {previous}\n");
     }
     for placed in draft.history {
         if let Some(source @ Source::Message(reference)) = placed.source
-            && is_wanted(draft.ledger.entry(reference))
+            && is_wanted(reference, draft.ledger.entry(reference))
         {
             export.push_message(source, &placed.message);
         }
@@ -153,11 +183,37 @@ impl<M: Meter> Kernel<M> {
 }
 
 impl State {
+    /// Stops naming every export, as when one is lost or must not be read any more. Summaries stay.
+    /// Cuts and handoffs are made again where they are still needed, after a new export.
+    pub fn forget_exports(&mut self) {
+        self.settle();
+        let ledger = &mut self.ledger;
+        ledger.dissolve(ledger.blocks.iter().map(|it| it.kind == BlockKind::Handoff).collect());
+        ledger.exports.clear();
+        for entry in &mut ledger.entries {
+            (entry.cut, entry.export, entry.lines) = (None, None, None);
+        }
+        for block in &mut ledger.blocks {
+            block.exported = false;
+            if let Some((header, summary)) = block.text.split_once('\n')
+                && let Some((header, _)) = header.rsplit_once(EXPORT_REMARK)
+            {
+                (block.text, block.awaits_export) = (format!("{header}\n{summary}").into(), true);
+            }
+        }
+        self.cache = Default::default();
+    }
+
     /// Records that `export` is now whole on disk. Markers will name it as `path`.
     pub fn exported(&mut self, export: &Export, path: &str) {
         let ledger = &mut self.ledger;
         let index = ledger.exports.len() as u32;
         ledger.exports.push(path.into());
+        for block in ledger.blocks.iter_mut().filter(|block| block.awaits_export) {
+            let named = block.text.replacen('\n', &format!("{EXPORT_REMARK}{path}\n"), 1);
+            (block.text, block.awaits_export) = (named.into(), false);
+            self.cache.block_views.clear();
+        }
         for &(source, lines) in &export.sources {
             match source {
                 Source::Message(reference) => {

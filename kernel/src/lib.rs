@@ -60,7 +60,7 @@ mod view;
 
 pub use budget::{Budget, Model, Output, Protocol};
 pub use compress::{CompressError, Compressed, Depth, Nudge, Range, Summary};
-pub use conversation::{Conversation, Tags};
+pub use conversation::{Conversation, Protection, Tags};
 pub use cut::marker::{CAP_MARKER, LAST_RESORT_MARKER, SUMMARY_HEADER, TOOL_RESULT_MARKER};
 pub use event::{Cut, Event, Handoff, Idle, IdleReason, Rung};
 pub use export::{Export, ExportForm};

@@ -185,12 +185,25 @@ impl PolicyError {
 }
 
 impl Policy {
-    /// The built-in policy of this name: `default`, `ladder` (no deep cut) or `legacy` (no cap,
-    /// recent tool results spared, nothing after that rung, and an uncorrected meter).
+    /// The built-in policy of this name: `default`, `rescue` (nothing happens while a request
+    /// fits), `ladder` (no deep cut) or `legacy` (no cap, recent tool results spared, nothing after
+    /// that rung, and an uncorrected meter).
     pub fn named(name: &str) -> Option<Self> {
         let default = Self::default();
         match name.to_ascii_lowercase().as_str() {
             "default" => Some(default),
+            "rescue" => Some(Self {
+                cap: Cap::Tokens(0),
+                trigger: 1.0,
+                floor: 0.6,
+                // Only the deep cut takes no more than it must, so nothing is large to the others.
+                min_cut_tokens: u32::MAX.into(),
+                nudge_from: 1.0,
+                nudge_growth: u32::MAX.into(),
+                recent_messages: 2,
+                min_range_chars: 500,
+                ..default
+            }),
             "ladder" => Some(Self { deep_cut: false, ..default }),
             "legacy" => Some(Self {
                 cap: Cap::Tokens(0),
@@ -253,7 +266,7 @@ impl Policy {
         let mut policy = match settings.remove("base") {
             None => self.clone(),
             Some(base) => base.as_str().and_then(Self::named).ok_or_else(|| {
-                PolicyError::at("base", "write \"default\", \"ladder\" or \"legacy\"")
+                PolicyError::at("base", "write \"default\", \"rescue\", \"ladder\" or \"legacy\"")
             })?,
         };
         // One key at a time, so that an error can name it.

@@ -133,6 +133,9 @@ impl<M: Meter> Kernel<M> {
                 draft.saving == ExportStatus::Possible && export::has_unsaved(&draft);
         }
 
+        draft.needs_export |= draft.saving == ExportStatus::Possible
+            && draft.ledger.blocks.iter().any(|block| block.awaits_export);
+
         let sent = measure(&draft, conversation, closing.view.as_ref());
         let (weight, budget) = (draft.size + draft.appended, draft.budget());
         let blocked = conversation.export_failure.filter(|_| draft.saving == ExportStatus::Blocked);

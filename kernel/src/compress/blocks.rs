@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ranges;
 use crate::draft::Draft;
+use crate::export::EXPORT_REMARK;
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{BlockKind, Fold, NudgeHistory, Source};
 use crate::view::View;
@@ -191,13 +192,15 @@ pub(super) fn check(
     }
     let block = BlockId::at(draft.ledger.blocks.len());
     let places = draft.places_of(covered);
-    let topic = topic
-        .map(|topic| topic.chars().take(MAX_TOPIC_CHARS).filter(|c| !c.is_control()).collect());
-    let export = draft.ledger.exports.last().filter(|_| draft.are_exported(&places));
-    let remarks = topic.into_iter().chain(export.map(|path| format!("full text in {path}")));
-    let header: Vec<String> =
-        [format!("{SUMMARY_HEADER} {block}")].into_iter().chain(remarks).collect();
-    let message = Message::added(block, format!("{}\n{summary}", header.join(" — ")));
+    let mut header = format!("{SUMMARY_HEADER} {block}");
+    if let Some(topic) = topic {
+        header += " — ";
+        header.extend(topic.chars().take(MAX_TOPIC_CHARS).filter(|c| !c.is_control()));
+    }
+    if let Some(path) = draft.ledger.exports.last().filter(|_| draft.are_exported(&places)) {
+        header = format!("{header}{EXPORT_REMARK}{path}");
+    }
+    let message = Message::added(block, format!("{header}\n{summary}"));
     let view = View::of(message, draft.meter);
     let items = || covered.iter().map(|&index| &draft.items[index]);
     let saved = items().map(|item| item.size).sum::<Tokens>().saturating_sub(draft.weigh(&view));

@@ -5,7 +5,7 @@ use crate::cut::Shortening;
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{BlockKind, Cache, Ledger, Placed, Source, State};
 use crate::view::View;
-use crate::{Conversation, Kernel, Kind, Message, Meter, Ref, Role};
+use crate::{Conversation, Kernel, Kind, Message, Meter, Protection, Ref, Role};
 
 impl<M: Meter> Kernel<M> {
     pub(crate) fn draft<'a>(
@@ -59,8 +59,11 @@ impl<M: Meter> Kernel<M> {
                     (source, view)
                 }
             };
-            let has_original = matches!(source, Source::Message(_)) && !placed.frozen;
-            let original = has_original.then_some(&placed.message);
+            let is_message = matches!(source, Source::Message(_));
+            let protections = conversation.protections.filter(|_| is_message);
+            let protection = protections.and_then(|all| all.get(placed.message.id()));
+            let original = Some(&placed.message)
+                .filter(|_| is_message && !placed.frozen && protection.is_none());
             // A note leads, since it may cover half of a batch. Those of version 1 stay in place.
             let leads = matches!(source, Source::Block(id)
                 if ledger.block(id).kind == BlockKind::Handoff && ledger.block(id).span.is_some());
@@ -78,6 +81,7 @@ impl<M: Meter> Kernel<M> {
                     size: 0,
                     is_required,
                     is_task: false,
+                    is_kept_by_host: protection == Some(&Protection::Kept),
                     new_cut: None,
                 },
             );

@@ -27,7 +27,7 @@ pub(crate) struct Draft<'a> {
     pub room: Room,
     pub tags: Tags,
     /// The model has the kernel's tools.
-    has_tools: bool,
+    pub has_tools: bool,
     pub items: Vec<Item<'a>>,
     /// The items that an emergency rung has cut, as they were before.
     uncut: Vec<Item<'a>>,
@@ -77,7 +77,8 @@ impl ExportStatus {
 #[derive(Clone)]
 pub(crate) struct Item<'a> {
     pub source: Source,
-    /// `None` for a summary, and where the host kept only our cut.
+    /// What a cut starts from. `None` for a summary, and where the host protects the message or kept
+    /// only our cut.
     pub original: Option<&'a Message>,
     pub view: View,
     pub size: Tokens,
@@ -86,6 +87,8 @@ pub(crate) struct Item<'a> {
     /// It is an opening message of the user's, or an earlier one in this turn, and there is room
     /// to keep it whole.
     pub is_task: bool,
+    /// The host does not want it summarised.
+    pub is_kept_by_host: bool,
     /// A cut made in this draft.
     pub new_cut: Option<Box<Shortening>>,
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Draft, Item};
 use crate::budget::share;
-use crate::{Kind, Role};
+use crate::{Kind, Message, Role};
 
 fn is_named(patterns: &[String], kind: &Kind) -> bool {
     kind.tool().is_some_and(|tool| {
@@ -111,6 +111,7 @@ impl Draft<'_> {
     fn without_protected(&self, mut free: Vec<bool>) -> Vec<bool> {
         for (index, item) in self.items.iter().enumerate() {
             free[index] &= item.reference().is_some()
+                && !item.is_kept_by_host
                 && !self.is_kept_whole(index)
                 && !self.is_protected_tool(index);
         }
@@ -134,6 +135,8 @@ impl Draft<'_> {
                 Kind::ToolResult(_) => open_calls = open_calls.saturating_sub(1),
                 _ => {}
             }
+            // Reasoning that is cut is sent as text, and is reasoning again if the cut is undone.
+            let kind = self.items[index].original.map_or(kind, Message::kind);
             let joined = match (kind, self.items.get(index + 1).map(|next| next.kind())) {
                 (_, None) => false,
                 // The user may speak while a tool is still running.

@@ -22,8 +22,8 @@ pub struct Limits {
     /// These two were stated.
     pub(super) window: Option<Tokens>,
     pub(super) max_output: Option<Tokens>,
-    /// Output counts against the window.
-    pub(super) shared: bool,
+    /// Whether output counts against the window, where a reply has shown it.
+    pub(super) shares_output: Option<bool>,
     pub(crate) drop_stale_reasoning: bool,
     /// The chat template wants roles to alternate, from the user on.
     pub(crate) strict_roles: bool,
@@ -112,11 +112,9 @@ impl Limits {
     fn overflowed(&mut self, reply: &Diagnosis, sent: &Sent) -> Signal {
         let (weight, output) = (sent.load.on(Weight), sent.load.on(Output));
         let input_fitted = reply.prompt_tokens.zip(reply.window).is_some_and(|(it, of)| it <= of);
-        // Some servers call the sum of input and output "the prompt".
-        let is_sum =
-            |tokens: Tokens| output > weight && tokens.abs_diff(weight + output) < weight / 2;
-        self.shared |=
-            reply.output_shared || input_fitted || reply.prompt_tokens.is_some_and(is_sum);
+        let is_shared = reply.output_shared || input_fitted;
+        let shown = (is_shared || reply.limits_input).then_some(is_shared);
+        self.shares_output = self.shares_output.max(shown);
         self.window = reply.window.or(self.window);
         let room = self.room(&sent.model, &Retry::default(), false);
         let budget = room.budget;
@@ -124,6 +122,11 @@ impl Limits {
             || output > room.output_for(weight)
         {
             return Signal::Stated;
+        }
+        // Some servers call the sum of input and output "the prompt". Less output is tried first.
+        let is_sum = |tokens: Tokens| tokens.abs_diff(weight + output) < weight / 2;
+        if output > weight.max(room.least_output) && reply.prompt_tokens.is_some_and(is_sum) {
+            return Signal::TooLarge(Output, Some(Load::default().with(Output, room.least_output)));
         }
         // The count, or else the window, may show that images were billed as the text of their bytes.
         let as_text = sent.image_bytes / 3;

@@ -27,7 +27,7 @@ impl Limits {
         let least = |own: Tokens, stated: Option<Tokens>| own.min(stated.unwrap_or(MAX_TOKENS));
         let window = least(model.window, self.window).clamp(1, MAX_TOKENS);
         let max_output = least(model.max_output, self.max_output).min(MAX_TOKENS);
-        let shared = self.shared || model.shares_output();
+        let shared = self.shares_output.unwrap_or(model.shares_output());
         let reserve = if shared { max_output.min(window / 2) } else { 0 };
         let guess = if obeys_guess { self.standing_guess() } else { Load::default() };
         let ceiling = guess.zip(retry.ceiling, u64::min);

@@ -55,13 +55,14 @@ pub(crate) type Shape = (usize, u32);
 /// The figures of one model so far.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct UsageCheck {
-    last: Tokens,
+    /// The last figure, and the least that it could have been.
+    last: (Tokens, Tokens),
     /// The last request, and how many in a row have grown and got the same figure.
     stall: (Load, u8),
     /// The last request, if its figure cannot have been a sum over several.
     pub single: Option<Shape>,
-    /// The first figure that was as high as the meter would have it.
-    followed: Option<Tokens>,
+    /// The first two different figures that were as high as the meter would have them.
+    followed: Vec<Tokens>,
     was_truncated: bool,
     /// The figures are low whatever is sent.
     pub is_distrusted: bool,
@@ -70,7 +71,7 @@ pub(crate) struct UsageCheck {
 impl UsageCheck {
     /// Call it after a request of another kind, whose usage the next figure may have added in.
     pub fn forget_last(&mut self) {
-        (self.last, self.single) = (0, None);
+        (self.last, self.single) = ((0, 0), None);
     }
 
     /// `only_grew` says that `sent` holds all of the `single` request, and more.
@@ -81,19 +82,20 @@ impl UsageCheck {
         shape: Shape,
         only_grew: bool,
     ) -> bool {
-        let last = std::mem::replace(&mut self.last, tokens);
+        let (last, least) = std::mem::replace(&mut self.last, (tokens, sent.least_tokens));
         let grew = [Weight, Messages].iter().all(|&it| sent.load.on(it) > self.stall.0.on(it));
         let stalls = if grew && tokens == last { self.stall.1.saturating_add(1) } else { 0 };
         self.stall = (sent.load, stalls);
         let is_low = tokens < sent.least_tokens
             || stalls >= MOST_STALLS
-            || (only_grew && tokens <= last)
+            || (only_grew && tokens <= last + sent.least_tokens.saturating_sub(least) / 2)
             || (self.was_truncated && tokens == last);
         // A window does not shrink with the request.
         self.is_distrusted |= self.was_truncated && is_low && tokens < last;
-        let follows = self.followed.is_some_and(|followed| followed != tokens);
+        let follows = self.followed.iter().any(|&followed| followed != tokens);
         self.was_truncated = is_low && follows && tokens >= LEAST_WINDOW && !self.is_distrusted;
-        self.followed = self.followed.or(Some(tokens).filter(|_| !is_low));
+        let is_news = !is_low && self.followed.len() < 2 && !self.followed.contains(&tokens);
+        self.followed.extend(is_news.then_some(tokens));
         self.single = Some(shape).filter(|_| tokens < last + sent.least_tokens);
         self.was_truncated
     }

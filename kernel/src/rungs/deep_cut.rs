@@ -37,6 +37,9 @@ pub(super) fn run(draft: &mut Draft, has_floor: bool) -> bool {
             if draft.excess() == 0 {
                 break;
             }
+            // An image that went whole may have freed more than was planned.
+            let needed = draft.excess().max(STUB_TOKENS);
+            let allowance = allowance.max(draft.items[index].size.saturating_sub(needed));
             let has_floor = has_floor && !draft.items[index].view.goes_whole();
             let made = shorten(draft, index, allowance)
                 // By a rough meter, the marker may outweigh what a gentle cut saves.

@@ -68,6 +68,7 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
         size,
         is_required: false,
         is_task: false,
+        is_kept_by_host: false,
         new_cut: None,
     };
     fresh.items.insert(place, note);

@@ -9,6 +9,7 @@ use std::time::Duration;
 pub use summary::{SUMMARY_PROMPT, SummaryRequest};
 pub use tools::{TOOL_INSTRUCTIONS, ToolDefinition, ToolReply, tool_definitions};
 
+use crate::heal::Load;
 use crate::{
     Conversation, Export, Kernel, Message, Meter, Outcome, Receipt, Refusal, Rejection, Remedy,
     Request, State, Tokens, Usage,
@@ -129,7 +130,9 @@ impl<M: Meter> Session<M> {
 
     /// Reports an answer. After [`Receipt::Truncated`], discard it and take the next step.
     pub fn accepted(&mut self, usage: Option<Usage>) -> Receipt {
+        let ceiling = self.state.ledger.attempt.retry.ceiling;
         let receipt = self.kernel.accepted(&mut self.state, usage);
+        self.renew_summaries_if_under(ceiling);
         if receipt != Receipt::Truncated {
             self.end_request();
         }
@@ -144,7 +147,10 @@ impl<M: Meter> Session<M> {
 
     /// As [`rejected`](Self::rejected), with more than a status and a body.
     pub fn rejected_with(&mut self, rejection: Rejection) -> Result<Duration, Failure> {
-        match self.kernel.rejected_with(&mut self.state, rejection) {
+        let ceiling = self.state.ledger.attempt.retry.ceiling;
+        let remedy = self.kernel.rejected_with(&mut self.state, rejection);
+        self.renew_summaries_if_under(ceiling);
+        match remedy {
             Remedy::Retry => Ok(Duration::ZERO),
             Remedy::Wait => {
                 let waits = self.state.ledger.attempt.waits;
@@ -155,6 +161,14 @@ impl<M: Meter> Session<M> {
                 self.end_request();
                 Err(Failure::Provider { status: rejection.status, body: rejection.body.to_owned() })
             }
+        }
+    }
+
+    fn renew_summaries_if_under(&mut self, earlier: Load) {
+        if let Some(summaries) = &mut self.summaries
+            && earlier.exceeds(self.state.ledger.attempt.retry.ceiling)
+        {
+            summaries.renew();
         }
     }
 

@@ -20,6 +20,9 @@ pub(crate) struct Block {
     pub parent: Option<BlockId>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exported: bool,
+    /// It named an export that was forgotten, and will name the next one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_export: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -32,7 +32,7 @@ const MAX_CASES_ON_A_PAGE: u64 = 1_000;
   overbrim diff default mine.toml chat.jsonl --window 32768 --html diff.html
   overbrim diff --subjects 'python3 main/trim.py' 'python3 branch/trim.py'")]
 pub struct Args {
-    /// The policy before: default, ladder, legacy or a file
+    /// The policy before: default, rescue, ladder, legacy or a file
     a: PathBuf,
     /// The policy after
     b: PathBuf,

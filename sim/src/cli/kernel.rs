@@ -18,7 +18,7 @@ use crate::text::{MeterKind, Tokenizer};
   echo '{"op": "turn", "budget": 8000, "messages": [{"role": "user", "text": "Hi"}]}' | overbrim kernel
   overbrim run --subject 'overbrim kernel'"#)]
 pub struct Args {
-    /// A built-in policy (default, ladder, legacy) or a policy file [default: the request's]
+    /// A built-in policy (default, rescue, ladder, legacy) or a policy file [default: the request's]
     #[arg(long, value_name = "NAME|FILE")]
     policy: Option<PathBuf>,
     /// How tokens are counted [default: the request's, or estimate]

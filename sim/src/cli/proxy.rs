@@ -32,7 +32,7 @@ pub struct Args {
     /// Remove the oldest conversations to keep the folder under this many MiB
     #[arg(long, value_name = "MIB", default_value_t = Settings::MAX_DISK_BYTES >> 20, value_parser = value_parser!(u64).range(1..=1 << 30))]
     max_disk: u64,
-    /// A built-in policy (default, ladder, legacy) or a policy file
+    /// A built-in policy (default, rescue, ladder, legacy) or a policy file
     #[arg(long, value_name = "NAME|FILE")]
     policy: Option<PathBuf>,
 }

@@ -29,7 +29,7 @@ pub const SUBJECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// What is tested, and against what.
 #[derive(clap::Args)]
 pub struct Testing {
-    /// A built-in policy (default, ladder, legacy) or a policy file
+    /// A built-in policy (default, rescue, ladder, legacy) or a policy file
     #[arg(long, value_name = "NAME|FILE")]
     pub policy: Option<PathBuf>,
     /// Change a key of the policy

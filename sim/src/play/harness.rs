@@ -138,8 +138,7 @@ pub fn load_policy(name: &Path) -> Result<Policy, InputError> {
         return Ok(policy);
     }
     if !name.exists() {
-        let message =
-            "is neither a file nor a built-in policy; write default, ladder, legacy or a path";
+        let message = "is neither a file nor a built-in policy; write default, rescue, ladder, legacy or a path";
         return Err(InputError::new(message).in_file(name));
     }
     let source = input::read(name)?;

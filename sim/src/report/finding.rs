@@ -85,7 +85,7 @@ fn last_history(trace: &Trace) -> Vec<String> {
 fn counts(view: &RequestView) -> String {
     let request = view.request;
     format!(
-        "The provider counted {} tokens in {}{}, with room for {}: {}.",
+        "The provider counted {} tokens in {}{}, and takes up to {}: {}.",
         request.tokens,
         count(view.messages().count(), "message"),
         if request.is_side_request { " of a side request" } else { "" },

@@ -20,7 +20,7 @@ pub fn policy_changes(policies: [&Policy; 2]) -> Vec<(String, [toml::Value; 2])>
 /// The nearest built-in policy and what differs from it, after the name that the user gave if that
 /// is another. Such as `mine.toml (legacy with floor=0.3)`.
 pub fn policy(Setting { policy, policy_name, .. }: &Setting) -> String {
-    let built_in = ["default", "ladder", "legacy"].into_iter();
+    let built_in = ["default", "rescue", "ladder", "legacy"].into_iter();
     let changes =
         built_in.filter_map(|it| Some((it, policy_changes([&Policy::named(it)?, policy]))));
     let (base, changes) = changes.min_by_key(|(_, changes)| changes.len()).unwrap_or_default();

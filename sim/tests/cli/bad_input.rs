@@ -79,7 +79,7 @@ fn every_other_kind_of_file_gets_its_place_and_remedy() {
         ("run absent.toml", "absent.toml", "check the path"),
         ("run wide.toml", "wide.toml:1", "save it as UTF-8"),
         ("run burst.toml --policy policy.toml", "policy.toml:2", "write a fraction"),
-        ("run burst.toml --policy legcy", "legcy", "write default, ladder, legacy"),
+        ("run burst.toml --policy legcy", "legcy", "write default, rescue, ladder, legacy"),
         ("agent preset.toml", "preset.toml:2", "write a list"),
         ("replay empty.json --window 4096", "empty.json", "the file is empty"),
         ("replay crowd.json --window 4096", "crowd.json", "over 3000000 JSON values"),

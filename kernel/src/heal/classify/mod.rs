@@ -50,6 +50,9 @@ pub struct Diagnosis {
     /// The request is larger than a whole minute's allowance, so waiting cannot help.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub over_allowance: bool,
+    /// The stated window is for input alone.
+    #[serde(skip)]
+    pub(crate) limits_input: bool,
     /// The chat template wants roles to alternate, or the user to speak first.
     #[serde(skip)]
     pub(crate) role_order: bool,
@@ -163,6 +166,7 @@ fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
         too_many_images: images.is_some(),
         too_many_messages: messages.is_some(),
         over_allowance: allowance.is_some(),
+        limits_input: overflow && limits_input(text),
         role_order: is_refusal && evidence.says(Term::RoleOrder),
         may_pass: kind == ErrorKind::RateLimit
             || (kind == ErrorKind::Other
@@ -172,4 +176,10 @@ fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
         // Hidden reasoning may have used up the output.
         unexplained: length_stop.is_some() || (kind == ErrorKind::Other && evidence.unexplained()),
     }
+}
+
+/// A limit on input tokens that is not called the context, as GPT-5 has beside its window.
+fn limits_input(text: &str) -> bool {
+    let text = text.to_lowercase();
+    text.contains("input tokens") && text.contains("limit") && !text.contains("context")
 }

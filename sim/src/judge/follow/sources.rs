@@ -116,6 +116,10 @@ impl Known {
         }
     }
 
+    fn is_followed_by_lines(&self) -> bool {
+        matches!(self.signs.first(), Some(Sign::Line(_)))
+    }
+
     fn plain(&self) -> &str {
         self.plain.get_or_init(|| plain(&self.text))
     }
@@ -226,11 +230,23 @@ impl Sources {
                 *is_certain.entry(index).or_default() |= later.is_empty();
             }
         }
-        let by_signs = is_certain.into_iter().map(|(index, is_certain)| {
+        // Repetitive texts have each other's pieces, though not at the places that became signs.
+        let is_explained = |index: usize| {
+            let own = || self.known[index].signs.iter().filter(|sign| signs.contains(sign));
+            let others = is_certain.keys().filter(|&&other| other != index);
+            let mut others =
+                others.map(|&other| &self.known[other]).filter(|it| it.is_followed_by_lines());
+            self.known[index].is_followed_by_lines()
+                && others.any(|other| {
+                    let held = self.signs_in(other.plain());
+                    own().all(|sign| held.contains(sign))
+                })
+        };
+        let by_signs = is_certain.iter().map(|(&index, &is_certain)| {
             let known = &self.known[index];
             let has_all = known.signs.iter().all(|sign| signs.contains(sign));
             let fate = if has_all { known.fate_in(holder, &plain_holder) } else { Fate::Cut };
-            (known, fate, is_certain)
+            (known, fate, is_certain && (fate.is_intact() || !is_explained(index)))
         });
         let short = self.without_signs.iter().filter_map(|&index| {
             let known = Some(&self.known[index]).filter(|it| Some(&it.text) != except)?;
@@ -316,6 +332,19 @@ mod tests {
                 format!("{}[cut]{}\n{}", &text[..at], &text[at + gap..], "0 a e. ".repeat(9_000));
             assert_eq!(fate(&text, &holder), Some(Fate::Cut), "{text}");
             assert_eq!(fate(&text, "Something else."), None);
+        }
+    }
+
+    #[test]
+    fn a_piece_of_a_repetitive_text_is_not_certain_to_be_from_another() {
+        let text = |words: usize| {
+            Text::from(format!("{} and {}", "left ".repeat(words), "right ".repeat(words)))
+        };
+        let mut sources = Sources::default();
+        (0..40).for_each(|at| sources.add(&text(100 + at), Source::Message(at)));
+        for at in 0..40 {
+            let found = sources.find(&text(100 + at), None);
+            assert!(found.iter().all(|it| !it.is_certain || it.fate.is_intact()), "{at}");
         }
     }
 

@@ -15,8 +15,8 @@ impl Invariant {
                 "Keep each text once, in its own role and with its own call. Drop a prompt together with its replies, and leave a marker wherever you cut.",
             ],
             Self::SummaryComplete => [
-                "The user's words are lost for good, while the model believes that it has a summary of them.",
-                "Show the summariser all that the summary replaces, the previous summary too, and send what it wrote. If it fails, keep the history or say plainly what was dropped.",
+                "Part of the conversation is lost for good, while the model believes that it has a summary of it.",
+                "Show the summariser all that the summary replaces, the previous summary too, and send what it wrote. If the request for it fails, keep the history or say plainly what was dropped.",
             ],
             Self::BoundedCost => [
                 "The user waits and pays for summaries that change next to nothing.",

@@ -75,8 +75,12 @@ impl Check<'_> for BoundedRecovery {
             let sizes = rejected
                 .filter(|last| last.tokens > 0)
                 .map(|last| format!(", the last of {} tokens", last.tokens));
+            let is_by_count = rejected.is_some_and(|last| {
+                matches!(last.reply.cause(), Some(Cause::TooManyMessages | Cause::TooManyImages))
+            });
             // Our ladder says itself why it did nothing.
-            let bulk = trace.largest_part_at(turn).filter(|_| !setting.features.ladder);
+            let bulk =
+                trace.largest_part_at(turn).filter(|_| !setting.features.ladder && !is_by_count);
             return Err(breach!(
                 [],
                 "stuck after {}{}{}: {}; what must be sent takes only {} of {}",

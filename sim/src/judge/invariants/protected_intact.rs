@@ -43,7 +43,9 @@ fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
         }
         kind if setting.features.ladder && is_protected(&setting.policy, kind) => {
             require!(
-                !(change.is_summarised && view.table.is_surely_summarised(change.origin)),
+                !(change.is_summarised
+                    && change.before.is_some()
+                    && view.table.is_surely_summarised(change.origin)),
                 [change.origin],
                 "{} is protected, and was summarised",
                 name()

@@ -9,7 +9,7 @@ use super::cap::{MARKER_TOKENS, is_capped, is_large_and_new};
 use super::fit::{MARGIN, TAG, can_fit};
 use super::{AMPLE_ROOM, Check, CheckResult, breach, require};
 use crate::judge::follow::Fate;
-use crate::judge::trace::{Original, Purpose, RequestView, least_cap};
+use crate::judge::trace::{Change, Original, Purpose, RequestView, least_cap};
 
 /// A cut that keeps fewer characters at each end shows none of the text.
 const LEAST_KEEP_CHARS: u32 = 8;
@@ -18,6 +18,10 @@ const LEAST_KEEP_CHARS: u32 = 8;
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?i-u)(^|[\s"'`(\[<=:~.])/[\w.-]|\w\.[a-z][a-z0-9]{1,4}\b|\b[a-z][\w-]*\d|\b[0-9a-f]{8,}\b|\b(id|ref|key|handle)\b[ :="'#]+\w"#;
     Regex::new(pattern).expect("the pattern is valid")
+});
+
+static SAYS_OLD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)\b(old|older|earlier|previous|stale)\b").expect("the pattern is valid")
 });
 
 #[derive(Default)]
@@ -42,6 +46,26 @@ fn says_something_new(view: &RequestView) -> bool {
         original.is_none_or(|original| sent.is_intact() && original.message.text() != text)
             && view.replaced.iter().all(|before| before.message.text() != text)
     })
+}
+
+/// A batch that cannot fit may go. But a model that reads "old result cleared" does not learn that
+/// it asked for too much, and asks again.
+fn check_none_is_called_old<'c>(
+    view: &RequestView,
+    mut unseen: impl Iterator<Item = &'c Change<'c>>,
+) -> CheckResult {
+    let is_taken_for_old = |change: &&Change| {
+        let stub = change.after.filter(|_| change.fate == Fate::Gone).map(|it| it.message.text());
+        stub.is_some_and(|stub| SAYS_OLD.is_match(stub) && !REFERENCE.is_match(stub))
+    };
+    match unseen.find(is_taken_for_old) {
+        Some(change) => Err(breach!(
+            [change.origin],
+            "{} is new, and was replaced by a stub that calls it old before the model had seen it",
+            view.trace.describe(change.origin)
+        )),
+        None => Ok(false),
+    }
 }
 
 impl Check<'_> for ResultSeen {
@@ -85,7 +109,7 @@ impl ResultSeen {
         };
         let least = trace.live_at(request).filter(is_needed).map(|(_, it)| it.size + TAG).sum();
         if view.share(trace.overhead + least + MARGIN) > 1.0 {
-            return Ok(false);
+            return check_none_is_called_old(view, unseen);
         }
         // A policy's trigger can be as low as half.
         let ample =
@@ -170,6 +194,12 @@ mod tests {
     fn only_a_batch_that_cannot_fit_may_go() {
         story(2_000, |_| None).fails(ResultSeen, "was dropped before the model had seen it");
         assert!(story(BUDGET, |_| None).is_clean(ResultSeen));
+    }
+
+    #[test]
+    fn a_result_that_cannot_fit_is_not_passed_off_as_an_old_one() {
+        assert!(story(BUDGET, |_| Some("[too large to show]".into())).is_clean(ResultSeen));
+        story(BUDGET, |_| Some("[Old result cleared]".into())).fails(ResultSeen, "calls it old");
     }
 
     #[test]

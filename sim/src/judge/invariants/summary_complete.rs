@@ -86,14 +86,21 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
         .map(|it| it.place)
         .max();
     let is_later = |change: &&Change| Some(trace.history[change.origin].place) > last_shown;
-    let was_pressed = view
-        .share(view.request.size + view.size_freed(view.losses().filter(is_later)))
-        > AMPLE_ROOM;
+    // The summary that stood for some of it may have been undone by an edit.
+    let is_undone = |change: &Change| change.was == Fate::Summarised && view.is_history_changed;
+    let size = |change: &Change| match is_undone(change) {
+        true => trace.history[change.origin].size,
+        false => view.size_freed([change].into_iter()),
+    };
+    let later = view.losses().filter(is_later).map(size).sum();
+    let was_pressed = view.share(view.request.size + later) > AMPLE_ROOM;
     let unshown = went(view).filter(|change| {
         change.fate == Fate::Gone
             && trace.history[change.origin].is_traceable
             && change.origin != view.request.prompt
-            && !(was_pressed && is_later(change) && change.was != Fate::Summarised)
+            && !(was_pressed
+                && is_later(change)
+                && (change.was != Fate::Summarised || is_undone(change)))
     });
 
     if let Some(change) =

@@ -77,8 +77,8 @@ impl SelfReport {
     }
 }
 
-/// What our ladder takes a message's frame for, over what the provider does.
-const MORE_FRAMING_BYTES: u64 = 16;
+/// What a cautious count, such as our ladder's, takes a message's frame for beyond the provider's.
+pub(super) const MORE_FRAMING_BYTES: u64 = 16;
 
 /// The weight of one message, or of the schemas: under a limit on bytes, its share of that limit
 /// if that is more.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::request::MORE_FRAMING_BYTES;
 use super::{Evidence, Reply, Request, RequestView, Setting, Turn};
 use crate::provider::{Cause, MessageSize};
 use crate::text::MeterKind;
@@ -98,7 +99,7 @@ impl RequestView<'_, '_> {
         let provider = &self.trace.setting.provider;
         let limits = [
             (self.trace.at_most(size), Some(self.room.tokens)),
-            (size.bytes, provider.max_bytes),
+            (size.bytes + MORE_FRAMING_BYTES * size.messages, provider.max_bytes),
             (size.images, provider.max_images),
             (size.messages, provider.max_messages),
         ];

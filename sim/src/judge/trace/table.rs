@@ -68,11 +68,13 @@ impl References {
                 let it = Covered { has_fact: it.has_fact && is_intact, ..it };
                 let best =
                     covered.entry(trace.history[it.origin].first_saying).or_insert((it, summary));
-                if (it.fate, it.has_fact, it.is_shown)
-                    > (best.0.fate, best.0.has_fact, best.0.is_shown)
+                let fate = it.fate.max(best.0.fate);
+                if (it.is_shown, it.fate, it.has_fact)
+                    > (best.0.is_shown, best.0.fate, best.0.has_fact)
                 {
                     *best = (it, summary);
                 }
+                best.0.fate = fate;
             }
         }
         let (mut open, mut reached, mut saved) =

@@ -7,6 +7,9 @@ use super::choices::Choices;
 
 pub fn keys(choices: &mut Choices) -> Table {
     let mut keys = Table::new();
+    if choices.chance(6) {
+        keys.insert("base".into(), "rescue".into());
+    }
     let rate = choices.weight(35);
     let mut vary = |key: &str, options: &[Value]| {
         let Some(value) = choices.maybe(rate.min(40), |choices| choices.pick(options)) else {
@@ -27,6 +30,7 @@ pub fn keys(choices: &mut Choices) -> Table {
     vary("trigger", &shares(&[0.9, 1.0, 0.75, 0.5]));
     vary("target_ratio", &shares(&[0.8, 0.99, 0.5]));
     vary("floor", &shares(&[0.0, 0.1, 0.5, 0.7]));
+    vary("keep_opening", &shares(&[0.0, 0.5]));
     vary("min_cut_tokens", &numbers(&[1, 200, 5_000]));
     vary("keep_chars", &numbers(&[0, 1, 200, 10_000]));
     vary("spare_recent_results", &numbers(&[1, 5]));

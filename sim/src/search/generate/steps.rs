@@ -67,7 +67,7 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
         pastes: choices.weight(65),
         dumps: choices.weight(45),
         tools: choices.weight(75).max(choices.weight(50)),
-        large_arguments: choices.weight(25),
+        large_arguments: choices.weight(45),
         bursts: choices.weight(50),
         repeats: choices.weight(55),
         reasoning: choices.weight(15),
