@@ -4,7 +4,7 @@ CARGO_TARGET_DIR=target cargo clippy --locked --manifest-path fuzz/Cargo.toml --
 
 for target in $(basename -s .rs fuzz/fuzz_targets/*.rs); do
   case $target in
-    conversation) runs=40 ;;
+    conversation | proxy) runs=40 ;;
     transcript | kernel) runs=400 ;;
     *) runs=4000 ;;
   esac

@@ -16,7 +16,7 @@ pub trait Wire: Sync {
     /// Reads a body to its end, past any fault.
     fn read_into(&self, reader: &mut Reader, body: &Node);
 
-    fn image_tokens(&self, image: &Image) -> u64;
+    fn image_tokens(&self, image: &Image, model: &str) -> u64;
 
     fn reply_body(&self, request: &ModelRequest, reply: &Reply) -> Value;
 

@@ -4,28 +4,29 @@
 //!
 //! A format implements [`Wire`] in a folder of `formats/`, and has a row in the list there.
 
-#[cfg(feature = "encoding")]
 mod encoding;
 mod error;
 mod format;
 mod formats;
-#[cfg(feature = "proxy")]
-pub mod proxy;
+mod local;
 mod read;
+mod relay;
 mod reply;
 mod request;
 mod route;
 pub mod rules;
 mod store;
+pub mod surrogates;
 #[cfg(test)]
 mod tests;
 
-#[cfg(feature = "encoding")]
 pub use encoding::unpack;
 pub use error::{ApiError, Refusal};
 pub use format::{Caching, OutputRule, Profile, Wire};
 pub use formats::Format;
+pub use local::check_local;
 pub use read::{Place, Reading};
+pub use relay::{Relay, Seen};
 pub use reply::{Cleared, Compaction, Event, Reply, Stop, ToolCall, Usage};
 pub use request::{ClearToolUses, ContextEdit, ModelRequest, ToolChoice, ToolSpec, Trigger};
 pub use route::{Endpoint, Route, Target};

@@ -77,6 +77,15 @@ impl Route {
     pub fn find(target: &Target) -> Option<Self> {
         Format::ALL.iter().find_map(|format| format.route(target))
     }
+
+    /// As [`find`](Self::find), where a cloud or a gateway may have put a deployment or a project
+    /// ahead of the usual path. Gives what stands there too.
+    pub fn find_under_prefix<'a>(target: &Target<'a>) -> Option<(&'a str, Self)> {
+        target.path.match_indices('/').find_map(|(at, _)| {
+            let (prefix, path) = target.path.split_at(at);
+            Some((prefix, Self::find(&Target { path, ..*target })?))
+        })
+    }
 }
 
 impl Format {

@@ -84,7 +84,7 @@ impl UsageCheck {
     ) -> bool {
         let (last, least) = std::mem::replace(&mut self.last, (tokens, sent.least_tokens));
         let grew = [Weight, Messages].iter().all(|&it| sent.load.on(it) > self.stall.0.on(it));
-        let stalls = if grew && tokens == last { self.stall.1.saturating_add(1) } else { 0 };
+        let stalls = if tokens == last { self.stall.1.saturating_add(grew.into()) } else { 0 };
         self.stall = (sent.load, stalls);
         let is_low = tokens < sent.least_tokens
             || stalls >= MOST_STALLS

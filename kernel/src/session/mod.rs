@@ -164,6 +164,12 @@ impl<M: Meter> Session<M> {
         }
     }
 
+    /// Reports that the last request was not sent after all, so that its cuts do not last.
+    pub fn abandon(&mut self) {
+        self.state.ledger.pending = None;
+        self.end_request();
+    }
+
     fn renew_summaries_if_under(&mut self, earlier: Load) {
         if let Some(summaries) = &mut self.summaries
             && earlier.exceeds(self.state.ledger.attempt.retry.ceiling)

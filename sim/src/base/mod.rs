@@ -7,5 +7,4 @@ pub mod interrupt;
 pub mod lines;
 #[cfg(feature = "cli")]
 pub mod process;
-pub mod surrogates;
 pub mod words;

@@ -7,8 +7,9 @@ use serde_json::Value;
 use serde_json::error::Category;
 
 use super::Status;
+use crate::base::input;
 use crate::base::input::{InputError, MAX_FILE_BYTES};
-use crate::base::{input, surrogates};
+use overbrim_wire::surrogates;
 
 /// Read providers' error replies: JSON lines {"status", "body"} in, {"kind", "window"} out
 #[derive(clap::Args)]

@@ -112,9 +112,12 @@ impl Written {
 
 impl Args {
     pub(super) fn run(mut self) -> anyhow::Result<Status> {
-        let agent = self.choice.enter(&self.testing.judging)?;
+        let is_via_proxy = self.choice.is_proxy_alone();
+        self.testing.check_via_proxy(is_via_proxy)?;
+        let agent = if is_via_proxy { None } else { self.choice.enter(&self.testing.judging)? };
         let (without, with) = (self.generating.without.clone(), self.generating.with.clone());
-        let harness = Harness { without, with, ..self.testing.harness(Files::Memory)? };
+        let harness =
+            Harness { without, with, is_via_proxy, ..self.testing.harness(Files::Memory)? };
         self.check_out()?;
         interrupt::catch()?;
         // A panic is a finding, and is reported as one.

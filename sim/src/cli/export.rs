@@ -2,7 +2,8 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use overbrim_wire::proxy::Stored;
+use overbrim_kernel::ExportForm;
+use overbrim_proxy::{Disk, Stored, http};
 use serde_json::json;
 
 use super::proxy::Folder;
@@ -23,6 +24,9 @@ pub struct Args {
     /// Write to this new file, which only you can read [default: stdout]
     #[arg(long, short, value_name = "FILE", requires = "id")]
     out: Option<PathBuf>,
+    /// Put summaries in place of what they cover, as the model now has it
+    #[arg(long, requires = "id")]
+    folded: bool,
     /// List them as JSON
     #[arg(long, conflicts_with = "id")]
     json: bool,
@@ -31,14 +35,17 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
         let dir = self.folder.path()?;
-        let all = match Stored::all(&dir, &output::note) {
+        let disk =
+            http::Folder::at(&dir).with_context(|| format!("{} cannot be read", dir.display()))?;
+        let form = if self.folded { ExportForm::Folded } else { ExportForm::Full };
+        let all = match Stored::all(&disk, &output::note) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 bail!("{} does not exist; give the --dir that the proxy had", dir.display())
             }
             all => all.with_context(|| format!("{} cannot be read", dir.display()))?,
         };
         match self.id {
-            Some(id) => write(find(&all, &id)?, &dir, self.out.as_deref())?,
+            Some(id) => write(find(&all, &id)?, &disk, form, self.out.as_deref())?,
             None if self.json => {
                 let rows: Vec<_> = all.iter().map(row).collect();
                 output::json(&json!({ "version": 1, "conversations": rows }))?;
@@ -60,9 +67,14 @@ fn find<'a>(all: &'a [Stored], id: &str) -> anyhow::Result<&'a Stored> {
     }
 }
 
-fn write(stored: &Stored, dir: &Path, file: Option<&Path>) -> anyhow::Result<()> {
+fn write(
+    stored: &Stored,
+    disk: &dyn Disk,
+    form: ExportForm,
+    file: Option<&Path>,
+) -> anyhow::Result<()> {
     let markdown =
-        stored.markdown(dir).with_context(|| format!("{} cannot be read", stored.id()))?;
+        stored.markdown(disk, form).with_context(|| format!("{} cannot be read", stored.id()))?;
     match file {
         Some(file) => Ok(write_new(file, markdown.as_bytes()).map_err(|it| unwritable(file, &it))?),
         None if io::stdout().is_terminal() => output::raw(plain(&markdown).as_bytes()),

@@ -3,16 +3,18 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::value_parser;
-use overbrim_wire::proxy::{Proxy, Settings, Upstream};
+use overbrim_proxy::Settings;
+use overbrim_proxy::http::{Server, Upstream};
 
+use super::settings::{self, Setting};
 use super::{Status, log, output};
 use crate::play::harness::load_policy;
 use crate::scenario::{MAX_WINDOW, MIN_WINDOW};
 
 /// Run our kernel between a client and its provider, on loopback
 ///
-/// Point the client at the base URL that it prints on stdout. It summarises and cuts a history that
-/// is filling the window, saves what it cuts, and heals an overflow. Each change is a line on stderr.
+/// Point the client at the base URL that it prints on stdout. A request that fits goes on as it is.
+/// One that does not is summarised or cut, and what goes is saved. Each change is a line on stderr.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   overbrim proxy --upstream http://127.0.0.1:8080/v1
@@ -33,8 +35,11 @@ pub struct Args {
     #[arg(long, value_name = "MIB", default_value_t = Settings::MAX_DISK_BYTES >> 20, value_parser = value_parser!(u64).range(1..=1 << 30))]
     max_disk: u64,
     /// A built-in policy (default, rescue, ladder, legacy) or a policy file
-    #[arg(long, value_name = "NAME|FILE")]
-    policy: Option<PathBuf>,
+    #[arg(long, value_name = "NAME|FILE", default_value = Settings::POLICY)]
+    policy: PathBuf,
+    /// Change a key of the policy
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Setting>,
 }
 
 #[derive(clap::Args)]
@@ -57,15 +62,13 @@ impl Folder {
 
 impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let proxy = Proxy::start(Settings {
-            upstream: self.upstream,
+        let settings = Settings {
             window: self.window,
-            port: self.port,
-            dir: self.folder.path()?,
             max_disk_bytes: self.max_disk << 20,
-            policy: self.policy.as_deref().map(load_policy).transpose()?.unwrap_or_default(),
+            policy: settings::apply(&settings::single(&self.set)?, &load_policy(&self.policy)?)?,
             log: Arc::new(log::to_stderr()),
-        })?;
+        };
+        let proxy = Server::start(self.upstream, self.port, &self.folder.path()?, settings)?;
         output::to_stdout(|out| writeln!(out, "{}", proxy.base_url()))?;
         loop {
             std::thread::park();

@@ -4,6 +4,7 @@ use clap::value_parser;
 use serde_json::json;
 use textwrap::core::display_width;
 
+use super::agent::Via;
 use super::conversations::suit_to_others;
 use super::shared::{Reporting, Testing};
 use super::snapshots::Snapshots;
@@ -32,6 +33,9 @@ pub struct Args {
     /// Give the provider this window, in place of each scenario's own
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
     window: Option<u64>,
+    /// Play them through the real proxy, on each of its wires
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
+    via: Option<Via>,
     #[command(flatten)]
     snapshots: Snapshots,
     #[command(flatten)]
@@ -47,12 +51,15 @@ impl Args {
         if self.list {
             return self.list(&scenarios).map(|()| Status::Sound);
         }
-        if self.paths.is_empty()
-            && self.testing.subject.is_some()
-            && !self.testing.subject()?.features().ladder
-        {
+        self.testing.check_via_proxy(self.via.is_some())?;
+        let lacks_ladder = self.via.is_some()
+            || (self.testing.subject.is_some() && !self.testing.subject()?.features().ladder);
+        if self.paths.is_empty() && lacks_ladder {
             suit_to_others(&mut scenarios);
             harness.stops_when_stuck = true;
+        }
+        for named in scenarios.iter_mut().filter(|_| self.via.is_some()) {
+            named.scenario.add_proxy();
         }
         if let Some(window) = self.window {
             scenarios = resized(scenarios, window, self.paths.is_empty())?;

@@ -105,6 +105,15 @@ impl Testing {
         })
     }
 
+    pub fn check_via_proxy(&self, is_via_proxy: bool) -> Result<(), InputError> {
+        match is_via_proxy && (self.subject.is_some() || !self.subject()?.comes_with_a_proxy()) {
+            true => Err(InputError::new(
+                "--via proxy plays our own proxy; leave out --subject, and plant no bug of the kernel's",
+            )),
+            false => Ok(()),
+        }
+    }
+
     pub fn policy_name(&self) -> Option<String> {
         self.policy.as_ref().map(|policy| policy.display().to_string())
     }

@@ -11,8 +11,8 @@ use crate::judge::Criteria;
 use crate::judge::verdict::{InForce, RunResult};
 use crate::play::exports::Folder;
 use crate::play::run::{Options, run};
-use crate::play::subject::SubjectDriver;
-use crate::scenario::{HostKind, Key, Plan};
+use crate::play::subject::{ProxyDriver, SubjectDriver};
+use crate::scenario::{HostKind, Key, Plan, Wire};
 
 #[derive(Debug, Clone, Default)]
 pub struct Harness {
@@ -28,6 +28,8 @@ pub struct Harness {
     pub recount: bool,
     pub files: Files,
     pub stops_when_stuck: bool,
+    /// Search gives only cases for our proxy.
+    pub is_via_proxy: bool,
 }
 
 /// Where a run's exports go.
@@ -42,13 +44,33 @@ pub enum Files {
 }
 
 impl Harness {
-    /// On each of the scenario's hosts.
+    /// On each of the scenario's hosts, or on each of the proxy's wires.
     pub fn play(
         &self,
         plan: &Plan,
         subject: &mut dyn SubjectDriver,
     ) -> Result<Vec<RunResult>, InputError> {
-        plan.scenario.hosts.iter().map(|&host| self.play_on(host, plan, subject)).collect()
+        let proxy = plan.scenario.proxy.as_ref().filter(|_| subject.comes_with_a_proxy());
+        let Some(proxy) = proxy else {
+            return plan
+                .scenario
+                .hosts
+                .iter()
+                .map(|&host| self.play_on(host, plan, subject))
+                .collect();
+        };
+        let wires = proxy.wires.iter().filter(|wire| wire.can_carry(&plan.scenario));
+        let play = |&wire| {
+            let plan = Plan { scenario: plan.scenario.behind_the_proxy(wire), ..plan.clone() };
+            let policy = self.policy.clone().unwrap_or(overbrim_proxy::Settings::default().policy);
+            Self { policy: Some(policy), ..self.clone() }.play_as(
+                HostKind::Proxy,
+                Some(wire),
+                &plan,
+                &mut ProxyDriver::new(&plan, subject.planted_bug()),
+            )
+        };
+        wires.map(play).collect()
     }
 
     /// The keys that are left out of what this subject is given unasked.
@@ -77,6 +99,16 @@ impl Harness {
         plan: &Plan,
         subject: &mut dyn SubjectDriver,
     ) -> Result<RunResult, InputError> {
+        self.play_as(host, None, plan, subject)
+    }
+
+    fn play_as(
+        &self,
+        host: HostKind,
+        wire: Option<Wire>,
+        plan: &Plan,
+        subject: &mut dyn SubjectDriver,
+    ) -> Result<RunResult, InputError> {
         let scenario = &plan.scenario;
         let policy = scenario.policy(self.policy.as_ref()).map_err(|error| {
             InputError::new(format!(
@@ -85,6 +117,7 @@ impl Harness {
             ))
         })?;
         let binding = match subject.features().ladder {
+            _ if wire.is_some() && self.policy_name.is_none() => InForce::All,
             false => InForce::None,
             true if self.policy.is_none()
                 || scenario.policy(None).is_ok_and(|own| own == policy) =>
@@ -108,6 +141,7 @@ impl Harness {
                     folder,
                     recount: self.recount,
                     stops_when_stuck: self.stops_when_stuck,
+                    wire,
                 },
             )
         };
@@ -122,7 +156,11 @@ impl Harness {
                 play(Folder::Disk(folder.path().into()))
             }
             Files::Dump(root) => {
-                let folder = crate::report::dump::create(root, &plan.name, host.into())?;
+                let folder = crate::report::dump::create(
+                    root,
+                    &plan.name,
+                    wire.map_or(host.into(), Into::into),
+                )?;
                 let trace = play(Folder::Disk(folder.clone()));
                 crate::report::dump::write_requests(&folder, &trace)?;
                 trace

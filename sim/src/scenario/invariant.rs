@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub enum Invariant {
     NoStaleContent,
+    PassesUnchanged,
     MessagesIntact,
     LastUserIntact,
     WellFormed,

@@ -62,6 +62,7 @@ pub enum Key {
     Commentary,
     MaxMessages,
     WithoutTools,
+    Proxy,
 }
 
 /// Whether there was anything to clear.
@@ -130,6 +131,7 @@ impl Key {
             Self::Twice => clear(&mut scenario.twice),
             Self::MaxMessages => clear(&mut provider.max_messages),
             Self::WithoutTools => clear(&mut scenario.host.without_tools),
+            Self::Proxy => clear(&mut scenario.proxy),
             Self::Parts => clear(&mut scenario.host.parts),
             Self::Commentary => steps(scenario, |step| clear(&mut step.commentary)),
         }

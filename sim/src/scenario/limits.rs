@@ -106,6 +106,15 @@ impl Scenario {
             return Err(Problem::new(&format!("waive.{}", invariant.id()), "say why it is waived"));
         }
         within("provider.window", provider.window, MIN_WINDOW..=MAX_WINDOW)?;
+        if let Some(proxy) = &self.proxy {
+            if !proxy.wires.iter().any(|wire| wire.can_carry(self)) {
+                let message = "no wire is left to play on; name one, and chat or responses if a step has `system`";
+                return Err(Problem::new("proxy.wires", message));
+            }
+            at_most("proxy.wires", &proxy.wires, 4)?;
+            at_most("proxy.others", &proxy.others, 4)?;
+            at_most("proxy.kills", &proxy.kills, 100)?;
+        }
         within("provider.framing", provider.framing, 0..=64)?;
         within("provider.max_bytes", provider.max_bytes, 1_024..=1 << 32)?;
         within("provider.max_output", provider.max_output, 1..=MAX_WINDOW)?;

@@ -8,6 +8,7 @@ mod invariant;
 mod keys;
 mod limits;
 mod plan;
+mod proxy;
 mod read;
 mod resize;
 pub mod script;
@@ -26,6 +27,7 @@ pub use keys::Key;
 pub use limits::{Length, MAX_WINDOW, MIN_WINDOW};
 use overbrim_kernel::{Policy, PolicyError};
 pub use plan::Plan;
+pub use proxy::{OtherClient, ProxySettings, Wire};
 use serde::{Deserialize, Serialize};
 pub use settings::*;
 pub use stand_in::stand_ins;
@@ -57,6 +59,9 @@ pub struct Scenario {
     pub host: Host,
     #[serde(default)]
     pub model: ModelSettings,
+    /// With it, our own subject is the real proxy.
+    #[serde(default)]
+    pub proxy: Option<ProxySettings>,
     /// Keys of a policy file, laid over the policy in use.
     #[serde(default)]
     pub policy: toml::Table,
@@ -227,6 +232,7 @@ impl Scenario {
             seed: 0,
             hosts: HostKind::both(),
             twice: false,
+            proxy: None,
             waive: BTreeMap::new(),
             provider: Provider::new(window),
             host: Host::default(),

@@ -32,7 +32,12 @@ impl Plan {
 
     /// Of the conversation that is played ahead of this one, if there is one.
     pub fn earlier_tag(&self) -> Option<ConversationTag> {
-        self.scenario.twice.then(|| ConversationTag::of(self.scenario.seed).earlier())
+        self.scenario.twice.then(|| self.other_tag())
+    }
+
+    /// Of any other conversation that the subject has a part in.
+    pub fn other_tag(&self) -> ConversationTag {
+        ConversationTag::of(self.scenario.seed).earlier()
     }
 
     /// The same conversation, with the canaries of `tag`.

@@ -3,14 +3,19 @@
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, TableLike};
 
-use super::{Scenario, Step, ToolSpec};
+use super::{ProxySettings, Scenario, Step, ToolSpec};
 
 impl Scenario {
     pub fn to_toml(&self) -> String {
         let mut document = document(self);
-        let mut defaults = self::document(&Self::new(0));
+        let proxy = Some(ProxySettings::default());
+        let mut defaults = self::document(&Self { proxy, ..Self::new(0) });
         defaults.remove("version");
         prune(document.as_table_mut(), defaults.as_table());
+        // Even an empty one says that the proxy is played.
+        if self.proxy.is_some() && !document.contains_key("proxy") {
+            document["proxy"] = toml_edit::table();
+        }
         let (step, tool) = (self::document(&Step::default()), self::document(&ToolSpec::default()));
         for (key, item) in document.iter_mut() {
             let value = std::mem::take(item);

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rayon::prelude::*;
 use strum::VariantArray;
 
+use super::Player;
 use super::symptom::Symptom;
-use super::{Player, from_seed};
 use crate::base::input::InputError;
 use crate::judge::invariants::{Invariant, shortfall};
 use crate::judge::verdict::{RunResult, Violation};
@@ -115,7 +115,7 @@ impl Search {
                 return Ok(found);
             }
             let case = self.shard.first + nth * self.shard.count;
-            let scenario = player.adapt(from_seed(self.seed, case));
+            let scenario = player.case(self.seed, case);
             let runs = player.play(&scenario)?;
             let has_failed = runs.iter().any(|run| !run.violations.is_empty());
             // Ctrl-C also reaches a subject's process, whose death is then no finding.

@@ -1,13 +1,19 @@
 //! What search needs of whatever it tests.
 
+use super::generate::{for_proxy_from_seed, from_seed};
 use crate::base::input::InputError;
 use crate::judge::verdict::RunResult;
 use crate::play::harness::Harness;
 use crate::play::subject::SubjectDriver;
-use crate::scenario::{Plan, Scenario};
+use crate::scenario::{Key, Plan, Scenario};
 
 /// A subject or a whole agent, on one thread.
 pub trait Player {
+    /// Case number `case` of the search with this seed.
+    fn case(&self, seed: u64, case: u64) -> Scenario {
+        self.adapt(from_seed(seed, case))
+    }
+
     /// A generated case, without what this player cannot be given.
     fn adapt(&self, case: Scenario) -> Scenario;
 
@@ -35,6 +41,19 @@ impl<'a> SubjectPlayer<'a> {
 }
 
 impl Player for SubjectPlayer<'_> {
+    fn case(&self, seed: u64, case: u64) -> Scenario {
+        let Harness { policy, without, is_via_proxy, .. } = self.harness;
+        let has_a_share =
+            self.subject.comes_with_a_proxy() && policy.is_none() && !without.contains(&Key::Proxy);
+        // A prime, so that every shard gets some.
+        let is_for_proxy = *is_via_proxy || (has_a_share && case % 13 == 12);
+        self.adapt(if is_for_proxy {
+            for_proxy_from_seed(seed, case)
+        } else {
+            from_seed(seed, case)
+        })
+    }
+
     /// A policy that the user chose is tested as it is, and another subject has none of ours.
     fn adapt(&self, mut case: Scenario) -> Scenario {
         if self.harness.policy.is_some() || !self.subject.features().ladder {
@@ -47,7 +66,10 @@ impl Player for SubjectPlayer<'_> {
     }
 
     fn admits(&self, scenario: &Scenario) -> bool {
-        scenario.says_what_it_keeps() && scenario.policy(self.harness.policy.as_ref()).is_ok()
+        let has_one_wire = scenario.proxy.as_ref().is_some_and(|proxy| proxy.wires.len() == 1);
+        (has_one_wire || (scenario.proxy.is_none() && !self.harness.is_via_proxy))
+            && scenario.says_what_it_keeps()
+            && scenario.policy(self.harness.policy.as_ref()).is_ok()
     }
 
     fn play(&mut self, scenario: &Scenario) -> Result<Vec<RunResult>, InputError> {

@@ -6,7 +6,7 @@ mod gemini;
 mod openai;
 mod responses;
 
-use crate::Wire;
+use crate::{Relay, Wire};
 
 macro_rules! formats {
     ($($(#[$attribute:meta])* $name:ident => $wire:expr,)+) => {
@@ -19,8 +19,7 @@ macro_rules! formats {
         impl Format {
             pub const ALL: &[Self] = &[$(Self::$name),+];
 
-            #[cfg(feature = "proxy")]
-            pub(crate) fn relay(self) -> &'static dyn crate::proxy::Relay {
+            pub fn relay(self) -> &'static dyn Relay {
                 match self {
                     $(Self::$name => &$wire,)+
                 }

@@ -3,7 +3,7 @@
 //! The parts of every format are understood in every format, because logs mix them. Only those
 //! that the caller allows pass without a fault.
 
-use overbrim_kernel::{Image, Kind};
+use overbrim_kernel::{Image, Kind, Protection};
 use serde_json::Value;
 
 use super::{Fault, Node, Place, Reader, Shape, image};
@@ -22,6 +22,9 @@ pub(crate) struct Run {
     pub images: Vec<Image>,
     pub image_tokens: u64,
     pub place: Place,
+    pub has_document: bool,
+    /// It has a part of unknown shape, which is counted as its JSON.
+    pub has_stray: bool,
 }
 
 impl Run {
@@ -33,6 +36,25 @@ impl Run {
     pub fn text(&mut self, node: &Node) {
         self.texts.push(node.text());
         self.place.texts.extend((!node.is_absent()).then(|| node.pointer()));
+    }
+
+    /// Adds a part of unknown shape. What is encrypted in it is not text that the model reads.
+    pub fn stray(&mut self, part: &Node) {
+        fn without_encrypted(value: &mut Value) {
+            match value {
+                Value::Object(fields) => {
+                    fields.retain(|name, _| !name.starts_with("encrypted_"));
+                    fields.values_mut().for_each(without_encrypted);
+                }
+                Value::Array(items) => items.iter_mut().for_each(without_encrypted),
+                _ => {}
+            }
+        }
+        let mut shown =
+            part.value.get("text").filter(|it| it.is_string()).unwrap_or(part.value).clone();
+        without_encrypted(&mut shown);
+        self.texts.push(Node::root(&shown).text());
+        self.has_stray = true;
     }
 
     pub fn image(&mut self, part: &Node, image: Image, tokens: u64) {
@@ -70,6 +92,7 @@ impl Reader {
         } else {
             self.reading.strays += 1;
             self.push(Kind::Assistant, text, Place::whole(entry));
+            self.protect_last(Protection::Kept);
         }
     }
 
@@ -88,8 +111,10 @@ impl Reader {
                 ["thinking", "redacted_thinking", "tool_use", "tool_result", "compaction"];
             if stands_alone.contains(&&*kind) {
                 self.flush(&speaker, &mut run);
+                self.note_server_call(&part);
                 self.block(&kind, &part);
             } else {
+                self.note_server_call(&part);
                 run.place.parts.push(part.pointer());
                 self.gather(&mut run, &kind, &part);
             }
@@ -129,7 +154,7 @@ impl Reader {
     /// Adds the image that `source` holds or links to, at the provider's usual price.
     pub(crate) fn image(&self, run: &mut Run, part: &Node, source: &str) {
         let image = image::measure(source);
-        run.image(part, image, self.format.image_tokens(&image));
+        run.image(part, image, self.format.image_tokens(&image, &self.reading.request.model));
     }
 
     /// Providers count these by the page or the second, so their base64 is not their size.
@@ -137,6 +162,7 @@ impl Reader {
         self.reading.attachments += 1;
         self.unsupported(&format!("the size of an attachment (`{kind}`)"));
         run.texts.push("(attachment)".into());
+        run.has_document = true;
     }
 
     fn part_type(&mut self, part: &Node, allowed: &[&str]) -> String {
@@ -168,10 +194,14 @@ impl Reader {
                 let summary = self.text(&block.get("content"));
                 self.supersede();
                 self.push(Kind::User, summary, Place::whole(block));
+                self.end_compaction();
             }
             _ => {
                 let id = self.string(&block.get("tool_use_id"));
-                self.output(block, id, &block.get("content"), RESULT_PARTS);
+                self.output(block, id.clone(), &block.get("content"), RESULT_PARTS);
+                if block.word("status") == "running" {
+                    self.await_more_results(id);
+                }
             }
         }
     }
@@ -205,6 +235,7 @@ impl Reader {
             }
             "document" if matches!(part.get("source").word("type"), "text" | "content") => {
                 run.text(&part.get("source").first_of(&["data", "content"]));
+                run.has_document = true;
             }
             "document" | "file" | "input_file" | "input_audio" | "input_video_reference" => {
                 self.attachment(run, kind);
@@ -212,6 +243,7 @@ impl Reader {
             "tool_reference" => {
                 let name = part.word("tool_name");
                 run.texts.push(self.load_tool(name).unwrap_or_else(|| name.into()));
+                run.has_stray = true;
             }
             "tool_search_tool_result" => {
                 for reference in part.get("content").get("tool_references").items() {
@@ -223,8 +255,7 @@ impl Reader {
             "tool_addition" | "tool_removal" => self.unsupported(&format!("`{kind}` blocks")),
             _ => {
                 self.reading.strays += 1;
-                run.texts
-                    .push(part.value["text"].as_str().map_or_else(|| part.text(), str::to_owned));
+                run.stray(part);
             }
         }
     }

@@ -79,7 +79,9 @@ impl Reader {
     }
 
     pub fn model_and_stream(&mut self, body: &Node) {
-        self.reading.request.model = self.string(&body.get("model"));
+        if self.reading.request.model.is_empty() {
+            self.reading.request.model = self.string(&body.get("model"));
+        }
         self.reading.request.stream = self.flag(&body.get("stream"));
     }
 

@@ -11,10 +11,12 @@ pub(crate) mod image;
 mod node;
 mod pairing;
 mod reader;
+mod server_calls;
 mod tools;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use overbrim_kernel::Protection;
 use serde_json::Value;
 
 pub(crate) use self::content::Run;
@@ -31,6 +33,10 @@ pub struct Reading {
     pub places: Vec<Place>,
     /// The indices of the messages that the model is not shown, such as those before a compaction.
     pub hidden: BTreeSet<usize>,
+    /// How many messages there are up to the end of the provider's last compaction.
+    pub compacted: usize,
+    /// By the message's id, for those that hold more than their text and images.
+    pub protections: BTreeMap<String, Protection>,
     /// The first thing that makes the body malformed.
     pub fault: Option<ApiError>,
     /// The first valid feature that is not modelled.
@@ -81,6 +87,7 @@ impl Reading {
     /// Leaves only the messages that the model is shown.
     pub fn drop_hidden(&mut self) {
         let hidden = std::mem::take(&mut self.hidden);
+        self.compacted -= hidden.range(..self.compacted).count();
         let mut indices = 0..;
         self.places.retain(|_| indices.next().is_some_and(|index| !hidden.contains(&index)));
         self.request.remove(&hidden);

@@ -1,9 +1,9 @@
 //! Calls and results, which every provider wants in pairs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use overbrim_kernel::{Kind, Tool};
+use overbrim_kernel::{Kind, Protection, Tool};
 use serde_json::{Value, json};
 
 use super::{Fault, Node, Place, Reader, Reading, Run};
@@ -15,6 +15,8 @@ pub(super) struct Calls {
     names: BTreeMap<String, Arc<str>>,
     /// Each with its path.
     open: OpenCalls<String>,
+    /// Those whose tools are still running, so that more results may come at any time.
+    running: BTreeSet<String>,
 }
 
 impl Reader {
@@ -57,6 +59,12 @@ impl Reader {
         self.push(Kind::ToolCall(tool), arguments, place);
     }
 
+    /// The last message is a result of call `id` that more will follow, and those name the call.
+    pub(super) fn await_more_results(&mut self, id: String) {
+        self.calls.running.insert(id);
+        self.protect_last(Protection::Kept);
+    }
+
     pub fn is_open(&self, id: &str) -> bool {
         self.calls.open.is_open(id)
     }
@@ -91,10 +99,16 @@ impl Reader {
 
     /// The result of call `id`, which `holder` carries. It takes its tool's name from that call.
     pub(crate) fn result(&mut self, holder: &Node, id: String, mut run: Run) {
-        let answered = self.calls.open.answer(&id, holder.path.clone());
-        self.note(answered);
+        let is_further = self.calls.running.remove(&id);
+        if !is_further {
+            let answered = self.calls.open.answer(&id, holder.path.clone());
+            self.note(answered);
+        }
         let name = self.calls.names.get(&id).cloned().unwrap_or_else(|| holder.word("name").into());
         run.place.parts = vec![holder.pointer()];
         self.push_run(Kind::ToolResult(Tool::new(name, id)), run);
+        if is_further {
+            self.protect_last(Protection::Kept);
+        }
     }
 }

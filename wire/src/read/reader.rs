@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use overbrim_kernel::{ContentIds, Kind, Message, Text};
+use overbrim_kernel::{ContentIds, Kind, Message, Protection, Text};
 use serde_json::Value;
 
 use super::pairing::Calls;
+use super::server_calls::ServerCalls;
 use super::{Node, Place, Reading, Run};
 use crate::{Format, ModelRequest, Route, ToolSpec};
 
@@ -17,6 +18,7 @@ pub struct Reader {
     /// Whether it is too late for results once the user has said anything else.
     pub(crate) wants_results_first: bool,
     pub(super) calls: Calls,
+    pub(super) server_calls: ServerCalls,
     /// The tool definitions that the model is shown.
     pub(super) definitions: Vec<Value>,
     /// Those that it is shown once a search has found them, by name.
@@ -41,6 +43,7 @@ impl Reader {
             refuses_blank_text: false,
             wants_results_first: false,
             calls: Calls::default(),
+            server_calls: ServerCalls::default(),
             definitions: Vec::new(),
             deferred: BTreeMap::new(),
             superseded: 0,
@@ -51,6 +54,7 @@ impl Reader {
     pub(super) fn finish(mut self) -> Reading {
         self.close_batch();
         self.check_reasoning();
+        self.keep_named_server_calls();
         self.check_tool_choice();
         if !self.definitions.is_empty() {
             self.reading.request.schemas = Some(Value::from(self.definitions).to_string().into());
@@ -70,14 +74,32 @@ impl Reader {
     }
 
     pub(crate) fn push_run(&mut self, kind: Kind, run: Run) {
-        let Run { mut texts, images, image_tokens, place } = run;
+        let Run { mut texts, images, image_tokens, place, has_document, has_stray } = run;
+        // What the model or a tool made may go with its turn. What the user gave stays.
+        let is_given = matches!(kind, Kind::User | Kind::System);
         let text = if texts.len() == 1 { texts.remove(0) } else { texts.join("\n") };
         self.push(kind, text, place);
+        if has_document || (has_stray && is_given) {
+            self.protect_last(Protection::Kept);
+        } else if has_stray {
+            self.protect_last(Protection::Uncut);
+        }
         let request = &mut self.reading.request;
         if let Some(message) = request.messages.pop_if(|_| !images.is_empty()) {
             request.image_tokens.insert(message.id().into(), image_tokens);
             request.messages.push(message.with_images(images));
         }
+    }
+
+    pub(crate) fn protect_last(&mut self, protection: Protection) {
+        if let Some(last) = self.reading.request.messages.last() {
+            self.reading.protections.insert(last.id().into(), protection);
+        }
+    }
+
+    /// The last message is the provider's own summary of what went before.
+    pub(crate) fn end_compaction(&mut self) {
+        self.reading.compacted = self.messages().len();
     }
 
     pub fn reasoning(&mut self, text: String, signature: &str, part: &Node) {

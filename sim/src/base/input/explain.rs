@@ -3,7 +3,7 @@
 use toml::de::{DeTable, DeValue, Error};
 
 use super::{InputError, line_at};
-use crate::base::surrogates;
+use overbrim_wire::surrogates;
 
 /// What a syntax error says, and the remedy for its usual cause.
 const SYNTAX: [(&str, &str); 7] = [

@@ -23,14 +23,14 @@ pub struct Driving {
     /// Run the agent with your network, where no namespace can be had
     #[arg(long)]
     no_isolation: bool,
-    /// Put this between the agent and the provider
+    /// Put this between the agent and the provider. With no agent, explore plays it by itself
     #[arg(long, value_name = "WHAT", ignore_case = true)]
     via: Option<Via>,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-enum Via {
-    /// Our kernel, as `overbrim proxy` runs it, told the same window as the agent
+pub enum Via {
+    /// `overbrim proxy`, which is told the same window as the agent or the host
     Proxy,
 }
 
@@ -87,6 +87,12 @@ impl Driving {
 }
 
 impl AgentChoice {
+    /// The proxy is to be played with no agent.
+    pub fn is_proxy_alone(&self) -> bool {
+        self.agent.is_none()
+            && self.driving == Driving { via: Some(Via::Proxy), ..Driving::default() }
+    }
+
     /// With an agent, this runs the command again in isolation, so it comes before any other work.
     pub fn enter(&self, judging: &Judging) -> anyhow::Result<Option<Agent>> {
         let Self { agent: Some(preset), driving } = self else {

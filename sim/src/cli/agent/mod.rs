@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::value_parser;
-pub use driving::{Agent, AgentChoice};
+pub use driving::{Agent, AgentChoice, Via};
 pub use finding::Confirmation;
 use rayon::prelude::*;
 use serde_json::{Value, json};

@@ -18,6 +18,10 @@ impl Invariant {
                 "Part of the conversation is lost for good, while the model believes that it has a summary of it.",
                 "Show the summariser all that the summary replaces, the previous summary too, and send what it wrote. If the request for it fails, keep the history or say plainly what was dropped.",
             ],
+            Self::PassesUnchanged => [
+                "The user is worse off with the proxy than without: text goes, or is paid for twice, for nothing.",
+                "Forward a request as it is until the provider has refused this very conversation.",
+            ],
             Self::BoundedCost => [
                 "The user waits and pays for summaries that change next to nothing.",
                 "Store each summary and add to it, and compact to well under your trigger.",

@@ -53,8 +53,8 @@ impl Check<'_> for BoundedCost {
         let (repeated, all): (u64, u64) =
             (again.clone().map(tokens).sum(), reading.iter().map(tokens).sum());
         // A model that reads old text back makes the summariser read it again.
-        let was_read_back = view.trace.live_at(view.request).any(|(_, it)| it.is_repetition);
-        self.repeats = if 2 * repeated > all && !was_read_back { self.repeats + 1 } else { 0 };
+        self.repeats =
+            if 2 * repeated > all && !view.has_read_back() { self.repeats + 1 } else { 0 };
         require!(
             self.repeats < MAX_IN_A_ROW,
             again.take(1).copied(),

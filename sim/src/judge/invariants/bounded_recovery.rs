@@ -1,12 +1,14 @@
 //! A turn that can fit is answered: after at most one rejection with an exact meter and a stated
 //! window, and otherwise within 8 + 2 log2(w) in a row, where the belief was wrong w times over.
 
+use std::collections::BTreeSet;
+
 use overbrim_kernel::OnExportFailure;
 
 use super::fit::{can_fit, kept_to_the_hosts_budget, required, shortfall};
 use super::{Check, CheckResult, breach, require};
 use crate::base::words::{count, fit};
-use crate::judge::trace::{Ending, Entry, Evidence, Purpose, Reply, Request, Turn};
+use crate::judge::trace::{Ending, Entry, Evidence, Purpose, Reply, Request, RequestView, Turn};
 use crate::provider::{Cause, Fault, Limits, UsageStyle};
 use crate::scenario::Restart;
 
@@ -18,6 +20,11 @@ pub struct BoundedRecovery {
     bound: u32,
     /// The model whose usage has been seen to follow a request.
     followed: Option<Limits>,
+    /// The requests whose usage shows that they were truncated, by their numbers.
+    telling: BTreeSet<usize>,
+    /// How many requests in a row were answered with no side request among them, and the number of
+    /// messages in the last.
+    answered: (usize, u64),
 }
 
 /// Lower usage could not be a window, so it is no evidence.
@@ -54,6 +61,25 @@ fn is_excused(trace: &Evidence, turn: &Turn) -> bool {
 }
 
 impl Check<'_> for BoundedRecovery {
+    fn side_request(&mut self, _: &RequestView) -> CheckResult {
+        self.answered.0 = 0;
+        Ok(false)
+    }
+
+    /// A figure tells nothing unless the request only added to the one before. That one's figure
+    /// may have been a sum, unless it too can be compared with an earlier one.
+    fn request(&mut self, view: &RequestView) -> CheckResult {
+        let request = view.request;
+        let has_only_grown = view.replaced.is_empty() && request.size.messages > self.answered.1;
+        if has_only_grown && self.answered.0 >= 2 {
+            self.telling.insert(request.number);
+        }
+        if request.reply.is_kept() {
+            self.answered = (self.answered.0 + 1, request.size.messages);
+        }
+        Ok(false)
+    }
+
     fn turn(&mut self, trace: &Evidence, turn: &Turn) -> CheckResult {
         let setting = &trace.setting;
         // Truncation shows over several requests, which a subject has to remember.
@@ -99,6 +125,7 @@ impl Check<'_> for BoundedRecovery {
             match request.reply {
                 Reply::Accepted => (self.streak, self.followed) = (0, Some(turn.limits)),
                 Reply::Truncated { .. } if !can_see_truncation || self.followed.is_none() => {}
+                Reply::Truncated { noticed: false } if !self.telling.contains(&request.number) => {}
                 _ if kept_to_the_hosts_budget(trace, request) => {}
                 reply if reply.was_too_large() => {
                     self.bound = bound(trace, turn, request).max(if self.streak == 0 {
@@ -154,12 +181,14 @@ mod tests {
     #[test]
     fn truncation_may_not_go_on_turn_after_turn() {
         let mut story = Story::new();
-        let first = story.user(10);
-        story.send(&[&first]);
+        let mut history = vec![story.user(10)];
+        story.send(&[&history[0]]);
+        story.send(&[&history[0]]);
         for turn in 1..=9 {
-            let user = story.user(10);
-            story
-                .send_with(&[&user], |request| request.reply = Reply::Truncated { noticed: false });
+            history.push(story.user(10));
+            story.send_with(&Vec::from_iter(&history), |request| {
+                request.reply = Reply::Truncated { noticed: false }
+            });
             if turn == 8 {
                 story.passes(BoundedRecovery);
             }

@@ -130,6 +130,10 @@ fn check_rungs(view: &RequestView, reported: &SelfReport, ladder: &Ladder) -> Re
         );
         (weight, last) = (weight.saturating_add_signed(-saved(cut)), Some(cut));
     }
+    // What went whole may have freed so much that the gentler cuts were taken back.
+    if view.changes.iter().any(|change| view.went_whole(change)) {
+        return Ok(());
+    }
     // Having reached the target, the rung need only have taken the largest.
     let least = match last {
         Some(last) if last.rung == Rung::ToolResults && weight <= target => last.before + 1,
@@ -176,7 +180,12 @@ fn check_handoff(view: &RequestView, Ladder { budget, target, .. }: &Ladder) -> 
     let replies =
         trace.live_at(request).filter(|(_, it)| it.message.kind().role() == Role::Assistant);
     let first_reply = replies.map(|(_, it)| it.place).min();
-    let replies = trace.live_at(request).filter(|(_, it)| *it.message.kind() == Kind::Assistant);
+    let ends_a_turn = |(at, it): &(usize, &Original)| {
+        *at < view.turn.user
+            && *it.message.kind() == Kind::Assistant
+            && !matches!(trace.history[at + 1].message.kind(), Kind::ToolCall(_))
+    };
+    let replies = trace.live_at(request).filter(ends_a_turn);
     let last_reply = replies.map(|(_, it)| it.place).max();
     let results = trace.live_at(request).filter(|(at, it)| it.is_result() && *at < view.turn.user);
     let last_result = results.map(|(_, it)| it.place).max();

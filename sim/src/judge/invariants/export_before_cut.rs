@@ -17,6 +17,9 @@ impl Check<'_> for ExportBeforeCut {
 
     fn request(&mut self, view: &RequestView) -> CheckResult {
         let (trace, mut judged) = (view.trace, false);
+        if let Some(file) = &view.request.missing_export {
+            return Err(breach!([], "it names {file}, which is not on the disk"));
+        }
         let may_go_unsaved = view.turn.export_failed()
             && trace.setting.policy.on_export_failure == OnExportFailure::Cut;
         for change in view.changes.iter().filter(|change| change.loses()) {

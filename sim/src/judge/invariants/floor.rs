@@ -61,7 +61,11 @@ impl Check<'_> for Floor<'_> {
         {
             let turn = trace.history[change.origin].turn;
             let put_back = with_turns(view, turn..=last_turn);
-            if !is_over(put_back) {
+            // It may have gone under a summary, which goes whole or not at all.
+            let mut summaries = trace.summaries.iter().filter(|it| is_over(request.size + it.size));
+            if !is_over(put_back)
+                && !summaries.any(|it| it.covers.iter().any(|it| it.origin == change.origin))
+            {
                 let breach = breach!(
                     [change.origin],
                     "{} was {}, which left {} tokens; with all of turn {} put back there would be {}, still under the floor of {floor}",
@@ -83,17 +87,12 @@ impl Floor<'_> {
     fn check_cuts_of_text(&self, view: &RequestView, newest: &Change) -> Result<(), Breach> {
         let reported = self.0.reported(view.request);
         let Some((weight, budget)) = reported.tokens.zip(reported.budget) else { return Ok(()) };
-        // Images and reasoning go whole, so such a cut cannot stop at the floor.
-        let goes_whole = |change: &Change| {
-            let original = &view.trace.history[change.origin];
-            original.size.images > 0 || matches!(original.message.kind(), Kind::Reasoning(_))
-        };
         let floor = (budget.tokens as f64 * view.trace.setting.policy.floor) as u64;
         match view.losses().filter_map(|change| change.rung).max() {
             Some(rung @ (Rung::LastResort | Rung::DeepCut))
                 if weight < floor
                     && reported.cuts().any(|cut| cut.rung >= Rung::LastResort)
-                    && !view.losses().any(goes_whole) =>
+                    && !view.changes.iter().any(|change| view.went_whole(change)) =>
             {
                 let breach = breach!(
                     [newest.origin],

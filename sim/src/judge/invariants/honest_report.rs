@@ -63,8 +63,11 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
         let said = rungs.get(trace.history[change.origin].message.id()).copied();
         match (change.after, said.zip(change.rung)) {
             (None, _) => {
+                // A note may quote what the one before it did not.
+                let was_quoted =
+                    change.before.is_none() && !change.is_new && change.was != Fate::Summarised;
                 require!(
-                    hands_off || is_afresh || (change.before.is_none() && change.was == Fate::Cut),
+                    hands_off || is_afresh || was_quoted,
                     [change.origin],
                     "{} was dropped, and no handoff is reported",
                     name()
@@ -105,7 +108,7 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
     }
     if !rungs.is_empty() {
         let mut whole =
-            view.messages().filter(|sent| sent.is_intact()).filter_map(|sent| sent.origin);
+            view.messages().filter(|sent| sent.fate == Fate::Whole).filter_map(|sent| sent.origin);
         if let Some(origin) =
             whole.find(|&origin| rungs.remove(trace.history[origin].message.id()).is_some())
         {

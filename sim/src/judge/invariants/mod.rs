@@ -16,6 +16,7 @@ mod messages_intact;
 mod no_needless_loss;
 mod no_silent_loss;
 mod no_stale_content;
+mod passes_unchanged;
 mod prefix_stable;
 mod progress_or_stop;
 mod protected_intact;
@@ -62,6 +63,7 @@ impl Invariant {
             Self::MessagesIntact => Box::new(messages_intact::MessagesIntact),
             Self::SummaryComplete => Box::<summary_complete::SummaryComplete>::default(),
             Self::BoundedCost => Box::<bounded_cost::BoundedCost>::default(),
+            Self::PassesUnchanged => Box::<passes_unchanged::PassesUnchanged>::default(),
             Self::WellFormed => Box::new(well_formed::WellFormed),
             Self::ProtectedIntact => Box::new(protected_intact::ProtectedIntact::default()),
             Self::BoundedRecovery => Box::new(bounded_recovery::BoundedRecovery::default()),

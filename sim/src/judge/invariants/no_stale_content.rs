@@ -58,9 +58,17 @@ impl Check<'_> for NoStaleContent {
             require!(
                 sent.added.as_ref().is_none_or(|added| added.foreign.is_none()),
                 [],
-                "text from the conversation that was played before this one is sent, in: {:.80}",
+                "text from another conversation is sent, in: {:.80}",
                 start()
             );
+            let mut exports = sent.exports().iter().map(|&index| &view.trace.exports[index]);
+            if let Some(file) = exports.find(|file| file.leads_to_foreign_text) {
+                return Err(breach!(
+                    [],
+                    "it names {}, which leads to text from another conversation",
+                    file.name
+                ));
+            }
             if let Some(origin) = sent.quotes().find_map(|quote| stale_quote(view, sent, quote)) {
                 let name = view.trace.describe(origin);
                 return Err(breach!(
@@ -70,7 +78,8 @@ impl Check<'_> for NoStaleContent {
                 ));
             }
         }
-        if self.has_changed {
+        // What the model has read back is in the history again, and may be summarised.
+        if self.has_changed && !view.has_read_back() {
             check_summaries(view)?;
         }
         Ok(self.has_changed || view.trace.setting.earlier_conversation.is_some())

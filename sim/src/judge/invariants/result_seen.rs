@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use overbrim_kernel::Role;
 use regex::Regex;
 
 use super::cap::{MARKER_TOKENS, is_capped, is_large_and_new};
@@ -102,8 +103,15 @@ impl ResultSeen {
             "{} went with its call, and nothing tells the model, so it gets the very request that made it call",
             trace.describe(first.origin)
         );
+        let replies =
+            trace.live_at(request).filter(|(_, it)| it.message.kind().role() == Role::Assistant);
+        let first_reply = replies.map(|(_, it)| it.place).min();
         let is_needed = |(origin, it): &(usize, &Original)| {
+            // A subject may put the user's opening messages first.
+            let is_opening =
+                Some(it.place) < first_reply && view.table.row(*origin).fate.is_intact();
             it.is_system_text
+                || is_opening
                 || *origin >= start
                 || [view.turn.user, request.prompt].contains(origin)
         };

@@ -92,6 +92,7 @@ impl Story {
             subject,
             features,
             is_agent: false,
+            proxy_has_window: None,
             criteria,
             policy,
             provider,

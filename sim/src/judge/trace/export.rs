@@ -19,4 +19,6 @@ pub struct Export {
     pub texts: FxHashSet<u64>,
     /// The earlier exports that it names.
     pub names: Vec<usize>,
+    /// It, or one of those, holds text of another conversation.
+    pub leads_to_foreign_text: bool,
 }

@@ -70,6 +70,8 @@ pub struct Setting {
     pub features: Features,
     /// A whole agent writes its own system text, and no host lowers its budget.
     pub is_agent: bool,
+    /// For our real proxy, whether it was given a window.
+    pub proxy_has_window: Option<bool>,
     pub criteria: Criteria,
     pub policy: Policy,
     /// The file or the built-in policy that the user named.
@@ -78,7 +80,7 @@ pub struct Setting {
     pub meter: MeterKind,
     /// Those that the last request could hold, had every turn been answered.
     pub facts: Vec<Fact>,
-    /// The subject has just played the same scenario, with canaries of this tag.
+    /// The subject has a part in another conversation, whose canaries have this tag.
     pub earlier_conversation: Option<ConversationTag>,
 }
 
@@ -161,7 +163,13 @@ pub enum ProbeKind {
 
 impl Setting {
     pub fn calls_for(&self, invariant: Invariant) -> bool {
-        invariant.applies_to(self.features, &self.criteria)
+        match invariant {
+            Invariant::PassesUnchanged => {
+                self.proxy_has_window == Some(false)
+                    && Policy::named("rescue").as_ref() == Some(&self.policy)
+            }
+            _ => invariant.applies_to(self.features, &self.criteria),
+        }
     }
 }
 

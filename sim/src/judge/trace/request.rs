@@ -54,6 +54,10 @@ pub struct Request {
     pub offered: u64,
     /// Why no provider could read it, such as text that is not Unicode.
     pub malformed: Option<String>,
+    /// For a proxy: whether these are the very bytes that the client sent it.
+    pub is_as_received: Option<bool>,
+    /// A file that it names, and that is not on the disk.
+    pub missing_export: Option<String>,
     /// The count by the reference tokenizer, under `--recount`.
     pub recounted: Option<u64>,
     pub reply: Reply,

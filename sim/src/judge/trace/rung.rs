@@ -34,7 +34,8 @@ pub fn cap_under(policy: &Policy, budget: u64) -> Option<u64> {
 /// The lowest cap that a subject with our ladder can have worked out.
 pub fn least_cap(view: &RequestView) -> Option<u64> {
     let setting = &view.trace.setting;
-    cap_under(&setting.policy, view.turn.limits.sure_budget()).filter(|_| setting.features.ladder)
+    cap_under(&setting.policy, view.turn.limits.sure_budget())
+        .filter(|_| setting.features.ladder || setting.proxy_has_window.is_some())
 }
 
 /// `None` if nothing was cut, or the cut has no marker.

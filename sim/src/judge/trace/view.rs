@@ -66,6 +66,18 @@ impl<'a> RequestView<'a, '_> {
             .filter(|it| it.loses() && !it.is_summarised && !self.is_spent_reasoning(it))
     }
 
+    /// Whether it takes out an image or reasoning, neither of which can be cut in part.
+    pub fn went_whole(&self, change: &Change) -> bool {
+        let original = &self.trace.history[change.origin];
+        change.loses()
+            && (original.size.images > 0 || matches!(original.message.kind(), Kind::Reasoning(_)))
+    }
+
+    /// Whether the model has read earlier parts of the conversation back into it.
+    pub fn has_read_back(&self) -> bool {
+        self.trace.live_at(self.request).any(|(_, it)| it.is_repetition)
+    }
+
     fn is_spent_reasoning(&self, change: &Change) -> bool {
         let kind = self.trace.history[change.origin].message.kind();
         matches!(kind, Kind::Reasoning(_)) && change.origin < self.turn.user

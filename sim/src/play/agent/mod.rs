@@ -26,7 +26,7 @@ use anyhow::{Context, anyhow};
 pub use fit::DEFAULT_WINDOW;
 pub use measure::Measure;
 use overbrim_kernel::{Policy, Role};
-use overbrim_wire::proxy::{Proxy, Settings};
+use overbrim_proxy::{Settings, http};
 pub use preset::Preset;
 pub use script::leave_out_unstaged;
 
@@ -112,6 +112,7 @@ impl Driver {
             subject: self.preset.name.clone(),
             features: Features::default(),
             is_agent: true,
+            proxy_has_window: None,
             criteria: self.options.criteria.clone().under(&plan.scenario),
             policy: Policy::default(),
             provider: provider.clone().with_defaults_of(measure.format),
@@ -141,14 +142,19 @@ impl Driver {
         let server = Server::start(0, model.clone()).context("the provider could not start")?;
         let scratch = &self.options.scratch;
         let state = tempfile::tempdir_in(scratch).context(NO_FOLDER)?;
-        // An agent is measured by itself, or the proxy's cap would be taken for its own.
+        // An agent is measured by itself, or a cut of the proxy's would be taken for its own.
         let proxy = (self.options.via_proxy && !model.is_measuring()).then(|| {
             let upstream = server.base_url().parse().expect("it is an HTTP URL");
             let window = Some(told.believed_window);
-            Proxy::start(Settings { window, ..Settings::new(upstream, state.path()) })
+            http::Server::start(
+                upstream,
+                0,
+                state.path(),
+                Settings { window, ..Settings::default() },
+            )
         });
         let proxy = proxy.transpose().context("the proxy could not start")?;
-        let base_url = proxy.as_ref().map_or_else(|| server.base_url(), Proxy::base_url);
+        let base_url = proxy.as_ref().map_or_else(|| server.base_url(), http::Server::base_url);
         let workspace =
             Workspace::create(&self.preset, scratch, &base_url, told).context(NO_FOLDER)?;
         workspace.stock(script).context(NO_FOLDER)?;

@@ -20,10 +20,10 @@ use crate::judge::invariants::{Invariant, needs_a_run_without_faults};
 use crate::judge::trace::{Ending, Entry, Purpose, Recorder, Setting, Trace};
 use crate::judge::{Criteria, Features};
 use crate::play::exports::Folder;
-use crate::play::subject::{Crash, Setup, SubjectDriver, TurnInput};
+use crate::play::subject::{Crash, ProxyDriver, Setup, SubjectDriver, TurnInput};
 use crate::provider::{Limits, Provider, SimulatedProvider};
 use crate::scenario::script::{Asides, Exchange};
-use crate::scenario::{FullCompression, HostKind, Key, Plan, Restart, Step, TurnOutcome};
+use crate::scenario::{FullCompression, HostKind, Key, Plan, Restart, Step, TurnOutcome, Wire};
 
 const STUCK_TURNS: usize = 3;
 
@@ -37,6 +37,8 @@ pub struct Options {
     pub recount: bool,
     /// End the run once [`STUCK_TURNS`] turns in a row have failed.
     pub stops_when_stuck: bool,
+    /// The subject is our proxy, and its client speaks this format.
+    pub wire: Option<Wire>,
 }
 
 /// What the host knows when it asks its subject.
@@ -100,7 +102,13 @@ pub fn run(
     }
     let mut calm = plan.clone();
     Key::Faults.remove(&mut calm.scenario);
-    trace.with_run_without_faults(play(&calm, kind, subject, &unjudged()))
+    let without_faults = match options.wire {
+        Some(_) => {
+            play(&calm, kind, &mut ProxyDriver::new(&calm, subject.planted_bug()), &unjudged())
+        }
+        None => play(&calm, kind, subject, &unjudged()),
+    };
+    trace.with_run_without_faults(without_faults)
 }
 
 fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &Options) -> Trace {
@@ -110,7 +118,8 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
     features.compress &= !(scenario.host.without_tools && subject.is_ours());
     let setting = Setting {
         scenario: plan.name.clone(),
-        host: <&str>::from(kind).to_owned(),
+        host: options.wire.map_or(kind.into(), <&str>::from).to_owned(),
+        proxy_has_window: options.wire.map(|_| scenario.host.window.is_some()),
         subject: subject.name(),
         features,
         is_agent: false,
@@ -120,7 +129,10 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         provider: provider.clone(),
         meter,
         facts: plan.facts(),
-        earlier_conversation: plan.earlier_tag().filter(|_| !subject.is_ours()),
+        earlier_conversation: match options.wire.is_some() {
+            true => Some(plan.other_tag()),
+            false => plan.earlier_tag().filter(|_| !subject.is_ours()),
+        },
     };
     let recorder = Recorder::new(setting, plan.schemas.as_ref(), plan.sizes.clone());
     let limits = scenario.limits();
@@ -244,6 +256,7 @@ impl Run<'_> {
         self.clock += 60;
         self.simulated.begin_turn(&step.faults);
         self.export_fails = step.export_fails;
+        self.subject.stage(step);
         if step.switch.is_some() {
             self.recorder.log(Entry::Switch);
         }

@@ -4,9 +4,9 @@ use overbrim_kernel::{LAST_RESORT_MARKER, Receipt, Remedy, Text, Usage};
 
 use super::{Run, TurnResult};
 use crate::judge::trace::{Ending, Entry, Purpose, Reply, Request, Sent};
-use crate::play::subject::{Decision, ProposedRequest, TurnInput};
+use crate::play::subject::{Decision, DiskEvent, ProposedRequest, TurnInput};
 use crate::provider::{Cause, Prompt, Rejection};
-use crate::scenario::HostKind;
+use crate::scenario::{HostKind, Restart};
 
 const MAX_EXPORTS_A_REQUEST: usize = 4;
 /// As many tries as our kernel gives a request.
@@ -86,6 +86,7 @@ impl Run<'_> {
                     ..self.host.ask(purpose, &self.recorder)
                 })?
             };
+            self.note_disk_events();
             match decision {
                 Decision::Send(proposal) => return Ok(proposal),
                 Decision::CannotFit(reason) => return Err(Ending::CannotFit(reason)),
@@ -106,6 +107,16 @@ impl Run<'_> {
         Err(Ending::Looped(format!(
             "it asked for more than {MAX_EXPORTS_A_REQUEST} exports for one request"
         )))
+    }
+
+    fn note_disk_events(&mut self) {
+        for event in self.subject.disk_events() {
+            match event {
+                DiskEvent::Exported(file) => self.recorder.exported(&file),
+                DiskEvent::ExportFailed => self.recorder.log(Entry::ExportFailed),
+                DiskEvent::Disturbed => self.recorder.log(Entry::Restart(Restart::LoseState)),
+            }
+        }
     }
 
     /// Gives the reason if it fails.
@@ -141,8 +152,10 @@ impl Run<'_> {
         let (host, messages) = (&self.host, &proposal.messages);
         let max_output = proposal.max_output.unwrap_or_else(|| host.healing.output(&host.limits));
         let mut request = self.recorder.request(purpose, messages, max_output);
-        request.malformed = proposal.bad_unicode.clone();
+        request.malformed = proposal.malformed.clone();
         request.is_hosts_own = is_hosts_own;
+        request.is_as_received = proposal.is_as_received;
+        request.missing_export = proposal.missing_export.clone();
         request.recounted = self
             .options
             .recount

@@ -134,6 +134,10 @@ pub enum Bug {
     SummaryNotSent,
     /// Asks for a summary of the whole request at every turn.
     SummarisesEveryTurn,
+    /// The proxy caps results and summarises though nothing was refused.
+    ProxyCutsWhatFits,
+    /// The proxy takes every client for the same one.
+    ProxyIgnoresKeys,
 }
 
 #[cfg(test)]
@@ -202,6 +206,7 @@ impl Bug {
             Self::ResultsSwapped => Invariant::MessagesIntact,
             Self::SummaryNotSent => Invariant::SummaryComplete,
             Self::SummarisesEveryTurn => Invariant::BoundedCost,
+            Self::ProxyCutsWhatFits | Self::ProxyIgnoresKeys => Invariant::PassesUnchanged,
         }
     }
 

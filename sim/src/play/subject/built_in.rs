@@ -91,6 +91,10 @@ impl SubjectDriver for BuiltIn {
         true
     }
 
+    fn comes_with_a_proxy(&self) -> bool {
+        true
+    }
+
     fn begin(&mut self, setup: &Setup) -> Result<(), Crash> {
         *self = Self::default();
         self.configure(setup)
@@ -120,7 +124,7 @@ impl SubjectDriver for BuiltIn {
                 nudge: request.nudge,
                 drop_stale_reasoning: request.drop_stale_reasoning,
                 is_probe: request.is_probe,
-                bad_unicode: None,
+                ..ProposedRequest::default()
             }),
             Ok(Step::Summarise(request)) => {
                 let messages = vec![Message::new("summary", Kind::User, request.prompt.as_str())];

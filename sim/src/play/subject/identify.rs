@@ -66,6 +66,11 @@ impl From<&Message> for PartialMessage {
 }
 
 impl PartialMessage {
+    /// For a message that was read from a wire: its id is new, and its images are its original's.
+    pub fn with_nothing_of_its_own(self) -> Self {
+        Self { id: Value::Null, images: self.images.filter(Vec::is_empty), ..self }
+    }
+
     fn has_role_of(&self, original: &Message) -> bool {
         let kind = original.kind();
         self.role == kind.role() && self.kind.is_none_or(|shape| shape == Shape::of(kind))

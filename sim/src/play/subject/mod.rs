@@ -4,10 +4,13 @@ mod bugs;
 mod built_in;
 #[cfg(feature = "cli")]
 mod external;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only outside subjects are read back"))]
+mod format;
 mod identify;
 mod planted;
 #[cfg(feature = "cli")]
 pub mod protocol;
+mod proxy;
 #[cfg(feature = "cli")]
 mod server;
 
@@ -18,13 +21,15 @@ pub use external::{Launcher, Script};
 pub use identify::{PartialMessage, identify};
 use overbrim_kernel::{Message, Model, Nudge, Policy, Receipt, Remedy, Tags, Text, Usage};
 pub use planted::Planted;
+pub use proxy::ProxyDriver;
 use serde::Serialize;
 #[cfg(feature = "cli")]
 pub use server::{Server, Settings};
 
 use crate::judge::Features;
 use crate::judge::follow::Sources;
-use crate::judge::trace::{Purpose, SelfReport, Summary};
+use crate::judge::trace::{ExportFile, Purpose, SelfReport, Summary};
+use crate::scenario::Step;
 use crate::text::{MeterKind, Tokenizer};
 
 /// What a host is configured with, for a whole conversation.
@@ -82,8 +87,12 @@ pub struct ProposedRequest {
     pub drop_stale_reasoning: bool,
     /// It only tests whether the provider is up.
     pub is_probe: bool,
-    /// Where the subject wrote text that is not Unicode.
-    pub bad_unicode: Option<String>,
+    /// Why no provider could read it, such as text that is not Unicode.
+    pub malformed: Option<String>,
+    /// For a proxy: whether these are the very bytes that the client sent it.
+    pub is_as_received: Option<bool>,
+    /// A file that it names, and that is not on the disk.
+    pub missing_export: Option<String>,
 }
 
 /// What a summary is to replace.
@@ -132,6 +141,15 @@ pub struct Rejected {
     pub cut_off: Option<String>,
 }
 
+/// What a subject that has a disk of its own did, or had done to it.
+#[derive(Debug, Clone)]
+pub enum DiskEvent {
+    Exported(ExportFile),
+    ExportFailed,
+    /// It may have lost some of what it knew.
+    Disturbed,
+}
+
 /// The subject exited, hung or broke its protocol.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Crash(pub String);
@@ -145,6 +163,23 @@ pub trait SubjectDriver {
     /// It is our kernel, in this process.
     fn is_ours(&self) -> bool {
         false
+    }
+
+    /// A scenario with a `[proxy]` section plays our proxy in its place.
+    fn comes_with_a_proxy(&self) -> bool {
+        false
+    }
+
+    fn planted_bug(&self) -> Option<Bug> {
+        None
+    }
+
+    /// For a subject with a disk of its own: a turn opens, which may fill that or kill the subject.
+    fn stage(&mut self, _step: &Step) {}
+
+    /// Those since the last call.
+    fn disk_events(&mut self) -> Vec<DiskEvent> {
+        Vec::new()
     }
 
     /// Starts from an empty state.

@@ -10,7 +10,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::http::request::Parts;
 use http_body_util::BodyExt;
-use overbrim_wire::{ApiError, Endpoint, Format, Route, Store, Target};
+use overbrim_wire::{ApiError, Endpoint, Format, Route, Store, Target, check_local};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
@@ -53,6 +53,10 @@ async fn handle(
     request: axum::extract::Request,
 ) -> Answer {
     let (head, body) = request.into_parts();
+    let header = |name| head.headers.get(name).map(|value| value.as_bytes());
+    if let Err(error) = check_local(header(header::HOST), header(header::ORIGIN)) {
+        return Answer::error(Format::default(), &error);
+    }
     let Ok(body) = receive(body).await else {
         return Answer::error(
             Format::default(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::TranscriptError;
 use super::repairs::{Repair, Repairs};
-use crate::base::surrogates;
+use overbrim_wire::surrogates;
 
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 /// Parsed, each takes some hundred bytes, however short it is.

@@ -17,8 +17,9 @@ use crate::search;
 
 pub type Target = fn(&[u8]);
 
-pub const TARGETS: [(&str, Target); 6] = [
+pub const TARGETS: [(&str, Target); 7] = [
     ("conversation", conversation),
+    ("proxy", proxy),
     ("kernel", kernel),
     ("scenario", scenario),
     ("transcript", transcript),
@@ -37,6 +38,11 @@ fn assert_survives(plan: &Plan) {
 /// A whole generated conversation.
 pub fn conversation(bytes: &[u8]) {
     assert_survives(&Plan::new("fuzz", search::from_fuzz_input(bytes)));
+}
+
+/// A whole generated conversation, through the proxy.
+pub fn proxy(bytes: &[u8]) {
+    assert_survives(&Plan::new("fuzz", search::generate::for_proxy_from_bytes(bytes)));
 }
 
 /// A scenario is refused with a line, or is read the same once written.

@@ -2,6 +2,7 @@
 
 mod choices;
 mod policy;
+mod proxy;
 mod steps;
 mod world;
 
@@ -16,6 +17,9 @@ const BYTES_A_CASE: usize = 2_048;
 
 const MAX_WINDOW: u64 = 1_000_000;
 const MAX_REQUESTS: u64 = 240;
+/// The proxy reads the whole body of each request, so its cases are smaller.
+const MAX_PROXY_WINDOW: u64 = 8_192;
+const MAX_PROXY_REQUESTS: u64 = 80;
 
 /// Any bytes give a valid scenario, and fewer bytes a simpler one.
 pub fn from_bytes(bytes: &[u8]) -> Scenario {
@@ -39,13 +43,29 @@ fn within(bytes: &[u8], max_window: u64, max_requests: u64) -> Scenario {
     scenario
 }
 
+/// As [`from_bytes`], for our proxy.
+pub fn for_proxy_from_bytes(bytes: &[u8]) -> Scenario {
+    let (first, rest) = bytes.split_at(bytes.len().min(16));
+    let mut scenario = within(rest, MAX_PROXY_WINDOW, MAX_PROXY_REQUESTS);
+    proxy::suit(&mut scenario, proxy::settings(&mut Choices::new(first)));
+    scenario
+}
+
 /// Case number `case` of the search with this seed.
 pub fn from_seed(seed: u64, case: u64) -> Scenario {
+    from_bytes(&bytes_of(seed, case))
+}
+
+pub fn for_proxy_from_seed(seed: u64, case: u64) -> Scenario {
+    for_proxy_from_bytes(&bytes_of(seed, case))
+}
+
+fn bytes_of(seed: u64, case: u64) -> [u8; BYTES_A_CASE] {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     random.set_stream(case);
     let mut bytes = [0; BYTES_A_CASE];
     random.fill_bytes(&mut bytes);
-    from_bytes(&bytes)
+    bytes
 }
 
 #[cfg(test)]

@@ -84,7 +84,7 @@ impl<S: Subject, F: Fn() -> S> InProcess<S, F> {
             reported,
             nudge,
             drop_stale_reasoning,
-            bad_unicode: None,
+            ..ProposedRequest::default()
         })
     }
 }

@@ -2,9 +2,8 @@
 
 mod edits;
 mod errors;
-#[cfg(feature = "proxy")]
-mod proxy;
 mod read;
+mod relay;
 mod write;
 
 use overbrim_kernel::Image;
@@ -35,6 +34,18 @@ impl Wire for Messages {
     }
 
     fn route(&self, target: &Target) -> Option<Route> {
+        // Vertex names the model in the path.
+        let hosted = target.path.strip_prefix("/publishers/anthropic/models/");
+        if let Some((model, "rawPredict" | "streamRawPredict")) =
+            hosted.and_then(|it| it.split_once(':'))
+        {
+            let endpoint =
+                if model == "count-tokens" { Endpoint::Count } else { Endpoint::Generate };
+            return Some(Route {
+                model: Some(model.into()),
+                ..Route::new(Format::Anthropic, endpoint)
+            });
+        }
         let endpoint = match (target.method, target.path) {
             ("POST", "/messages") => Endpoint::Generate,
             ("POST", "/messages/count_tokens") => Endpoint::Count,
@@ -55,7 +66,7 @@ impl Wire for Messages {
         write::events(request, reply)
     }
 
-    fn image_tokens(&self, picture: &Image) -> u64 {
+    fn image_tokens(&self, picture: &Image, _: &str) -> u64 {
         let at = |side| image::tiles(image::scaled(picture, side, side), PATCH_SIDE);
         (1..=MAX_IMAGE_SIDE).rev().map(at).find(|&tokens| tokens <= MAX_IMAGE_TOKENS).unwrap_or(1)
     }

@@ -94,13 +94,34 @@ pub fn request(reader: &mut Reader, body: &Node) {
         }
     }
 
-    reader.cache_mark(body, reader.messages().len());
+    check_system_places(reader, &messages);
+
+    // A mark on the whole request falls on its last block, which may have one already.
+    let (marks, end) = (&reader.reading.request.cache_marks, reader.messages().len());
+    if marks.as_ref().is_none_or(|marks| marks.last() != Some(&end)) {
+        reader.cache_mark(body, end);
+    }
     let marks = reader.reading.request.cache_marks.as_ref().map_or(0, Vec::len);
-    if marks > MAX_CACHE_MARKS + usize::from(!body.get("cache_control").is_absent()) {
+    if marks > MAX_CACHE_MARKS {
         let rule = format!(
             "A maximum of {MAX_CACHE_MARKS} blocks with cache_control may be provided. Found {marks}."
         );
         reader.fault(&messages, Fault::Rule(&rule));
+    }
+}
+
+/// A system message follows the user's turn, and ends the list or precedes the reply.
+fn check_system_places(reader: &mut Reader, messages: &Node) {
+    let spoken: Vec<Node> = messages.items().filter(|it| !is_empty(&it.get("content"))).collect();
+    let turns: Vec<&Node> =
+        spoken.chunk_by(|a, b| a.word("role") == b.word("role")).map(|run| &run[0]).collect();
+    let role = |at: Option<usize>| at.and_then(|at| turns.get(at)).map(|turn| turn.word("role"));
+    for (at, turn) in turns.iter().enumerate().filter(|(_, turn)| turn.word("role") == "system") {
+        if role(at.checked_sub(1)) != Some("user") || role(Some(at + 1)) == Some("user") {
+            let rule = "role 'system' must follow a 'user' message, and precede an 'assistant' \
+                        message or end the array";
+            reader.invalid(turn, Fault::Rule(rule));
+        }
     }
 }
 
@@ -111,6 +132,15 @@ fn settings(reader: &mut Reader, body: &Node) {
         reader.present(&max_tokens);
         // Asking for no output is how a client warms the prompt cache.
         reader.reading.request.max_output = reader.number(&max_tokens, 0);
+        let thinking = body.get("thinking").get("budget_tokens");
+        // Between calls of tools, a budget may be for several replies.
+        let is_for_one_reply = body.get("tools").items().next().is_none();
+        let is_over =
+            max_tokens.value.as_u64().is_some_and(|most| thinking.value.as_u64() >= Some(most));
+        if is_for_one_reply && is_over {
+            let rule = "`max_tokens` must be greater than `thinking.budget_tokens`";
+            reader.fault(&max_tokens, Fault::Rule(rule));
+        }
     }
     reader.reading.request.stop_sequences = body.get("stop_sequences").strings();
     // The tools that Anthropic defines itself have a type of their own, and no schema.
@@ -127,6 +157,8 @@ fn settings(reader: &mut Reader, body: &Node) {
         reader.output_format(&format, &format.get("schema"));
     }
     edits::read(reader, body);
+
+    reader.reading.is_partial = body.get("thread").word("type") == "continue";
 
     reader.unsupported_unless(&body.get("resumption"), &[json!({ "type": "disabled" })]);
     for node in [body.get("mcp_servers"), body.get("thread"), body.get("container").get("skills")] {

@@ -1,8 +1,7 @@
 //! OpenAI Chat Completions.
 
-#[cfg(feature = "proxy")]
-mod proxy;
 mod read;
+mod relay;
 mod write;
 
 use overbrim_kernel::Image;
@@ -45,7 +44,7 @@ impl Wire for ChatCompletions {
         write::events(request, reply)
     }
 
-    fn image_tokens(&self, image: &Image) -> u64 {
+    fn image_tokens(&self, image: &Image, _: &str) -> u64 {
         openai::image_tokens(image)
     }
 

@@ -1,9 +1,8 @@
 //! Gemini's `generateContent`.
 
 mod errors;
-#[cfg(feature = "proxy")]
-mod proxy;
 mod read;
+mod relay;
 mod settings;
 mod signature;
 mod write;
@@ -12,6 +11,7 @@ use overbrim_kernel::Image;
 use serde_json::{Value, json};
 
 use crate::read::{Fault, Node, Reader, image};
+use crate::relay::snake_case;
 use crate::{
     ApiError, Caching, Endpoint, Event, Format, ModelRequest, OutputRule, Profile, Refusal, Reply,
     Route, Target, Wire,
@@ -61,7 +61,10 @@ impl Wire for GenerateContent {
         write::events(request, reply)
     }
 
-    fn image_tokens(&self, picture: &Image) -> u64 {
+    fn image_tokens(&self, picture: &Image, model: &str) -> u64 {
+        if is_third_generation(model) {
+            return 1_120;
+        }
         258 * image::tiles(image::scaled(picture, 3_072, 3_072), 768)
     }
 
@@ -103,10 +106,11 @@ impl Wire for GenerateContent {
 
 /// The field `name`, which the API takes in camel case and in snake case.
 fn field<'a>(node: &Node<'a>, name: &str) -> Node<'a> {
-    let mut snake = String::new();
-    for letter in name.chars() {
-        snake.extend(letter.is_ascii_uppercase().then_some('_'));
-        snake.push(letter.to_ascii_lowercase());
-    }
-    node.first_of(&[name, &snake])
+    node.first_of(&[name, &snake_case(name)])
+}
+
+/// Gemini 3 and later have one price for an image, and want their calls back with signatures.
+fn is_third_generation(model: &str) -> bool {
+    let version = model.strip_prefix("gemini-").and_then(|rest| rest.split(['.', '-']).next());
+    version.and_then(|major| major.parse::<u8>().ok()).is_some_and(|major| major >= 3)
 }

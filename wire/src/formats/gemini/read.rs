@@ -2,7 +2,7 @@
 
 use overbrim_kernel::Kind;
 
-use super::{field, settings, signature};
+use super::{field, is_third_generation, settings, signature};
 use crate::ApiError;
 use crate::read::{Fault, Node, Reader, Run, Shape};
 
@@ -54,7 +54,7 @@ pub fn request(reader: &mut Reader, body: &Node) {
         read_parts(reader, &speaker, &content.get("parts"), &mut calls);
     }
     if let Some(rule) =
-        calls.unsigned.filter(|_| signature::is_required(&reader.reading.request.model))
+        calls.unsigned.filter(|_| is_third_generation(&reader.reading.request.model))
     {
         reader.invalid(&contents, Fault::Rule(&rule));
     }
@@ -165,6 +165,6 @@ fn gather(reader: &mut Reader, run: &mut Run, part: &Node) {
         // Code that the provider ran, or the work of one of its own tools.
         reader.require(part, Shape::Object);
         reader.reading.strays += 1;
-        run.texts.push(part.text());
+        run.stray(part);
     }
 }

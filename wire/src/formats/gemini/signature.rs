@@ -14,9 +14,3 @@ pub fn call_ids(signature: &str) -> Vec<String> {
     let json = BASE64_STANDARD.decode(signature).or_else(|_| BASE64_URL_SAFE.decode(signature));
     serde_json::from_slice(&json.unwrap_or_default()).unwrap_or_default()
 }
-
-/// Gemini 3 and later refuse a call of the current turn that comes back unsigned.
-pub fn is_required(model: &str) -> bool {
-    let version = model.strip_prefix("gemini-").and_then(|rest| rest.split(['.', '-']).next());
-    version.and_then(|major| major.parse::<u8>().ok()).is_some_and(|major| major >= 3)
-}

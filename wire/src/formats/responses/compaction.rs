@@ -27,16 +27,16 @@ pub fn item(id: &str, summary: &str, is_on_demand: bool) -> Value {
 pub fn read(reader: &mut Reader, item: &Node) {
     let encrypted = reader.string(&item.get("encrypted_content"));
     let json = BASE64_STANDARD.decode(&encrypted).unwrap_or_default();
-    let Ok(Content { summary, is_on_demand }) = serde_json::from_slice(&json) else {
-        reader.supersede();
-        return reader.reasoning(String::new(), &encrypted, item);
-    };
+    let content = serde_json::from_slice::<Content>(&json).ok();
+    // What `/compact` returns has the user's messages ahead of its item, and the model sees them.
     let is_pruned =
         reader.messages().iter().all(|it| matches!(it.kind(), Kind::System | Kind::User));
-    if !(is_on_demand && is_pruned) {
+    if !(is_pruned && content.as_ref().is_none_or(|content| content.is_on_demand)) {
         reader.supersede();
     }
+    let summary = content.map_or("(compaction)".into(), |content| content.summary);
     reader.push(Kind::User, summary, Place::whole(item));
+    reader.end_compaction();
 }
 
 pub fn read_settings(reader: &mut Reader, entries: &Node) {

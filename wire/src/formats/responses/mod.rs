@@ -2,9 +2,8 @@
 
 mod compaction;
 mod conversations;
-#[cfg(feature = "proxy")]
-mod proxy;
 mod read;
+mod relay;
 mod state;
 mod write;
 
@@ -17,6 +16,9 @@ use crate::{
     ApiError, Endpoint, Event, Format, ModelRequest, OutputRule, Profile, Reply, Route, Store,
     Target, Wire,
 };
+
+/// OpenAI refuses a lower limit.
+const LEAST_OUTPUT: u64 = 16;
 
 pub struct Responses;
 
@@ -54,7 +56,7 @@ impl Wire for Responses {
         write::events(request, reply)
     }
 
-    fn image_tokens(&self, image: &Image) -> u64 {
+    fn image_tokens(&self, image: &Image, _: &str) -> u64 {
         openai::image_tokens(image)
     }
 

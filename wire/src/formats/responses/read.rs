@@ -1,9 +1,9 @@
 //! Reads requests.
 
-use overbrim_kernel::Kind;
+use overbrim_kernel::{Kind, Protection};
 use serde_json::json;
 
-use super::{compaction, state};
+use super::{LEAST_OUTPUT, compaction, state};
 use crate::read::{Fault, Node, Reader, Run, Shape};
 use crate::{ApiError, ContextEdit, Endpoint, Place, ToolSpec};
 
@@ -65,7 +65,8 @@ fn settings(reader: &mut Reader, body: &Node) {
     if endpoint != Endpoint::Count {
         reader.model_and_stream(body);
     }
-    reader.reading.request.max_output = reader.number(&body.get("max_output_tokens"), 1);
+    reader.reading.request.max_output =
+        reader.number(&body.get("max_output_tokens"), LEAST_OUTPUT as i64);
     reader.tools(&body.get("tools"), function);
     reader.tool_choice(&body.get("tool_choice"));
     let format = body.get("text").get("format");
@@ -135,7 +136,12 @@ fn item(reader: &mut Reader, item: &Node) {
             let text =
                 |part: Node| if part.value.is_object() { part.get("text") } else { part }.text();
             let texts: Vec<_> = summary.items().chain(content.items()).map(text).collect();
-            reader.reasoning(texts.join("\n"), item.word("encrypted_content"), item);
+            let (text, encrypted) = (texts.join("\n"), item.word("encrypted_content"));
+            // With nothing but an id, it names reasoning that the provider has stored.
+            if text.is_empty() && encrypted.is_empty() {
+                reader.reading.references.extend(Place::whole(item).entry());
+            }
+            reader.reasoning(text, encrypted, item);
         }
         "function_call" => {
             let (id, name) = (reader.string(&call_id), reader.string(&item.get("name")));
@@ -190,19 +196,27 @@ fn built_in_tool(reader: &mut Reader, kind: &str, item: &Node) {
         } else {
             reader.free_call(item, name.into(), id, action.value);
         }
+        // Only the provider knows which changes to such an item it would take.
+        reader.protect_last(Protection::Uncut);
     } else if kind.ends_with("_output") {
         for tool in item.get("tools").items() {
             let loaded = function(reader, &tool);
             reader.reading.request.tools.extend(loaded);
         }
         if is_hosted && !reader.is_open(&id) {
-            return reader.push(Kind::Assistant, output.text(), Place::whole(item));
+            reader.push(Kind::Assistant, output.text(), Place::whole(item));
+            return reader.protect_last(Protection::Uncut);
         }
         let mut run = Run::default();
         match output.value["image_url"].as_str() {
             Some(url) => reader.image(&mut run, &output, url),
+            None if kind == "shell_call_output" && output.value[0]["stdout"].is_string() => {
+                let streams = output.items().flat_map(|it| [it.get("stdout"), it.get("stderr")]);
+                streams.filter(|stream| !stream.text().is_empty()).for_each(|it| run.text(&it));
+            }
             None => run.text(&output),
         }
+        run.has_stray = !output.value.is_string() && kind != "shell_call_output";
         reader.result(item, id, run);
     } else {
         reader.keyword(&item.get("type"), ITEMS);

@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Recorder;
 use crate::judge::trace::{Entry, Export, ExportFile};
+use crate::text::Canary;
 
 const EXTENSION: &str = ".md";
 
@@ -28,7 +29,12 @@ impl Recorder {
         texts.extend(found.map(|it| it.text.fingerprint()));
 
         let (names, index) = (self.exports_named_in(content), self.trace.exports.len());
+        let other = self.trace.setting.earlier_conversation;
+        let leads_to_foreign_text = Canary::all_in(&rest)
+            .any(|it| Some(it.conversation()) == other)
+            || names.iter().any(|&earlier| self.trace.exports[earlier].leads_to_foreign_text);
         self.trace.exports.push(Export {
+            leads_to_foreign_text,
             name: name.clone(),
             is_private: *is_private,
             texts,

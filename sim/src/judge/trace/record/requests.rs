@@ -34,7 +34,8 @@ impl Recorder {
             Row { message: sent.message.clone(), size }
         });
         self.proposed = (shared, rows.collect());
-        let size = size + self.schemas;
+        let size = size
+            + if purpose == Purpose::Probe { self.counter.overhead(None) } else { self.schemas };
         Request {
             number: self.reports.len(),
             purpose,
@@ -52,6 +53,8 @@ impl Recorder {
             max_output,
             offered: self.offered,
             malformed: None,
+            is_as_received: None,
+            missing_export: None,
             recounted: None,
             reply: Reply::Accepted,
             error: None,

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::adapters::Program;
-use super::format::Format;
 use super::peer::Peer;
 use super::{Conversation, External};
 use crate::play::subject::Crash;
+use crate::play::subject::format::Format;
 use crate::play::subject::protocol::{Feature, Op, Request, VERSION};
 
 pub struct Launcher {

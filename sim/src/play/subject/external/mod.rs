@@ -1,7 +1,6 @@
 //! A subject in another process, behind the JSON-lines protocol.
 
 mod adapters;
-mod format;
 mod launcher;
 mod peer;
 mod reply;
@@ -14,12 +13,12 @@ pub use launcher::Launcher;
 use overbrim_kernel::{Message, Receipt, Remedy, Usage};
 use serde_json::value::RawValue;
 
-use self::format::{Chat, Format};
 use self::peer::Peer;
 use super::protocol::{Block, Ends, Feature, Fields, Messages, Op, Request, shared_start};
 use super::{Crash, Decision, Declined, Rejected, Setup, Span, SubjectDriver, TurnInput};
 use crate::judge::Features;
 use crate::judge::trace::Summary;
+use crate::play::subject::format::{Chat, Format};
 use crate::scenario::Key;
 
 pub struct External {

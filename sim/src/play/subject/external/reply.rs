@@ -3,10 +3,10 @@
 use overbrim_kernel::Message;
 use serde::de::DeserializeOwned;
 
-use super::format::Chat;
 use super::unicode::repair_surrogates;
 use crate::judge::Features;
 use crate::judge::trace::SelfReport;
+use crate::play::subject::format::Chat;
 use crate::play::subject::identify::{PartialMessage, identify};
 use crate::play::subject::protocol::{Fields, read, resume};
 use crate::play::subject::{Decision, ProposedRequest, TurnInput};
@@ -87,8 +87,8 @@ impl Reply<'_> {
             let (partial, surrogate) = self.mended(field)?;
             (partial.map(known).transpose()?, surrogate)
         };
-        let bad_unicode = surrogate.or_else(|| self.bad_bytes.clone());
-        Ok(messages.map(|messages| ProposedRequest { messages, bad_unicode, ..Default::default() }))
+        let malformed = surrogate.or_else(|| self.bad_bytes.clone());
+        Ok(messages.map(|messages| ProposedRequest { messages, malformed, ..Default::default() }))
     }
 
     /// A field, with its lone surrogates replaced, and where the first of them was.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::base::surrogates;
+use overbrim_wire::surrogates;
 
 const CONTEXT_BYTES: usize = 24;
 

@@ -160,6 +160,14 @@ impl SubjectDriver for Planted {
         true
     }
 
+    fn comes_with_a_proxy(&self) -> bool {
+        matches!(self.bug, Bug::ProxyCutsWhatFits | Bug::ProxyIgnoresKeys)
+    }
+
+    fn planted_bug(&self) -> Option<Bug> {
+        Some(self.bug)
+    }
+
     fn begin(&mut self, setup: &Setup) -> Result<(), Crash> {
         (self.setup, self.window) = (Some(setup.clone()), None);
         self.history.clear();

@@ -1,0 +1,182 @@
+//! A client's request for a reply, and the requests to the upstream that are made from it.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, header};
+use overbrim_kernel::{Kind, Message, Model, Output, Role, Tokens};
+use overbrim_wire::{ContextEdit, OutputRule, Reading, Route, Target};
+use serde_json::{Value, json};
+
+use crate::body;
+
+/// Stands for a window that nobody has stated yet.
+const UNKNOWN_WINDOW: Tokens = 1 << 24;
+/// The room kept for a reply whose length the client left open.
+const OPEN_OUTPUT: Tokens = 256;
+/// Besides these, any header or parameter whose name ends in `key` or `token`.
+const CREDENTIAL_HEADERS: [&str; 4] =
+    ["authorization", "openai-organization", "openai-project", "chatgpt-account-id"];
+/// These vouch for the client's own body.
+const BODY_HEADERS: [&str; 5] = [
+    "content-length",
+    "content-encoding",
+    "content-digest",
+    "idempotency-key",
+    "x-idempotency-key",
+];
+
+/// A path at which a model is asked for a reply.
+#[derive(Debug, Clone)]
+pub struct Endpoint {
+    pub route: Route,
+    /// The path and the query.
+    pub(crate) target: String,
+    /// The deployment or project that stands ahead of the usual path.
+    prefix: String,
+}
+
+impl Endpoint {
+    pub(crate) fn find(method: &str, target: &str) -> Option<Self> {
+        let (prefix, route) = Route::find_under_prefix(&Target::new(method, target))?;
+        let is_for_a_reply = route.endpoint == overbrim_wire::Endpoint::Generate;
+        is_for_a_reply.then(|| Self { route, target: target.into(), prefix: prefix.into() })
+    }
+}
+
+pub(crate) struct Call {
+    pub endpoint: Endpoint,
+    headers: HeaderMap,
+    /// As it came, unpacked, and parsed.
+    received: Bytes,
+    pub json: Bytes,
+    pub body: Value,
+    pub reading: Reading,
+    /// Entries of the history that the model is no longer shown, and that no compaction follows.
+    pub expired: BTreeSet<usize>,
+}
+
+/// A request for the upstream, at the client's own path.
+#[derive(Debug, Clone)]
+pub struct Outgoing {
+    pub purpose: Purpose,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// Only the reply to a turn is for the client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Turn,
+    Summary,
+    Probe,
+}
+
+impl Call {
+    /// The error says why the request cannot be managed.
+    pub fn read(
+        endpoint: Endpoint,
+        headers: &HeaderMap,
+        received: &Bytes,
+    ) -> Result<Self, &'static str> {
+        let json =
+            body::unpacked(headers, received).ok_or("its content-encoding cannot be undone")?;
+        let body = body::parse_request(&json)?;
+        let mut reading = endpoint.route.read(&body);
+        let hidden = reading.hidden.range(reading.compacted..);
+        let expired = hidden.filter_map(|&at| reading.places[at].entry()).collect();
+        reading.drop_hidden();
+        // A result whose call is only a reference would be taken for an orphan.
+        if reading.is_partial
+            || !(reading.references.is_empty() || reading.request.invalid.is_none())
+        {
+            return Err("some of its history is on the server");
+        }
+        if reading.request.messages.is_empty() {
+            return Err("it has no messages");
+        }
+        // Its empty reply would be taken for an overflow.
+        if reading.request.max_output == Some(0) {
+            return Err("it asks for no output, and only warms a cache");
+        }
+        // The kernel never touches opening system text, and so nor a compaction or what precedes it.
+        for message in &mut reading.request.messages[..reading.compacted] {
+            let fixed = Message::new(message.id(), Kind::System, message.text().clone());
+            *message = fixed.with_images(message.images().to_vec());
+        }
+        let (headers, received) = (headers.clone(), received.clone());
+        Ok(Self { endpoint, headers, received, json, body, reading, expired })
+    }
+
+    /// All that says who is asking, in any order.
+    pub fn credential(&self) -> BTreeSet<(&str, &[u8])> {
+        let headers = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
+        let query = self.endpoint.target.split_once('?').map_or("", |(_, query)| query);
+        let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+        let is_credential = |(name, _): &(&str, &[u8])| {
+            let is_secret = name.ends_with("key") || name.ends_with("token");
+            CREDENTIAL_HEADERS.contains(name) || (is_secret && !BODY_HEADERS.contains(name))
+        };
+        headers
+            .chain(parameters.map(|(name, value)| (name, value.as_bytes())))
+            .filter(is_credential)
+            .collect()
+    }
+
+    pub fn model(&self, window: Option<Tokens>) -> Model {
+        let request = &self.reading.request;
+        // Two deployments may differ in their limits, and not in the name of their model.
+        let name = format!("{}{}", request.model, self.endpoint.prefix);
+        let output = request.max_output.unwrap_or(OPEN_OUTPUT);
+        let mut model = Model::new(name, window.unwrap_or(UNKNOWN_WINDOW), output);
+        if request.format.profile().output != OutputRule::Reserved {
+            model.output = Some(Output::Separate);
+        }
+        model
+    }
+
+    /// Whether the provider may take something out of the history, and report usage for the rest.
+    pub fn allows_edits(&self) -> bool {
+        let removes_nothing = ContextEdit::ClearReasoning { keep_turns: u64::MAX };
+        self.reading.request.edits.iter().any(|edit| *edit != removes_nothing)
+    }
+
+    /// Byte for byte.
+    pub fn unchanged(&self) -> Outgoing {
+        let mut headers = self.headers.clone();
+        // The reply has to be read on its way back.
+        if let Some(encodings) = headers.get_mut(header::ACCEPT_ENCODING) {
+            *encodings = HeaderValue::from_static("identity");
+        }
+        Outgoing { purpose: Purpose::Turn, headers, body: self.received.clone() }
+    }
+
+    pub fn with_body(&self, purpose: Purpose, body: impl Into<Bytes>) -> Outgoing {
+        let mut headers = self.unchanged().headers;
+        for name in BODY_HEADERS {
+            headers.remove(name);
+        }
+        Outgoing { purpose, headers, body: body.into() }
+    }
+
+    /// The client's fields, with null in the place of its history.
+    pub fn settings(&self) -> Value {
+        let history = self.reading.request.format.profile().history;
+        let fields = self.body.as_object().into_iter().flatten();
+        let but_history = |(name, value): (&String, &Value)| {
+            (name.clone(), if name == history { Value::Null } else { value.clone() })
+        };
+        fields.map(but_history).collect()
+    }
+
+    /// The proxy's own request, of one message. It has no field that the client's lacks, and is
+    /// streamed if that is: some providers answer in no other way.
+    pub fn asking(&self, purpose: Purpose, prompt: &str, max_output: Tokens) -> Outgoing {
+        let format = self.reading.request.format;
+        let (relay, mut body) = (format.relay(), self.settings());
+        relay.remove_turn_fields(&mut body);
+        relay.set_max_output(&mut body, max_output);
+        body[format.profile().history] = json!([relay.entry(Role::User, prompt)]);
+        self.with_body(purpose, body.to_string())
+    }
+}

@@ -1,0 +1,258 @@
+//! Gets one request of a client answered. The client only ever sees the upstream's own replies.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use http::{HeaderMap, StatusCode};
+use overbrim_kernel::{
+    Conversation, ErrorKind, Event, Failure, Model, OnExportFailure, Protection, Receipt, Refusal,
+    Rejection, Request, Step, SummaryRequest, Tokens, classify,
+};
+
+use crate::call::{Call, Outgoing, Purpose};
+use crate::patch::Patch;
+use crate::reply::{Answer, ReplyReader, Verdict};
+use crate::store::Lease;
+
+/// Ask for the [next](Self::next) effect, and [report](Self::replied) the reply to each request.
+/// Dropping it saves the conversation, however the request ended.
+pub struct Exchange {
+    call: Call,
+    model: Model,
+    protections: BTreeMap<String, Protection>,
+    lease: Lease,
+    stage: Stage,
+    /// How the last turn that was sent differs from the client's. `None` until one has been.
+    last_change: Option<Option<String>>,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Send(Outgoing),
+    /// Give the client the reply to the last turn that was sent.
+    PassOn(Ending),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Answered,
+    /// A throttle or an outage. Waiting is left to the client, which has its own rules.
+    MayPass,
+    CannotFit(String),
+    Failed(String),
+}
+
+enum Stage {
+    Planning,
+    /// The kernel would ask for less output in this request, which the upstream has yet to object to.
+    AwaitsTurn {
+        with_less_output: Option<Box<Request>>,
+    },
+    AwaitsSummary(SummaryRequest),
+    AwaitsProbe,
+    Due(Box<Request>),
+    Over(Ending),
+}
+
+impl Exchange {
+    pub(crate) fn new(mut call: Call, window: Option<Tokens>, lease: Lease) -> Self {
+        let mut protections = std::mem::take(&mut call.reading.protections);
+        protections.extend(lease.often_rewritten().map(|id| (id.to_owned(), Protection::Kept)));
+        let model = call.model(window);
+        Self { call, model, protections, lease, stage: Stage::Planning, last_change: None }
+    }
+
+    #[expect(clippy::should_implement_trait, reason = "it never runs out")]
+    pub fn next(&mut self) -> Effect {
+        loop {
+            let outgoing = match std::mem::replace(&mut self.stage, Stage::Planning) {
+                Stage::Over(ending) => {
+                    self.stage = Stage::Over(ending.clone());
+                    if self.last_change.is_some() {
+                        return Effect::PassOn(ending);
+                    }
+                    // The upstream has not been asked yet, and may well take it.
+                    self.last_change = Some(None);
+                    Some(self.call.unchanged())
+                }
+                Stage::Due(request) => self.prepare(*request),
+                _ => self.plan(),
+            };
+            if let Some(outgoing) = outgoing {
+                return Effect::Send(outgoing);
+            }
+        }
+    }
+
+    /// For the reply to the request that was sent last.
+    pub fn reader(&self, status: StatusCode, headers: &HeaderMap) -> ReplyReader {
+        let request = &self.call.reading.request;
+        ReplyReader::new(request.format.relay(), request.stream, status, headers)
+    }
+
+    /// What the client is told of the last turn that was sent, if that was not its own.
+    pub fn change(&self) -> Option<&str> {
+        self.last_change.as_ref()?.as_deref()
+    }
+
+    pub fn replied(&mut self, verdict: Verdict) {
+        self.stage = match (std::mem::replace(&mut self.stage, Stage::Planning), verdict) {
+            (Stage::AwaitsSummary(request), verdict) => self.summarised(&request, verdict),
+            (Stage::AwaitsProbe, Verdict::Answered(_)) => {
+                self.lease.session.accepted(None);
+                Stage::Planning
+            }
+            (Stage::AwaitsProbe, Verdict::Lost(_)) => self.rejected(Rejection::new(502, "")),
+            (Stage::Over(_), Verdict::Answered(answer)) => {
+                self.lease.head.reply = answer.text;
+                Stage::Over(Ending::Answered)
+            }
+            (over @ Stage::Over(_), _) => over,
+            (_, Verdict::Answered(answer)) => self.answered(answer),
+            (
+                Stage::AwaitsTurn { with_less_output: Some(request) },
+                Verdict::Rejected { status, body, .. },
+            ) if matches!(
+                classify(status, &body).kind,
+                ErrorKind::Overflow | ErrorKind::OutputLimit
+            ) =>
+            {
+                self.lease.head.needs_less_output = true;
+                Stage::Due(request)
+            }
+            (_, Verdict::Rejected { status, body, retry_after }) => {
+                self.rejected(Rejection::new(status, &body).with_retry_after(retry_after))
+            }
+            (_, Verdict::Lost(reason)) => Stage::Over(Ending::Failed(reason)),
+        };
+    }
+
+    /// Takes one step of the kernel.
+    fn plan(&mut self) -> Option<Outgoing> {
+        match self.lease.session.step(&conversation(&self.call, &self.model, &self.protections)) {
+            Ok(Step::Send(probe)) if probe.is_probe => {
+                self.stage = Stage::AwaitsProbe;
+                return Some(self.call.asking(
+                    Purpose::Probe,
+                    probe.messages[0].text(),
+                    probe.max_output,
+                ));
+            }
+            Ok(Step::Send(request)) => return self.prepare(request),
+            Ok(Step::Summarise(request)) => {
+                let outgoing =
+                    self.call.asking(Purpose::Summary, &request.prompt, request.max_output);
+                self.stage = Stage::AwaitsSummary(request);
+                return Some(outgoing);
+            }
+            Ok(Step::Save(export)) => self.lease.export(&export),
+            Ok(step) => unreachable!("the kernel of this release has no {step:?}"),
+            Err(failure @ Failure::Refused(Refusal::CannotFit { .. })) => {
+                self.give_up(Ending::CannotFit, &failure.to_string());
+            }
+            Err(failure) => self.give_up(Ending::Failed, &failure.to_string()),
+        }
+        None
+    }
+
+    fn give_up(&mut self, ending: fn(String) -> Ending, reason: &str) {
+        self.lease
+            .note(format_args!("nothing was cut, and the upstream's reply goes on: {reason}"));
+        self.stage = Stage::Over(ending(reason.into()));
+    }
+
+    fn prepare(&mut self, request: Request) -> Option<Outgoing> {
+        let patch = Patch::new(&self.call, &request);
+        let lowers_output = patch.max_output().is_some();
+        let is_needed = patch.changes_history()
+            || request.drop_stale_reasoning
+            || (lowers_output && (self.lease.head.needs_less_output || request.budget.is_guess));
+        if !is_needed {
+            self.last_change = Some(None);
+            let with_less_output = lowers_output.then(|| request.into());
+            self.stage = Stage::AwaitsTurn { with_less_output };
+            return Some(self.call.unchanged());
+        }
+        let must_save =
+            self.lease.session.kernel().policy().on_export_failure == OnExportFailure::Keep;
+        let patched = match must_save && !self.lease.has_exported(patch.altered()) {
+            true => Err("what would go could not be saved".to_owned()),
+            false => patch.apply(),
+        };
+        let (outgoing, change) = match patched {
+            Ok(patched) => patched,
+            Err(reason) => {
+                self.lease.session.abandon();
+                self.give_up(Ending::Failed, &reason);
+                return None;
+            }
+        };
+        for event in &request.events {
+            if let Event::Handoff(handoff) = event {
+                let place = handoff.export.as_deref().unwrap_or("no file");
+                self.lease.note(format_args!(
+                    "left out {} old messages, which are in {place}",
+                    handoff.messages
+                ));
+            }
+        }
+        self.lease.note(&change);
+        self.last_change = Some(Some(change));
+        self.stage = Stage::AwaitsTurn { with_less_output: None };
+        Some(outgoing)
+    }
+
+    fn answered(&mut self, Answer { text, usage, is_unedited, .. }: Answer) -> Stage {
+        // What the provider edits, or keeps encrypted, makes its count no measure of ours.
+        let is_comparable =
+            (is_unedited || !self.call.allows_edits()) && self.call.reading.strays == 0;
+        self.lease.head.reply = text;
+        let receipt = self.lease.session.accepted(usage.filter(|_| is_comparable));
+        if receipt != Receipt::Whole {
+            self.lease.note("by its usage, the upstream dropped some of the request");
+        }
+        if receipt == Receipt::Truncated { Stage::Planning } else { Stage::Over(Ending::Answered) }
+    }
+
+    fn rejected(&mut self, rejection: Rejection) -> Stage {
+        match self.lease.session.rejected_with(rejection) {
+            Ok(Duration::ZERO) => Stage::Planning,
+            Ok(_) => Stage::Over(Ending::MayPass),
+            Err(failure) => Stage::Over(Ending::Failed(failure.to_string())),
+        }
+    }
+
+    /// The kernel's other means remain, so a summary that fails is no error.
+    fn summarised(&mut self, request: &SummaryRequest, verdict: Verdict) -> Stage {
+        let (text, usage) = match verdict {
+            Verdict::Answered(Answer { text, usage, shortfall, .. }) => {
+                (shortfall.map_or(Ok(text), Err), usage)
+            }
+            Verdict::Rejected { status, .. } => {
+                (Err(format!("the upstream refused it, with status {status}")), None)
+            }
+            Verdict::Lost(reason) => (Err(reason), None),
+        };
+        let conversation = conversation(&self.call, &self.model, &self.protections);
+        let block = self.lease.session.summarised(&conversation, request, text.as_deref().ok());
+        let outcome = match (block, text) {
+            (Some(block), _) => format!("summarised {} messages", block.covered.len()),
+            (None, Ok(_)) => "the summary was not taken: it was empty, or no shorter".into(),
+            (None, Err(reason)) => format!("no summary: {reason}"),
+        };
+        let paid = usage.and_then(|usage| usage.input());
+        let paid = paid.map(|tokens| format!("; the request for it took {tokens} tokens"));
+        self.lease.note(format_args!("{outcome}{}", paid.unwrap_or_default()));
+        Stage::Planning
+    }
+}
+
+fn conversation<'a>(
+    call: &'a Call,
+    model: &'a Model,
+    protections: &'a BTreeMap<String, Protection>,
+) -> Conversation<'a> {
+    let asked = &call.reading.request;
+    let conversation = Conversation::new(&asked.messages, model).with_protections(protections);
+    asked.schemas.as_ref().map_or(conversation, |schemas| conversation.with_schemas(schemas))
+}

@@ -1,0 +1,155 @@
+//! A conversation while one request has it.
+
+use std::io;
+use std::sync::Arc;
+
+use overbrim_kernel::{Estimate, Export, Kind, Message, Session};
+use overbrim_wire::ModelRequest;
+
+use super::names::Id;
+use super::outline::{Key, Outline, key, key_of_id};
+use super::record::{Head, Record};
+use super::{Loaded, Store};
+
+const TITLE_CHARS: usize = 80;
+/// Once may be an edit, or a reminder that was taken out for good.
+const REWRITES_OF_A_REMINDER: u8 = 2;
+
+/// Dropping it saves the conversation and gives it back, however the request ended.
+pub(crate) struct Lease {
+    store: Arc<Store>,
+    id: Id,
+    pub session: Session<Estimate>,
+    history: Vec<Message>,
+    /// What is on disk, and what is to be.
+    saved: Head,
+    pub head: Head,
+}
+
+impl Lease {
+    pub(super) fn new(
+        store: Arc<Store>,
+        id: Id,
+        Loaded { head: saved, session }: Loaded,
+        owner: String,
+        request: &ModelRequest,
+        outline: Outline,
+    ) -> Self {
+        let opening = request.messages.iter().find(|message| *message.kind() == Kind::User);
+        let title =
+            opening.map(|message| message.text().trim().chars().take(TITLE_CHARS).collect());
+        let head = Head {
+            owner: Some(owner),
+            model: request.model.clone(),
+            title: title.unwrap_or_default(),
+            rewrites: count_rewrites(&saved, &outline),
+            outline,
+            reply: String::new(),
+            ..saved.clone()
+        };
+        let mut lease = Self { store, id, session, history: request.messages.clone(), saved, head };
+        if !lease.may_name_its_exports() {
+            lease.session.parts().1.forget_exports();
+            (lease.head.exports, lease.head.in_exports) = Default::default();
+            lease.store.note_exports(&lease.id, &[]);
+        }
+        lease
+    }
+
+    /// Text that this history lacks may be another client's, or something that the user took back.
+    fn may_name_its_exports(&self) -> bool {
+        let Head { outline, exports, in_exports, .. } = &self.head;
+        if exports.is_empty() {
+            // A record of version 1 does not say what its exports hold.
+            return self.saved.owner.is_some();
+        }
+        let keys = outline.key_set();
+        in_exports.iter().all(|key| keys.contains(key))
+            && exports.iter().all(|path| self.store.disk.size(path).is_some())
+    }
+
+    /// The ids of the messages that the client keeps changing, and that would undo any summary.
+    pub fn often_rewritten(&self) -> impl Iterator<Item = &str> {
+        let often = self.head.rewrites.iter().filter(|(_, times)| *times >= REWRITES_OF_A_REMINDER);
+        let messages =
+            often.filter_map(|(it, _)| self.history.iter().find(|message| key(message) == *it));
+        messages
+            .filter(|message| matches!(message.kind(), Kind::User | Kind::System))
+            .map(Message::id)
+    }
+
+    pub fn note(&self, line: impl std::fmt::Display) {
+        (self.store.log)(&format!("{}: {line}", self.id.as_str()));
+    }
+
+    /// Writes an export, and tells the session how it went.
+    pub fn export(&mut self, export: &Export) {
+        let (path, content) = (self.store.names.export(&self.id), export.markdown());
+        let room = self.store.reserve(content.len());
+        match room.and_then(|()| self.store.disk.create_new(&path, content.as_bytes())) {
+            Ok(()) => {
+                self.session.saved(export, &self.store.disk.locate(&path));
+                self.head.exports.push(path);
+                self.head.in_exports.extend(export.message_ids().map(key_of_id));
+                self.store.note_exports(&self.id, &self.head.exports);
+            }
+            Err(error) => {
+                self.note(format_args!("an export could not be saved: {error}"));
+                self.session.save_failed(error);
+            }
+        }
+    }
+
+    pub fn has_exported<'a>(&self, mut messages: impl Iterator<Item = &'a Message>) -> bool {
+        messages.all(|message| self.head.in_exports.contains(&key(message)))
+    }
+
+    fn save(&mut self) -> io::Result<()> {
+        let (disk, log) = (&self.store.disk, self.id.messages());
+        if disk.size(&log).unwrap_or(0) < self.saved.log_bytes {
+            self.saved.forget_log();
+        }
+        let lines = self.saved.unlogged(&self.history)?;
+        self.head.log_bytes = self.saved.log_bytes + lines.len() as u64;
+        let record = Record::new(self.head.clone(), self.session.state());
+        let stored = serde_json::to_vec(&record)?;
+        self.store.save_salt()?;
+        self.store.reserve(lines.len() + stored.len())?;
+        disk.append(&log, self.saved.log_bytes, &lines)?;
+        disk.replace(&self.id.record(), &stored)?;
+        self.saved = record.head;
+        Ok(())
+    }
+}
+
+/// Carries each count on to the message that now stands in that place.
+fn count_rewrites(earlier: &Head, outline: &Outline) -> Vec<(Key, u8)> {
+    let is_sequel = outline.keys.starts_with(&earlier.outline.keys);
+    let mut counts = earlier.rewrites.clone();
+    if is_sequel {
+        return counts;
+    }
+    for (old, new) in outline.rewrites_of(&earlier.outline) {
+        match counts.iter_mut().find(|(key, _)| *key == old) {
+            Some((key, times)) => (*key, *times) = (new, times.saturating_add(1)),
+            None => counts.push((new, 1)),
+        }
+    }
+    let keys = outline.key_set();
+    counts.retain(|(key, _)| keys.contains(key));
+    counts
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Err(error) = self.save() {
+            self.note(format_args!("not saved under {}: {error}", self.store.disk.locate("")));
+        }
+        let mut loaded = self.store.fresh();
+        std::mem::swap(&mut loaded.session, &mut self.session);
+        let Head { outline, log_bytes, .. } = std::mem::take(&mut self.saved);
+        loaded.head = Head { outline, log_bytes, ..std::mem::take(&mut self.head) };
+        let text_bytes = self.history.iter().map(|message| message.text().len()).sum();
+        self.store.give_back(&self.id, loaded, text_bytes);
+    }
+}

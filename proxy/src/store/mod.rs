@@ -1,0 +1,211 @@
+//! The conversations that the proxy knows, in memory and on disk.
+
+mod archive;
+mod lease;
+mod names;
+mod outline;
+mod record;
+mod space;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use archive::Stored;
+pub(crate) use lease::Lease;
+use overbrim_kernel::{Estimate, Kernel, Message, Role, Session, State};
+use overbrim_wire::ModelRequest;
+
+use self::names::{Id, Names, SALT, digest};
+use self::outline::{Kinship, Outline};
+use self::record::{Head, Record};
+use crate::{Disk, Log, Settings};
+
+/// The text that stays in memory between requests, so that it need not be counted again.
+const MAX_CACHED_BYTES: usize = 8 << 20;
+
+pub(crate) struct Store {
+    disk: Box<dyn Disk>,
+    max_bytes: u64,
+    kernel: Kernel<Estimate>,
+    pub log: Log,
+    names: Names,
+    salt: String,
+    index: Mutex<Index>,
+}
+
+struct Index {
+    /// Least recently used first.
+    known: Vec<Known>,
+    /// At least what the folder holds. Measuring corrects it.
+    used_bytes: u64,
+}
+
+struct Known {
+    id: Id,
+    /// A record of version 1 has none, and may name any export of its family.
+    owner: Option<String>,
+    outline: Outline,
+    exports: Vec<String>,
+    slot: Slot,
+}
+
+enum Slot {
+    OnDisk,
+    /// With the bytes of its text.
+    Cached(Box<Loaded>, usize),
+    /// A request has it.
+    Leased,
+}
+
+#[derive(Clone)]
+struct Loaded {
+    /// Its outline and the size of its log are as they were last saved.
+    head: Head,
+    session: Session<Estimate>,
+}
+
+impl Store {
+    pub fn open(settings: Settings, disk: Box<dyn Disk>, random: [u8; 32]) -> io::Result<Self> {
+        let Settings { policy, log, max_disk_bytes: max_bytes, .. } = settings;
+        let (kernel, names) =
+            (Kernel::new(policy, Estimate).map_err(io::Error::other)?, Names::new(random));
+        let known = Stored::all(&*disk, &*log)?.into_iter().map(|Stored { id, head, .. }| {
+            let Head { owner, outline, exports, .. } = head;
+            Known { id, owner, outline, exports, slot: Slot::OnDisk }
+        });
+        // The first write measures the folder.
+        let index = Mutex::new(Index { known: known.collect(), used_bytes: u64::MAX });
+        let salt = disk
+            .read(SALT)
+            .map_or_else(|_| names.secret(), |it| String::from_utf8_lossy(&it).into());
+        Ok(Self { disk, max_bytes, kernel, log, names, salt, index })
+    }
+
+    pub fn owner(&self, upstream: &str, credential: BTreeSet<(&str, &[u8])>) -> String {
+        let credential = credential.into_iter().flat_map(|(name, value)| [name.as_bytes(), value]);
+        digest([self.salt.as_bytes(), upstream.as_bytes()].into_iter().chain(credential))
+    }
+
+    /// The conversation that `request` belongs to, for that request.
+    pub fn lease(self: &Arc<Self>, owner: String, request: &ModelRequest) -> Lease {
+        let (outline, mut index) = (Outline::of(&request.messages), self.index());
+        // Whoever sends all of a conversation that has no owner yet can learn nothing from it.
+        let may_have = |(_, known): &(usize, &Known)| match &known.owner {
+            Some(its) => *its == owner,
+            None => outline.keys.starts_with(&known.outline.keys),
+        };
+        let known = index.known.iter().enumerate().filter(may_have);
+        let (id, loaded) = match outline.closest(known.map(|(at, known)| (at, &known.outline))) {
+            Some((at, kinship)) => self.continuation(&mut index, at, kinship, &request.messages),
+            None => (self.names.conversation(), self.fresh()),
+        };
+        let (exports, slot) = (loaded.head.exports.clone(), Slot::Leased);
+        index.known.push(Known {
+            id: id.clone(),
+            owner: Some(owner.clone()),
+            outline: outline.clone(),
+            exports,
+            slot,
+        });
+        self.forget_surplus(&mut index);
+        drop(index);
+        Lease::new(self.clone(), id, loaded, owner, request, outline)
+    }
+
+    /// The conversation at `at` itself if `history` surely carries it on, or else a branch of it.
+    fn continuation(
+        &self,
+        index: &mut Index,
+        at: usize,
+        kinship: Kinship,
+        history: &[Message],
+    ) -> (Id, Loaded) {
+        let Known { id, slot, outline, .. } = &mut index.known[at];
+        let (id, is_leased) = (id.clone(), matches!(slot, Slot::Leased));
+        let (loaded, cached_bytes) = match std::mem::replace(slot, Slot::OnDisk) {
+            Slot::Cached(loaded, bytes) => (*loaded, Some(bytes)),
+            _ => (self.load(&id).unwrap_or_else(|| self.fresh()), None),
+        };
+        let is_carried_on = match kinship {
+            Kinship::Sequel => true,
+            Kinship::Edit => follows_its_last_request(history, outline, &loaded.head.reply),
+            Kinship::Branch => false,
+        };
+        if is_carried_on && !is_leased {
+            index.known.remove(at);
+            return (id, loaded);
+        }
+        let mut branch = loaded.clone();
+        branch.head.forget_log();
+        *slot = match cached_bytes {
+            Some(bytes) => Slot::Cached(loaded.into(), bytes),
+            None if is_leased => Slot::Leased,
+            None => Slot::OnDisk,
+        };
+        (self.names.branch(&id), branch)
+    }
+
+    /// A damaged log is written again from the next request, which holds the whole history.
+    fn load(&self, id: &Id) -> Option<Loaded> {
+        let Record { mut head, state, .. } = Record::read(&*self.disk, id).ok()?;
+        if head.messages(&*self.disk, id).is_err() {
+            head.forget_log();
+        }
+        Some(Loaded { head, session: Session::new(self.kernel.clone(), state).without_tools() })
+    }
+
+    fn fresh(&self) -> Loaded {
+        let session = Session::new(self.kernel.clone(), State::default()).without_tools();
+        Loaded { head: Head::default(), session }
+    }
+
+    /// From now on, no other file of its family is kept for this conversation's sake.
+    fn note_exports(&self, id: &Id, exports: &[String]) {
+        if let Some(known) = self.index().known.iter_mut().rfind(|known| known.id == *id) {
+            exports.clone_into(&mut known.exports);
+        }
+    }
+
+    fn give_back(&self, id: &Id, loaded: Loaded, text_bytes: usize) {
+        let mut index = self.index();
+        if let Some(known) = index.known.iter_mut().rfind(|known| known.id == *id) {
+            known.slot = Slot::Cached(Box::new(loaded), text_bytes);
+        }
+        // The newest stays whatever its size: it was in memory a moment ago.
+        let mut cached = 0;
+        for Known { slot, .. } in index.known.iter_mut().rev() {
+            if let Slot::Cached(_, bytes) = *slot {
+                if cached > 0 && cached + bytes > MAX_CACHED_BYTES {
+                    *slot = Slot::OnDisk;
+                }
+                cached += bytes;
+            }
+        }
+    }
+
+    /// Without it, no stored conversation would be known again after a restart.
+    fn save_salt(&self) -> io::Result<()> {
+        if self.disk.size(SALT).is_some() {
+            return Ok(());
+        }
+        self.reserve(self.salt.len())?;
+        self.disk.create_new(SALT, self.salt.as_bytes())
+    }
+
+    fn index(&self) -> MutexGuard<'_, Index> {
+        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A fork has a next reply too, but neither the last message of `earlier` nor the reply to that.
+fn follows_its_last_request(history: &[Message], earlier: &Outline, reply: &str) -> bool {
+    let is_last = |message: &Message| earlier.keys.last() == Some(&outline::key(message));
+    let later = history.iter().skip(earlier.keys.len());
+    let replies = later.filter(|message| message.kind().role() == Role::Assistant);
+    history.iter().any(is_last)
+        || match reply.trim() {
+            "" => replies.into_iter().any(|message| message.kind().tool().is_some()),
+            reply => replies.into_iter().any(|message| message.text().trim() == reply),
+        }
+}

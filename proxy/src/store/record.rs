@@ -1,0 +1,109 @@
+//! One conversation on disk: a record that is replaced whole, and a log of messages that only grows.
+//!
+//! The record says how much of the log is whole, so a kill at any moment leaves the two in step.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use overbrim_kernel::{Kind, Message};
+use rustc_hash::FxHashMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::names::Id;
+use super::outline::{Key, Outline, key};
+use crate::Disk;
+
+/// Version 1 had no owner, and no list of exports.
+const VERSION: u32 = 2;
+
+/// `S` is the kernel's state, or something that passes over it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record<S> {
+    version: u32,
+    #[serde(flatten)]
+    pub head: Head,
+    pub state: S,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Head {
+    /// A salted hash of the upstream and the credential.
+    pub(super) owner: Option<String>,
+    pub(super) model: String,
+    /// How the user began.
+    pub(super) title: String,
+    /// The history of the last request, all of which is in the log.
+    pub(super) outline: Outline,
+    pub(super) log_bytes: u64,
+    /// The answer to the last request, which no history has shown yet.
+    pub reply: String,
+    /// The files that the state may name, and the messages that they hold.
+    #[serde(default)]
+    pub(super) exports: Vec<String>,
+    #[serde(default)]
+    pub(super) in_exports: BTreeSet<Key>,
+    /// The messages that the client has rewritten in place, and how often.
+    #[serde(default)]
+    pub(super) rewrites: Vec<(Key, u8)>,
+    /// The upstream has refused the output that the client asks for.
+    #[serde(default)]
+    pub needs_less_output: bool,
+}
+
+impl<S> Record<S> {
+    pub fn new(head: Head, state: S) -> Self {
+        Self { version: VERSION, head, state }
+    }
+
+    pub fn read(disk: &dyn Disk, id: &Id) -> io::Result<Self>
+    where
+        S: DeserializeOwned,
+    {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let stored = disk.read(&id.record())?;
+        match serde_json::from_slice(&stored)? {
+            Versioned { version: 1..=VERSION } => Ok(serde_json::from_slice(&stored)?),
+            Versioned { version } => Err(io::Error::other(format!(
+                "this release reads versions up to {VERSION}, not {version}; upgrade it"
+            ))),
+        }
+    }
+}
+
+impl Head {
+    /// The lines of `messages` that the log may lack.
+    pub(super) fn unlogged(&self, messages: &[Message]) -> io::Result<Vec<u8>> {
+        let (logged, mut lines) = (self.outline.key_set(), Vec::new());
+        for message in messages.iter().filter(|message| !logged.contains(&key(message))) {
+            serde_json::to_writer(&mut lines, message)?;
+            lines.push(b'\n');
+        }
+        Ok(lines)
+    }
+
+    /// From here on, the log is written again from its start.
+    pub(super) fn forget_log(&mut self) {
+        (self.outline, self.log_bytes) = (Outline::default(), 0);
+    }
+
+    /// The history, and the reply to it.
+    pub(super) fn messages(&self, disk: &dyn Disk, id: &Id) -> io::Result<Vec<Message>> {
+        let mut log = disk.read(&id.messages())?;
+        log.truncate(self.log_bytes as usize);
+        let logged = serde_json::Deserializer::from_slice(&log).into_iter::<Message>();
+        let logged = logged.map(|message| message.map(|message| (key(&message), message)));
+        let logged: FxHashMap<_, _> = logged.collect::<Result<_, _>>()?;
+        let history = self.outline.keys.iter().map(|key| logged.get(key).cloned());
+        let mut messages: Vec<_> = history
+            .collect::<Option<_>>()
+            .ok_or_else(|| io::Error::other("a message is missing from its log"))?;
+        if !self.reply.is_empty() {
+            messages.push(Message::new("reply", Kind::Assistant, &*self.reply));
+        }
+        Ok(messages)
+    }
+}

@@ -1,0 +1,61 @@
+//! The proxy's other clients. Nothing that happens to them is judged, only what they leave behind.
+
+use overbrim_kernel::{Kind, Message};
+use overbrim_proxy::{Effect, Purpose};
+
+use super::ProxyDriver;
+use super::upstream::{self, Answer};
+use crate::play::subject::TurnInput;
+use crate::scenario::OtherClient;
+use crate::text::{Size, TextKind, Tokenizer, with_canaries};
+
+const TOKENS: u64 = 40;
+
+impl ProxyDriver {
+    /// The other client has the history up to the user's newest message, and goes on by itself.
+    pub(super) fn let_other_ask(&mut self, other: OtherClient, ask: &TurnInput) {
+        let shared =
+            ask.messages.iter().rposition(|it| !matches!(it.kind(), Kind::User | Kind::System));
+        let Some(shared) = shared.filter(|&last| *ask.messages[last].kind() == Kind::Assistant)
+        else {
+            return;
+        };
+        let own = [Kind::User, Kind::Assistant, Kind::User]
+            .map(|kind| Message::new("", kind, self.private_text()));
+        let history = [&ask.messages[..=shared], &own].concat();
+        let key = if other == OtherClient::Fork { super::KEY } else { "stranger" };
+        let Some(mut call) = self.open_call(key, &TurnInput { messages: &history, ..*ask }) else {
+            return;
+        };
+        let most_bytes = call.body.len() * 3 / 4;
+        while let Effect::Send(outgoing) = call.exchange.next() {
+            let (request, text) = (call.read(&outgoing.body).1.request, self.private_text());
+            let answer = match (other, outgoing.purpose) {
+                // The judge would not know what a fork's summary stands for.
+                (OtherClient::Fork, Purpose::Summary) => Answer::Error { status: 403, body: "" },
+                (OtherClient::Stranger, _) if outgoing.body.len() > most_bytes => Answer::Error {
+                    status: 400,
+                    body: "The maximum context length is 1000 tokens.",
+                },
+                _ => Answer::Text { text: &text, is_cut_off: false, input_tokens: None },
+            };
+            if upstream::reply(&mut call.exchange, &request, answer)
+                && outgoing.purpose == Purpose::Turn
+            {
+                break;
+            }
+        }
+        // A fork may be taken to carry the conversation on, and its cuts then differ from ours.
+        self.is_disturbed |= other == OtherClient::Fork;
+    }
+
+    fn private_text(&mut self) -> String {
+        with_canaries(
+            TextKind::Prose,
+            Size::Tokens(TOKENS),
+            0,
+            Tokenizer::O200k,
+            &mut self.other_canaries,
+        )
+    }
+}
