@@ -187,6 +187,11 @@ impl Message {
         self
     }
 
+    /// The kernel put it between two messages of one role, for a strict chat template.
+    pub fn is_filler(&self) -> bool {
+        self.id().starts_with(Self::FILLER_ID)
+    }
+
     pub(crate) fn shared_id(&self) -> Arc<str> {
         self.0.id.clone()
     }

@@ -22,6 +22,8 @@ pub struct Exchange {
     protections: BTreeMap<String, Protection>,
     lease: Lease,
     stage: Stage,
+    /// What the kernel granted to the first try.
+    first_output: Option<Tokens>,
     /// How the last turn that was sent differs from the client's. `None` until one has been.
     last_change: Option<Option<String>>,
 }
@@ -59,7 +61,15 @@ impl Exchange {
         let mut protections = std::mem::take(&mut call.reading.protections);
         protections.extend(lease.often_rewritten().map(|id| (id.to_owned(), Protection::Kept)));
         let model = call.model(window);
-        Self { call, model, protections, lease, stage: Stage::Planning, last_change: None }
+        Self {
+            call,
+            model,
+            protections,
+            lease,
+            stage: Stage::Planning,
+            first_output: None,
+            last_change: None,
+        }
     }
 
     #[expect(clippy::should_implement_trait, reason = "it never runs out")]
@@ -164,9 +174,12 @@ impl Exchange {
     fn prepare(&mut self, request: Request) -> Option<Outgoing> {
         let patch = Patch::new(&self.call, &request);
         let lowers_output = patch.max_output().is_some();
+        // The kernel lowers it further only on evidence.
+        self.lease.head.needs_less_output |=
+            request.max_output < *self.first_output.get_or_insert(request.max_output);
         let is_needed = patch.changes_history()
             || request.drop_stale_reasoning
-            || (lowers_output && (self.lease.head.needs_less_output || request.budget.is_guess));
+            || (lowers_output && self.lease.head.needs_less_output);
         if !is_needed {
             self.last_change = Some(None);
             let with_less_output = lowers_output.then(|| request.into());

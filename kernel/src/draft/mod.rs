@@ -178,12 +178,26 @@ impl Draft<'_> {
         self.room.budget.images.is_some_and(|most| self.images() > most)
     }
 
+    fn has_too_many_protected_images(&self) -> bool {
+        self.has_too_many_images() && (0..self.items.len()).any(|at| self.has_protected_images(at))
+    }
+
+    pub fn has_protected_images(&self, index: usize) -> bool {
+        let item = &self.items[index];
+        item.original.is_none() && item.view.has_images() && !self.is_kept_whole(index)
+    }
+
     pub fn messages(&self) -> u64 {
         (self.items.len() + self.filler_count()) as u64 + u64::from(self.appended > 0)
     }
 
     pub fn has_too_many_messages(&self) -> bool {
         self.room.budget.messages.is_some_and(|most| self.messages() > most)
+    }
+
+    /// Whether it is over a limit that no cut can help with.
+    pub fn has_too_many_parts(&self) -> bool {
+        self.has_too_many_messages() || self.has_too_many_protected_images()
     }
 
     pub fn is_result(&self, index: usize) -> bool {

@@ -16,7 +16,7 @@ pub(super) fn is_due(draft: &Draft) -> bool {
     let all_markers = draft.policy.deep_cut
         && draft.size > draft.target()
         && draft.required_size() <= draft.target() / 2;
-    draft.size > draft.budget() || all_markers || draft.has_too_many_messages()
+    draft.size > draft.budget() || all_markers || draft.has_too_many_parts()
 }
 
 /// Everything that may go, but an earlier note.
@@ -45,7 +45,7 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
         !fresh.is_note(index)
             || (cut.size > cut.budget() && note::quotes_task(&fresh.items[index].view.message))
     };
-    if (freed <= size && !cut.has_too_many_messages()) || !leaving.iter().any(is_worth_it) {
+    if (freed <= size && !cut.has_too_many_parts()) || !leaving.iter().any(is_worth_it) {
         return false;
     }
 
@@ -170,7 +170,7 @@ impl<'d, 'a> Selection<'d, 'a> {
         }
         // Under a limit on messages, the rest of the places are for the conversation to grow into.
         let places = fresh.room.budget.messages.map_or(0, |most| most / 2);
-        let is_crowded = fresh.has_too_many_messages() && fresh.size <= fresh.budget();
+        let is_crowded = fresh.has_too_many_parts() && fresh.size <= fresh.budget();
         let floor = if is_crowded { target } else { fresh.floor() };
         for unit in units.into_iter().rev().take_while(|_| is_unbroken) {
             let is_enough = self.size >= floor + self.reserved || self.places_left <= places;
@@ -219,8 +219,11 @@ impl<'d, 'a> Selection<'d, 'a> {
             (new().count() as u64 + fillers, fillers * self.fresh.filler_weight());
         let sum = |draft: &Draft| new().map(|index| draft.items[index].size).sum::<Tokens>();
         let (size, least) = (sum(self.fresh), sum(self.cut));
-        if most < Tokens::MAX && (self.least + least + fillers > most || places > self.places_left)
-        {
+        let has_surplus_images =
+            self.fresh.has_too_many_images() && new().any(|at| self.fresh.has_protected_images(at));
+        let is_too_much =
+            self.least + least + fillers > most || places > self.places_left || has_surplus_images;
+        if most < Tokens::MAX && is_too_much {
             return false;
         }
         self.places_left = self.places_left.saturating_sub(places);

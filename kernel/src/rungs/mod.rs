@@ -25,7 +25,7 @@ pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
         step(draft, Rung::LastResort, policy.last_resort, last_resort::run);
     }
     let is_over = draft.size + draft.appended > draft.budget();
-    if !is_over && !draft.has_too_many_messages() {
+    if !is_over && !draft.has_too_many_parts() {
         return;
     }
     let fresh = may_hand_off.then(|| draft.clone());

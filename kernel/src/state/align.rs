@@ -118,7 +118,7 @@ impl State {
             let block = name.parse::<BlockId>().ok();
             let known = block.filter(|&id| self.ledger.has_block(id));
             let id = message.id();
-            if known.is_some() || id == Message::NUDGE_ID || id.starts_with(Message::FILLER_ID) {
+            if known.is_some() || id == Message::NUDGE_ID || message.is_filler() {
                 return Placed { message, source: known.map(Source::Block), frozen: true };
             }
         }

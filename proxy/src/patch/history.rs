@@ -53,8 +53,16 @@ impl Patch<'_> {
             |entry: usize| Written { piece: Piece::Kept(entries[entry]), origin: Some(entry) };
         let (relay, detached) =
             (self.call.reading.request.format.relay(), self.without_their_reasoning());
-        let sent: Vec<_> = self.request.messages.iter().zip(self.origins.iter().copied()).collect();
         let entry_of = |origin: Option<usize>| self.entry_of(origin?);
+        // The parts of one entry are one message to the provider, and need nothing between them.
+        let is_needless = |at: usize| {
+            let [before, after] =
+                [at.wrapping_sub(1), at + 1].map(|at| entry_of(*self.origins.get(at)?));
+            self.request.messages[at].is_filler() && before.is_some() && before == after
+        };
+        let places = (0..self.origins.len()).filter(|&at| !is_needless(at));
+        let sent: Vec<_> =
+            places.map(|at| (&self.request.messages[at], self.origins[at])).collect();
         let mut list = Vec::new();
         for run in sent.chunk_by(|a, b| entry_of(a.1).is_some_and(|it| entry_of(b.1) == Some(it))) {
             let (first, origin) = run[0];

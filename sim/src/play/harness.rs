@@ -61,7 +61,7 @@ impl Harness {
         };
         let wires = proxy.wires.iter().filter(|wire| wire.can_carry(&plan.scenario));
         let play = |&wire| {
-            let plan = Plan { scenario: plan.scenario.behind_the_proxy(wire), ..plan.clone() };
+            let plan = Plan::new(plan.name.clone(), plan.scenario.behind_the_proxy(wire));
             let policy = self.policy.clone().unwrap_or(overbrim_proxy::Settings::default().policy);
             Self { policy: Some(policy), ..self.clone() }.play_as(
                 HostKind::Proxy,

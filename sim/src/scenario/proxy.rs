@@ -3,9 +3,10 @@
 use overbrim_kernel::Output;
 use overbrim_wire::{Format, OutputRule};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::{Expect, Scenario};
+use super::{Expect, Scenario, TextSpec};
 use crate::text::MeterKind;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -89,6 +90,14 @@ impl Scenario {
         (scenario.twice, scenario.model.reread) = (false, false);
         scenario.policy.clear();
         scenario.proxy.get_or_insert_default().wires = vec![wire];
+        // These formats hold arguments as an object, so the proxy never sees how they were written.
+        let calls = scenario.steps.iter_mut().flat_map(|step| &mut step.tools);
+        for call in calls.filter(|_| matches!(wire, Wire::Anthropic | Wire::Gemini)) {
+            if let TextSpec::Json(written) = &mut call.args {
+                let object = serde_json::from_str(written).map(Value::Object);
+                *written = object.unwrap_or_else(|_| json!({ "input": written })).to_string();
+            }
+        }
         if scenario.host.window.is_none() {
             let switches = scenario.steps.iter_mut().filter_map(|step| step.switch.as_mut());
             switches.for_each(|switch| switch.belief = None);

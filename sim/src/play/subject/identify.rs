@@ -66,9 +66,9 @@ impl From<&Message> for PartialMessage {
 }
 
 impl PartialMessage {
-    /// For a message that was read from a wire: its id is new, and its images are its original's.
-    pub fn with_nothing_of_its_own(self) -> Self {
-        Self { id: Value::Null, images: self.images.filter(Vec::is_empty), ..self }
+    /// Unless it has none. An image that is read from a wire has another length.
+    pub fn with_images_of_its_original(self) -> Self {
+        Self { images: self.images.filter(Vec::is_empty), ..self }
     }
 
     fn has_role_of(&self, original: &Message) -> bool {

@@ -56,6 +56,7 @@ impl Client {
             Wire::Gemini => chat.groups.iter().copied().map(content).collect(),
         };
         entries.iter_mut().for_each(image::pad_all);
+        entries.iter_mut().for_each(drop_breaks_between_parts);
         if self.has_shapes {
             self.add_shapes(&mut entries);
         }
@@ -166,6 +167,18 @@ impl Client {
             }
         }
     }
+}
+
+/// The parts of a result are read with a line break between them.
+fn drop_breaks_between_parts(entry: &mut Value) {
+    let Some(parts) = entry.get_mut("content").and_then(Value::as_array_mut) else { return };
+    if let [first, second, ..] = &mut parts[..]
+        && second["type"] == "text"
+        && let Some(Value::String(text)) = first.get_mut("text")
+    {
+        text.truncate(text.strip_suffix('\n').unwrap_or(text).len());
+    }
+    parts.iter_mut().for_each(drop_breaks_between_parts);
 }
 
 /// Gemini's entry for one reply, prompt or batch of results.

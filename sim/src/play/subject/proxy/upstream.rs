@@ -1,12 +1,13 @@
 //! Turns what the proxy sends into what the simulated provider takes, and its answers into bytes.
 
 use http::{HeaderMap, StatusCode};
-use overbrim_kernel::{Kind, Message};
+use overbrim_kernel::{Kind, Message, SUMMARY_HEADER};
 use overbrim_proxy::{Exchange, ReplyReader};
 use overbrim_wire::{ApiError, ModelRequest, Reading, Reply, Stop, Usage};
 use serde_json::Value;
 
 use super::client::{COMPACTED, Client, DOCUMENT, SETTING};
+use super::disk::ROOT;
 use crate::play::subject::{Crash, PartialMessage, TurnInput, identify};
 
 const HANDOFF_NOTE: &str = "[Fresh context";
@@ -30,10 +31,22 @@ pub fn messages(
             && compacted[0].text().as_str() == COMPACTED[0]
             && compacted.contains(message)
     };
+    let mut opening = ask.messages.iter();
     let partial = |message: &Message| {
-        // The document is no part of the history, and an image comes back longer than it went.
+        // The document is no part of the history.
         let text = message.text().strip_suffix("\n(attachment)").unwrap_or(message.text());
-        PartialMessage::from(&message.clone().with_text(text)).with_nothing_of_its_own()
+        let is_same = |it: &&Message| it.kind() == message.kind() && it.text().as_str() == text;
+        let original = opening.next().filter(is_same);
+        if original.is_none() {
+            opening = [].iter();
+        }
+        // A prompt may open with the words of a summary, but names no export.
+        let is_proxys_own = text.starts_with(SUMMARY_HEADER)
+            && text.lines().next().is_some_and(|it| it.contains(ROOT));
+        let id = original.map_or(if is_proxys_own { "own" } else { "" }, Message::id);
+        let read =
+            Message::new(id, message.kind().clone(), text).with_images(message.images().to_vec());
+        PartialMessage::from(&read).with_images_of_its_original()
     };
     let sent: Vec<_> = sent.messages.iter().filter(|it| !is_compacted(it)).map(partial).collect();
     identify(&sent, ask.messages, ask.sources, false).map_err(Crash)
