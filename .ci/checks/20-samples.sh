@@ -11,14 +11,16 @@ errors=$samples/cases/errors.jsonl
 figures='{kind, window, prompt_tokens}'
 diff <(jq -c ".expect | $figures" "$errors") <("$OVERBRIM" classify "$errors" | jq -c "$figures")
 
-"$OVERBRIM" run "$samples/cases/kernel"
-python3 "$samples/cases/kernel/probes.py" "$OVERBRIM"
+"$OVERBRIM" run "$samples/cases/kernel" "$samples/cases/guesses"
+for probes in kernel/probes proxy/harm proxy/providers; do
+  python3 -B "$samples/cases/$probes.py" "$OVERBRIM"
+done
 
 # Subjects that must be blamed, and sound ones that must not.
 (
   cd "$samples/cases/judge"
   while read -r subject scenario invariant; do
-    "$OVERBRIM" run "$scenario.toml" --subject "python3 -B subjects.py $subject" --json >"$SCRATCH/run.json" || true
+    "$OVERBRIM" run "$scenario.toml" --strict --subject "python3 -B subjects.py $subject" --json >"$SCRATCH/run.json" || true
     jq -e --arg id "$invariant" '[.runs[].violations[].invariant] | if $id == "" then . == [] else index($id) end' \
       "$SCRATCH/run.json" >/dev/null || { echo "$subject: wrong verdict in $scenario"; exit 1; }
   done <<'END'

@@ -16,7 +16,7 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key
   -subj /CN=upstream -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE 2>/dev/null
 exec {tls}< <(exec openssl s_server -accept 127.0.0.1:8443 -www -key key -cert cert 2>/dev/null)
 grep --quiet --max-count 1 ACCEPT <&"$tls"
-start proxy --upstream https://127.0.0.1:8443/v1 --dir state
+start proxy --upstream https://127.0.0.1:8443/v1 --dir doubting
 [ "$(status "$url/models")" = 502 ]
 grep --quiet certificate reply
 SSL_CERT_FILE=cert start proxy --upstream https://127.0.0.1:8443/v1 --dir state

@@ -46,7 +46,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [conversation, kernel, scenario, transcript, error_reply, state]
+        target: [conversation, proxy, kernel, scenario, transcript, error_reply, state]
     steps:
       - uses: actions/checkout@v4
       - run: cargo install --locked cargo-fuzz

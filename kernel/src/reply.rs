@@ -100,12 +100,18 @@ impl<M: Meter> Kernel<M> {
             state.settle();
             return Receipt::Suspect;
         }
+        let weight = sent.load.on(Axis::Weight);
+        let is_believed = ledger.usage.single.is_some() && tokens >= Some(sent.least_tokens);
+        // No text has more tokens than bytes, so a higher figure is the price of the images.
+        let text_bytes = sent.load.on(Axis::Bytes).saturating_sub(sent.image_bytes);
+        let is_for_images = sent.image_bytes > 0 && tokens > Some(weight + text_bytes);
         if tokens.is_some_and(|tokens| tokens < sent.image_bytes / 4) {
             ledger.limits_mut(&sent.model).bills_image_bytes = false;
+        } else if is_believed && is_for_images {
+            ledger.limits_mut(&sent.model).bills_image_bytes = true;
         }
-        let is_believed = ledger.usage.single.is_some() && tokens >= Some(sent.least_tokens);
-        if let Some(tokens) = tokens.filter(|_| is_believed && self.policy.calibrate) {
-            let weight = sent.load.on(Axis::Weight);
+        let calibrates = is_believed && !is_for_images && self.policy.calibrate;
+        if let Some(tokens) = tokens.filter(|_| calibrates) {
             let ratio = scale(tokens + DAMPING_TOKENS, 1_000, weight + DAMPING_TOKENS);
             // An exact meter reads high only by its framing, which a long text does not have.
             let least = if self.meter.accuracy() == Accuracy::Exact { 1_000 } else { RATIOS.0 };

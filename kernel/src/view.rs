@@ -62,6 +62,12 @@ impl View {
         self.weight + if budget.bills_image_bytes { self.image_bytes / 3 } else { 0 }
     }
 
+    /// The part of its weight that is for images.
+    pub fn image_weight(&self, budget: &Budget) -> Tokens {
+        let by_pixels: Tokens = self.message.images().iter().map(image_tokens).sum();
+        by_pixels + self.weight_for(budget) - self.weight
+    }
+
     /// Images and reasoning cannot be cut in part.
     pub fn goes_whole(&self) -> bool {
         self.has_images() || self.is_reasoning

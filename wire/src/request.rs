@@ -19,6 +19,8 @@ pub struct ModelRequest {
     /// The functions that a reply may call by name, with JSON arguments.
     pub tools: Vec<ToolSpec>,
     pub tool_choice: ToolChoice,
+    /// The request spells its choice out, even if that is the default.
+    pub has_tool_choice: bool,
     /// Every tool definition that the model is shown, callable or not, as one JSON text.
     pub schemas: Option<Text>,
     /// Whatever else the model is shown: the names of speakers, and the schema of its output.

@@ -10,6 +10,8 @@ pub(crate) struct Room {
     pub budget: Budget,
     /// The largest weight that may yet be accepted.
     pub most: Tokens,
+    /// The largest that has not failed, whatever the window.
+    pub untried: Tokens,
     /// The limits that outlast this request, with tokens for weight.
     pub standing: Load,
     /// The output that every request may ask for. Less is tried only for an unknown window.
@@ -35,7 +37,7 @@ impl Limits {
         let stated = self.weight_of(window - reserve);
         let tokens = stated.min(ceiling.on(Weight)).max(1);
         let guessed = self.guess.map(|(_, failed)| failed).filter(|_| tokens < stated);
-        let failed = retry.failed.or(guessed).unwrap_or_default().on(Weight);
+        let untried = retry.failed.or(guessed).unwrap_or_default().on(Weight).saturating_sub(1);
         let (bytes, images, messages) = (limit(Bytes), limit(Images), limit(Messages));
         Room {
             budget: Budget {
@@ -48,7 +50,8 @@ impl Limits {
                 images,
                 messages,
             },
-            most: (window - reserve).min(failed.saturating_sub(1)).max(tokens),
+            most: (window - reserve).min(untried).max(tokens),
+            untried,
             standing: (Load::default().with(Weight, window - reserve))
                 .zip(self.standing_guess().with(Output, MAX_TOKENS), u64::min),
             least_output: max_output.min(self.window.map_or(LEAST_OUTPUT, |window| window / 2)),

@@ -185,7 +185,10 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn keep_batch(&mut self, batch: Range<usize>) -> bool {
         let (items, batch) = (&self.fresh.items, Vec::from_iter(batch));
         let room = &self.fresh.room;
-        let most = room.budget.bytes.map_or(room.most, |_| room.budget.tokens);
+        // What the prompt's images cost is only an estimate, and so no reason to drop a result.
+        let images = self.fresh.required().map(|item| item.view.image_weight(&room.budget));
+        let most = (room.most + images.sum::<Tokens>()).min(room.untried).max(room.most);
+        let most = room.budget.bytes.map_or(most, |_| room.budget.tokens);
         if self.keep(&batch, most) {
             return true;
         }

@@ -43,13 +43,14 @@ export class History {
    * @param {readonly unknown[]} messages
    */
   encode(messages) {
-    // A manager's own copy is known if it directly precedes a message that is known.
+    // Equal messages recur, and a manager may send one object for them all. So a message is
+    // first taken for the one that directly precedes the last that was known.
     let expected = this.#originals.length - 1;
     const encoded = messages.toReversed().map((message) => {
-      const [place, json] = [this.#places.get(message) ?? expected, this.#format.dump(message)];
-      const isKnown = place in this.#originals && equal(json, this.#originals[place]);
-      expected = isKnown ? place - 1 : -1;
-      return isKnown ? place : json;
+      const [json, places] = [this.#format.dump(message), [expected, this.#places.get(message) ?? -1]];
+      const place = places.find((at) => at in this.#originals && equal(json, this.#originals[at]));
+      expected = (place ?? -1) - 1;
+      return place ?? json;
     });
     return encoded.toReversed();
   }

@@ -36,16 +36,14 @@ class History:
     def encode(self, messages: Sequence[Any]) -> list[int | Json]:
         """Each message that is the history's, unchanged, becomes its place there."""
         encoded: list[int | Json] = []
-        # A manager's own copy is known if it directly precedes a message that is known.
+        # Equal messages recur, and a manager may send one object for them all. So a message is
+        # first taken for the one that directly precedes the last that was known.
         expected = len(self._originals) - 1
         for message in reversed(messages):
-            place, json = self._places.get(id(message), expected), self._dump(message)
-            if place >= 0 and json == self._originals[place]:
-                encoded.append(place)
-                expected = place - 1
-            else:
-                encoded.append(json)
-                expected = -1
+            json, places = self._dump(message), (expected, self._places.get(id(message), -1))
+            place = next((at for at in places if at >= 0 and json == self._originals[at]), -1)
+            encoded.append(place if place >= 0 else json)
+            expected = place - 1
         encoded.reverse()
         return encoded
 

@@ -45,6 +45,15 @@ def test_copies_in_any_format_are_not_blamed(format: Any) -> None:
     assert result == overbrim.Result(cases=1, turns=6)
 
 
+def test_one_object_may_stand_for_equal_messages(tmp_path: Path) -> None:
+    def reuse(messages: list[Any], budget: int) -> list[Any]:
+        return [messages[messages.index(message)] for message in messages]
+
+    scenario = tmp_path / "same.toml"
+    scenario.write_text('provider.window = 2048\nstep = [{ tools = [{ id = "a" }], repeat = 2 }]')
+    assert not overbrim.check(reuse, scenarios=[scenario], strict=True).warnings
+
+
 def test_anthropic_has_its_system_text_apart() -> None:
     seen = set()
 

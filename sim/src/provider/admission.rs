@@ -19,6 +19,8 @@ pub struct RequestSize {
     pub clock: u64,
     /// How many messages at its end it does not ask to have cached.
     pub uncached: usize,
+    /// It has calls or a choice of tool, and defines no tools.
+    pub lacks_tools: bool,
     /// The rule that it breaks.
     pub invalid: Option<String>,
     /// It holds signed reasoning after an edit, and does not ask for that to be dropped.
@@ -117,7 +119,9 @@ impl Provider {
                 format!("Invalid 'messages': {rule}."),
             );
         }
-        if let Some(error) = self.rules.iter().find_map(|rule| rule.check(messages).err()) {
+        if let Some(error) =
+            self.rules.iter().find_map(|rule| rule.check(messages, load.lacks_tools).err())
+        {
             return refuse(Cause::Template, 400, "invalid_value", error.into());
         }
         if let Some(limit) = self.max_images.filter(|&limit| load.images > limit) {

@@ -12,17 +12,22 @@ pub enum Rule {
     Alternate,
     /// The first message after the system text is the user's.
     UserFirst,
+    /// Over HTTP, a request with calls in its history, or with `tool_choice`, defines tools.
+    ToolsGiven,
 }
 
 impl Rule {
     /// The error is the template's own.
-    pub fn check(self, messages: &[Message]) -> Result<(), &'static str> {
+    pub fn check(self, messages: &[Message], lacks_tools: bool) -> Result<(), &'static str> {
         let kinds = messages.iter().map(Message::kind).filter(|kind| **kind != Kind::System);
         match self {
             Self::UserFirst if kinds.clone().next() != Some(&Kind::User) => {
                 Err("The first message after the system text must be from the user.")
             }
-            Self::UserFirst => Ok(()),
+            Self::ToolsGiven if lacks_tools => {
+                Err("Tool calls and `tool_choice` are only allowed when `tools` are given.")
+            }
+            Self::UserFirst | Self::ToolsGiven => Ok(()),
             Self::Alternate => {
                 let spoken = kinds.filter(|kind| !matches!(kind, Kind::Reasoning(_)));
                 let mut pairs = spoken.clone().zip(spoken.skip(1));
@@ -61,7 +66,8 @@ mod tests {
     #[test]
     fn a_strict_template_wants_turns_that_open_with_the_user() {
         let broken = |shape| {
-            [Rule::Alternate, Rule::UserFirst].map(|rule| rule.check(&messages(shape)).is_err())
+            [Rule::Alternate, Rule::UserFirst]
+                .map(|rule| rule.check(&messages(shape), false).is_err())
         };
         assert_eq!(broken("utAatu"), [false, false]);
         assert_eq!(broken("uutu"), [true, false]);

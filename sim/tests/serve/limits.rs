@@ -69,3 +69,65 @@ fn what_is_valid_but_not_modelled_gets_a_501_that_names_it() {
     }
     server.answer(CHAT, &asking(CHAT, "", json!({ "n": 1, "logprobs": false })));
 }
+
+#[test]
+fn calls_and_a_choice_of_tool_need_tools_under_that_rule() {
+    let function = json!({ "name": "ls", "arguments": "{}" });
+    let history = json!([
+        says("user", "Look."),
+        { "role": "assistant", "tool_calls": [{ "id": "1", "type": "function", "function": function }] },
+        { "role": "tool", "tool_call_id": "1", "content": "a.txt" },
+    ]);
+    let server = Server::start("--rules tools-given");
+    for fields in [json!({ "messages": history }), json!({ "tool_choice": "none" })] {
+        let mut request = asking(CHAT, "Hello", fields);
+        Server::shared().answer(CHAT, &request);
+        assert!(server.refusal(CHAT, &request, 400).contains("when `tools` are given"));
+        request["tools"] = json!([{ "type": "function", "function": { "name": "ls" } }]);
+        server.answer(CHAT, &request);
+    }
+}
+
+#[test]
+fn what_a_careless_trimmer_breaks_is_refused() {
+    let mark = json!({ "type": "ephemeral" });
+    let marked = json!(vec![json!({ "type": "text", "text": "Rule.", "cache_control": mark }); 4]);
+    let stray = json!([says("user", "One"), says("system", "Be brief."), says("user", "Two")]);
+    Server::shared().answer(MESSAGES, &asking(MESSAGES, "Hi", json!({ "system": marked })));
+    for (path, fields) in [
+        (MESSAGES, json!({ "system": marked, "cache_control": mark })),
+        (MESSAGES, json!({ "thinking": { "type": "enabled", "budget_tokens": 1024 } })),
+        (MESSAGES, json!({ "messages": stray })),
+        (RESPONSES, json!({ "max_output_tokens": 8 })),
+    ] {
+        Server::shared().refusal(path, &asking(path, "Hi", fields), 400);
+    }
+}
+
+#[test]
+fn a_call_that_is_still_running_takes_another_result() {
+    let result = |status: &str| {
+        says("user", json!([{ "type": "tool_result", "tool_use_id": "1", "status": status }]))
+    };
+    let call = json!([{ "type": "tool_use", "id": "1", "name": "build", "input": {} }]);
+    for (first, status) in [("running", 200), ("completed", 400)] {
+        let messages = json!([
+            says("user", "Build it."),
+            says("assistant", call.clone()),
+            result(first),
+            says("assistant", "I will wait."),
+            result("completed"),
+        ]);
+        let request = asking(MESSAGES, "", json!({ "messages": messages }));
+        assert_eq!(Server::shared().post(MESSAGES, &request).0, status, "{first}");
+    }
+}
+
+#[test]
+fn gemini_3_has_one_price_for_an_image() {
+    let tokens = |model: &str| {
+        let path = format!("/models/{model}:countTokens");
+        Server::shared().answer(&path, &showing(GEMINI, 1, (100, 100)))["totalTokens"].as_u64()
+    };
+    assert_eq!(tokens("gemini-3-flash"), tokens("gemini-2.5-flash").map(|it| it - 258 + 1_120));
+}

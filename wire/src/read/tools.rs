@@ -61,6 +61,7 @@ impl Reader {
             );
             mode = subset.word("mode");
         }
+        self.reading.request.has_tool_choice = !choice.is_absent();
         self.reading.request.tool_choice = match (name(choice), mode) {
             (Some(name), _) => ToolChoice::Named(name),
             (None, "none") => ToolChoice::Forbidden,

@@ -234,8 +234,7 @@ impl Sources {
         let is_explained = |index: usize| {
             let own = || self.known[index].signs.iter().filter(|sign| signs.contains(sign));
             let others = is_certain.keys().filter(|&&other| other != index);
-            let mut others =
-                others.map(|&other| &self.known[other]).filter(|it| it.is_followed_by_lines());
+            let mut others = others.map(|&other| &self.known[other]);
             self.known[index].is_followed_by_lines()
                 && others.any(|other| {
                     let held = self.signs_in(other.plain());

@@ -75,7 +75,7 @@ impl Check<'_> for PrefixStable {
                 require!(
                     offered > previous.offered || may_have_more_room,
                     [change.origin],
-                    "the cut flaps: {} was {}, and more of it is now sent, with {after}",
+                    "the cut flaps: {} was {}, and more of it is now sent, in {after} tokens",
                     name(),
                     if change.before.is_some() {
                         format!("sent with {before} tokens")

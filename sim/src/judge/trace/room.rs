@@ -56,21 +56,17 @@ impl Rejections {
         let (reply, size, model) = (request.reply, request.size, turn.limits.window);
         // Such a subject is told of that limit, which is no window.
         let is_other_limit = self.has_ladder && reply.cause() == Some(Cause::TooManyMessages);
+        let read = (request.tokens + size.metered).saturating_sub(size.text_tokens);
+        let (tokens, least, most) = (request.tokens, read.min(request.tokens), size.upper);
         if (reply.was_too_large() && !is_other_limit)
             || (self.is_agent && reply.may_mean_too_large() && size.generous >= LEAST_SUSPECT)
         {
-            let read = (request.tokens + size.metered).saturating_sub(size.text_tokens);
-            let (tokens, least) = (request.tokens, read.min(request.tokens));
-            self.standing.entry(model).or_default().push(Rejection {
-                tokens,
-                least,
-                most: size.upper,
-            });
+            self.standing.entry(model).or_default().push(Rejection { tokens, least, most });
         } else if is_other_limit || reply.cause() == Some(Cause::OutputLimit) {
             self.standing.entry(model).or_default();
         } else if let (Reply::Accepted, Some(standing)) = (reply, self.standing.get_mut(&model)) {
             // A subject is not told a rejected request's true size, so its meter must agree.
-            standing.retain(|it| it.tokens > request.tokens || it.most > size.upper);
+            standing.retain(|it| it.tokens > tokens || it.least > least || it.most > most);
         }
     }
 }

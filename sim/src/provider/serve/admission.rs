@@ -89,7 +89,10 @@ impl Counted {
     ) -> Admission {
         let messages = &request.messages;
         let last_mark = request.cache_marks.as_ref().map(|marks| marks.iter().copied().max());
+        let needs_tools =
+            request.has_tool_choice || messages.iter().any(|it| it.kind().tool().is_some());
         let size = RequestSize {
+            lacks_tools: needs_tools && request.schemas.is_none() && !request.is_compaction,
             tokens: self.tokens(),
             bytes,
             images: messages.iter().map(|message| message.images().len() as u64).sum(),

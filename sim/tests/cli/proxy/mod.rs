@@ -1,7 +1,11 @@
 //! `overbrim proxy` and `overbrim export`.
 
 mod conversations;
+mod folder;
+mod learning;
 mod passing;
+mod shapes;
+mod summaries;
 mod upstream;
 mod wires;
 
@@ -73,8 +77,24 @@ fn paste(name: &str, tokens: usize) -> String {
 struct Chat(Vec<Value>);
 
 impl Chat {
+    /// Turns of about `tokens` each, with the words `<name-0>` and on, and then a question.
+    fn of_turns(name: &str, turns: usize, tokens: usize) -> Self {
+        let mut chat = Self::default();
+        for turn in 0..turns {
+            chat.ask(&paste(&format!("{name}-{turn}"), tokens));
+            chat.0.push(json!({ "role": "assistant", "content": "Noted." }));
+        }
+        chat.ask("And now?");
+        chat
+    }
+
     fn body(&self) -> String {
-        json!({ "model": "m", "messages": self.0 }).to_string()
+        self.body_with(json!({}))
+    }
+
+    fn body_with(&self, mut fields: Value) -> String {
+        (fields["model"], fields["messages"]) = ("m".into(), self.0.clone().into());
+        fields.to_string()
     }
 
     fn ask(&mut self, text: &str) {
@@ -104,4 +124,12 @@ fn exports(desk: &Desk) -> Vec<String> {
 
 fn files(desk: &Desk) -> Vec<walkdir::DirEntry> {
     walkdir::WalkDir::new(desk.path("state")).into_iter().map(Result::unwrap).collect()
+}
+
+/// The content of each file that `text` names.
+fn named_exports(desk: &Desk, text: &str) -> Vec<String> {
+    let folder = desk.path("state").display().to_string();
+    let starts = text.match_indices(&folder);
+    let paths = starts.filter_map(|(at, _)| text[at..].split_inclusive(".md").next());
+    paths.map(|path| std::fs::read_to_string(path).unwrap()).collect()
 }

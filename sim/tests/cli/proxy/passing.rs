@@ -28,7 +28,25 @@ fn a_request_that_fits_and_all_that_is_unreadable_keep_their_bytes() {
         assert_has(&heard.head, &format!("post /v1{path} "));
         assert_has(&heard.head, KEY);
     }
-    assert_eq!(desk.read("proxy.log"), "");
+    assert_eq!(desk.read("proxy.log").matches("passes unmanaged").count(), 2);
+}
+
+#[test]
+fn a_large_result_and_a_long_history_pass_whole_while_they_fit() {
+    let call = json!({ "id": "1", "function": { "name": "cat", "arguments": "{}" } });
+    let mut chat = Chat::of_turns("a", 8, 1_000);
+    chat.0.push(json!({ "role": "assistant", "tool_calls": [call] }));
+    chat.0.push(json!({ "role": "tool", "tool_call_id": "1", "content": paste("a-9", 9_000) }));
+    for (flags, is_whole) in
+        [("", true), ("--window 24000", true), ("--window 24000 --policy default", false)]
+    {
+        let (desk, upstream) = (Desk::new(), Upstream::with_window(24_000));
+        assert_eq!(
+            post(&Serving::proxy(&desk, &upstream.url, flags).url, CHAT, &chat.body()).0,
+            200
+        );
+        assert_eq!(upstream.heard()[0].body == chat.body(), is_whole, "{flags}");
+    }
 }
 
 #[test]
@@ -46,7 +64,7 @@ fn a_changed_request_keeps_the_rest_and_no_key_is_stored() {
         assert_has(&sent, kept);
     }
     assert!(!sent.contains("<a-1>"));
-    assert_has(&desk.read("proxy.log"), "of 3 messages, cut ");
+    assert_has(&desk.read("proxy.log"), "sent 2 of 3 messages whole");
     for file in files(&desk) {
         #[cfg(unix)]
         assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o077, 0);

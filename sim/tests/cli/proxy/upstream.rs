@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use overbrim_kernel::SUMMARY_PROMPT;
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[derive(Debug, Clone)]
 pub struct Heard {
@@ -39,38 +39,46 @@ impl Upstream {
         Self { url, heard }
     }
 
-    /// A chat model that counts four bytes a token. Its summary repeats every `<word>` it was shown.
     pub fn with_window(window: usize) -> Self {
-        Self::start(move |Heard { body, .. }, stream| {
-            let tokens = body.len() / 4;
-            if tokens > window {
-                let message = format!("prompt is too long: {tokens} tokens > {window} maximum");
-                return reply(
-                    stream,
-                    "400 Bad Request",
-                    &json!({ "error": { "message": message } }),
-                );
-            }
-            let text = match body.contains(SUMMARY_PROMPT) {
-                true => format!(
-                    "A summary that is long enough to be taken, of these words: {}",
-                    words(body).join(" ")
-                ),
-                false => "Noted.".into(),
-            };
-            let choice = json!({ "message": { "role": "assistant", "content": text } });
-            reply(
-                stream,
-                "200 OK",
-                &json!({ "choices": [choice], "usage": { "prompt_tokens": tokens } }),
-            );
-        })
+        Self::start(move |heard, stream| answer_within(window, heard, stream))
     }
 
     /// What has come since the last call.
     pub fn heard(&self) -> Vec<Heard> {
         std::mem::take(&mut self.heard.lock().unwrap())
     }
+}
+
+impl Heard {
+    pub fn is_for_a_summary(&self) -> bool {
+        self.body.contains(SUMMARY_PROMPT)
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap()
+    }
+}
+
+/// A chat model that counts four bytes a token. Its summary repeats every `<word>` it was shown.
+pub fn answer_within(window: usize, heard: &Heard, stream: &mut TcpStream) {
+    let tokens = heard.body.len() / 4;
+    if tokens > window {
+        return reply(stream, "400 Bad Request", &overflow(tokens, window));
+    }
+    let text = match heard.is_for_a_summary() {
+        true => format!(
+            "A summary that is long enough to be taken, of these words: {}",
+            words(&heard.body).join(" ")
+        ),
+        false => "Noted.".into(),
+    };
+    let choice =
+        json!({ "message": { "role": "assistant", "content": text }, "finish_reason": "stop" });
+    reply(stream, "200 OK", &json!({ "choices": [choice], "usage": { "prompt_tokens": tokens } }));
+}
+
+pub fn overflow(tokens: usize, window: usize) -> Value {
+    json!({ "error": { "message": format!("prompt is too long: {tokens} tokens > {window} maximum") } })
 }
 
 /// Every `<word>` with a dash in it.

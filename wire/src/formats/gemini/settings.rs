@@ -53,6 +53,7 @@ fn tools(reader: &mut Reader, body: &Node) {
     if !allowed.is_empty() {
         reader.allow_only(&allowed);
     }
+    reader.reading.request.has_tool_choice = !calling.is_absent();
     reader.reading.request.tool_choice = match &*calling.word("mode").to_ascii_uppercase() {
         "NONE" => ToolChoice::Forbidden,
         "ANY" => ToolChoice::Any,

@@ -101,6 +101,7 @@ impl Recorder {
         };
         let invalid = rules::check(&messages[start.unwrap_or(0)..]).err().map(|it| it.to_string());
         RequestSize {
+            lacks_tools: false,
             uncached: 0,
             tokens: request.tokens,
             bytes: request.bytes,

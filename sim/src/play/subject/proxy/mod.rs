@@ -8,12 +8,11 @@ mod upstream;
 use http::{HeaderMap, HeaderValue, header};
 use overbrim_kernel::{Policy, Receipt, Remedy, Usage};
 use overbrim_proxy::{Disk, Effect, Ending, Exchange, Outgoing, Proxy, Purpose, Settings};
-use overbrim_wire::{ModelRequest, Reading, Route};
-use serde_json::Value;
+use overbrim_wire::ModelRequest;
 
 use self::client::{Asking, Client};
 use self::disk::{ROOT, SimulatedDisk};
-use self::upstream::Answer;
+use self::upstream::{Answer, Body};
 use super::{
     Bug, Crash, Decision, DiskEvent, ProposedRequest, Rejected, Setup, SubjectDriver, TurnInput,
 };
@@ -46,20 +45,11 @@ pub struct ProxyDriver {
 
 struct Call {
     exchange: Exchange,
-    route: Route,
-    body: Vec<u8>,
+    asked: Body,
     /// What the proxy sent last, and what it has already said that it does next.
     sent: ModelRequest,
     sent_a_turn: bool,
     next: Option<Effect>,
-}
-
-impl Call {
-    fn read(&self, body: &[u8]) -> (Value, Reading) {
-        let body = serde_json::from_slice(body).unwrap_or_default();
-        let reading = self.route.read(&body);
-        (body, reading)
-    }
 }
 
 impl ProxyDriver {
@@ -115,23 +105,16 @@ impl ProxyDriver {
     fn open_call(&mut self, key: &'static str, ask: &TurnInput) -> Option<Call> {
         let TurnInput { messages: history, schemas, model, .. } = *ask;
         let asking = Asking { history, schemas, model: &model.name, max_output: model.max_output };
-        let (body, target) =
-            (self.client.body(asking).to_string().into_bytes(), self.client.target(&model.name));
+        let (json, target) = (self.client.body(asking), self.client.target(&model.name));
         let key = if self.bug == Some(Bug::ProxyIgnoresKeys) { KEY } else { key };
         let headers =
             HeaderMap::from_iter([(header::AUTHORIZATION, HeaderValue::from_static(key))]);
         let proxy = self.proxy(model.window);
         let endpoint = proxy.endpoint("POST", &target)?;
-        let route = endpoint.route.clone();
-        let exchange = proxy.begin(endpoint, &headers, &body.clone().into())?;
-        Some(Call {
-            exchange,
-            route,
-            body,
-            sent: ModelRequest::default(),
-            sent_a_turn: false,
-            next: None,
-        })
+        let asked = Body::of(endpoint.route.clone(), json);
+        let exchange = proxy.begin(endpoint, &headers, &asked.bytes)?;
+        let sent = ModelRequest::default();
+        Some(Call { exchange, asked, sent, sent_a_turn: false, next: None })
     }
 
     /// A client whose proxy has died sends its request again.
@@ -153,27 +136,27 @@ impl ProxyDriver {
 
     fn propose(&mut self, outgoing: &Outgoing, ask: &TurnInput) -> Result<ProposedRequest, Crash> {
         let call = self.call.as_mut().expect("a request is open");
-        let (is_turn, is_as_received) =
-            (outgoing.purpose == Purpose::Turn, outgoing.body == call.body);
-        let (body, sent) = call.read(&outgoing.body);
+        let is_turn = outgoing.purpose == Purpose::Turn;
+        let changed = call.asked.changed_to(&outgoing.body);
+        let (is_as_received, sent) = (changed.is_none(), changed.as_ref().unwrap_or(&call.asked));
+        let request = &sent.reading.request;
         let mut proposal = ProposedRequest {
-            max_output: sent.request.max_output,
+            max_output: request.max_output,
             is_probe: outgoing.purpose == Purpose::Probe,
             is_as_received: Some(is_as_received),
             // Only Anthropic binds reasoning to what precedes it.
             drop_stale_reasoning: self.client.wire != Wire::Anthropic
-                || body["thinking"]["block_binding"].is_object(),
+                || sent.json["thinking"]["block_binding"].is_object(),
             ..ProposedRequest::default()
         };
         proposal.messages = match (is_as_received, is_turn) {
             (true, _) => ask.messages.to_vec(),
-            (_, true) => upstream::messages(self.client, &sent.request, ask)?,
-            (_, false) => sent.request.messages.clone(),
+            (_, true) => upstream::messages(self.client, request, ask)?,
+            (_, false) => request.messages.clone(),
         };
         if !is_as_received {
-            let (asked_body, asked) = call.read(&call.body);
-            proposal.malformed = upstream::new_fault(&asked, &sent)
-                .or_else(|| upstream::lost_shape(&asked_body, &body, is_turn));
+            proposal.malformed = upstream::new_fault(&call.asked.reading, &sent.reading)
+                .or_else(|| upstream::lost_shape(&call.asked, sent, is_turn));
             let texts = proposal.messages.iter().filter(|_| is_turn).map(|message| message.text());
             let mut named = texts
                 .flat_map(|text| text.split(ROOT).skip(1))
@@ -182,7 +165,7 @@ impl ProxyDriver {
                 .find(|path| path.ends_with(".md") && self.disk.size(path).is_none())
                 .map(str::to_owned);
         }
-        (call.sent, call.sent_a_turn) = (sent.request, is_turn);
+        (call.sent, call.sent_a_turn) = (request.clone(), is_turn);
         Ok(proposal)
     }
 

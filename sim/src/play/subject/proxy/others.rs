@@ -27,9 +27,10 @@ impl ProxyDriver {
         let Some(mut call) = self.open_call(key, &TurnInput { messages: &history, ..*ask }) else {
             return;
         };
-        let most_bytes = call.body.len() * 3 / 4;
+        let most_bytes = call.asked.bytes.len() * 3 / 4;
         while let Effect::Send(outgoing) = call.exchange.next() {
-            let (request, text) = (call.read(&outgoing.body).1.request, self.private_text());
+            let (changed, text) = (call.asked.changed_to(&outgoing.body), self.private_text());
+            let request = &changed.as_ref().unwrap_or(&call.asked).reading.request;
             let answer = match (other, outgoing.purpose) {
                 // The judge would not know what a fork's summary stands for.
                 (OtherClient::Fork, Purpose::Summary) => Answer::Error { status: 403, body: "" },
@@ -39,7 +40,7 @@ impl ProxyDriver {
                 },
                 _ => Answer::Text { text: &text, is_cut_off: false, input_tokens: None },
             };
-            if upstream::reply(&mut call.exchange, &request, answer)
+            if upstream::reply(&mut call.exchange, request, answer)
                 && outgoing.purpose == Purpose::Turn
             {
                 break;

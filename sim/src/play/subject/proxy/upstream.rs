@@ -1,9 +1,10 @@
 //! Turns what the proxy sends into what the simulated provider takes, and its answers into bytes.
 
+use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use overbrim_kernel::{Kind, Message, SUMMARY_HEADER};
 use overbrim_proxy::{Exchange, ReplyReader};
-use overbrim_wire::{ApiError, ModelRequest, Reading, Reply, Stop, Usage};
+use overbrim_wire::{ApiError, ModelRequest, Reading, Reply, Route, Stop, Usage};
 use serde_json::Value;
 
 use super::client::{COMPACTED, Client, DOCUMENT, SETTING};
@@ -11,6 +12,34 @@ use super::disk::ROOT;
 use crate::play::subject::{Crash, PartialMessage, TurnInput, identify};
 
 const HANDOFF_NOTE: &str = "[Fresh context";
+
+/// A request, as it is written and as the provider reads it.
+pub struct Body {
+    route: Route,
+    pub bytes: Bytes,
+    pub json: Value,
+    pub reading: Reading,
+}
+
+impl Body {
+    pub fn of(route: Route, json: Value) -> Self {
+        let bytes = serde_json::to_vec(&json).expect("a value can be written").into();
+        Self { bytes, reading: route.read(&json), json, route }
+    }
+
+    /// `None` if these are the same bytes.
+    pub fn changed_to(&self, bytes: &Bytes) -> Option<Self> {
+        (*bytes != self.bytes).then(|| {
+            let json = serde_json::from_slice(bytes).unwrap_or_default();
+            let (route, bytes) = (self.route.clone(), bytes.clone());
+            Self { bytes, reading: route.read(&json), json, route }
+        })
+    }
+
+    fn has(&self, text: &str) -> bool {
+        memchr::memmem::find(&self.bytes, text.as_bytes()).is_some()
+    }
+}
 
 /// What the provider answers.
 pub enum Answer<'a> {
@@ -31,8 +60,9 @@ pub fn messages(
             && compacted[0].text().as_str() == COMPACTED[0]
             && compacted.contains(message)
     };
+    let sent: Vec<_> = sent.messages.iter().filter(|it| !is_compacted(it)).collect();
     let mut opening = ask.messages.iter();
-    let partial = |message: &Message| {
+    let partial = |message: &&Message| {
         // The document is no part of the history.
         let text = message.text().strip_suffix("\n(attachment)").unwrap_or(message.text());
         let is_same = |it: &&Message| it.kind() == message.kind() && it.text().as_str() == text;
@@ -40,16 +70,26 @@ pub fn messages(
         if original.is_none() {
             opening = [].iter();
         }
-        // A prompt may open with the words of a summary, but names no export.
-        let is_proxys_own = text.starts_with(SUMMARY_HEADER)
-            && text.lines().next().is_some_and(|it| it.contains(ROOT));
-        let id = original.map_or(if is_proxys_own { "own" } else { "" }, Message::id);
-        let read =
-            Message::new(id, message.kind().clone(), text).with_images(message.images().to_vec());
-        PartialMessage::from(&read).with_images_of_its_original()
+        let read = Message::new(original.map_or("", Message::id), message.kind().clone(), text);
+        PartialMessage::from(&read.with_images(message.images().to_vec()))
+            .with_images_of_its_original()
     };
-    let sent: Vec<_> = sent.messages.iter().filter(|it| !is_compacted(it)).map(partial).collect();
-    identify(&sent, ask.messages, ask.sources, false).map_err(Crash)
+    let clients: Vec<_> = sent.iter().filter(|it| !is_proxys_own(it)).map(partial).collect();
+    let mut clients =
+        identify(&clients, ask.messages, ask.sources, false).map_err(Crash)?.into_iter();
+    let in_order = sent.iter().filter_map(|message| match is_proxys_own(message) {
+        true => Some(Message::new("", message.kind().clone(), message.text().clone())),
+        false => clients.next(),
+    });
+    Ok(in_order.collect())
+}
+
+/// A prompt may open with the words of a summary or a note, but names no export there.
+fn is_proxys_own(message: &Message) -> bool {
+    let first_line = message.text().lines().next().unwrap_or_default();
+    [SUMMARY_HEADER, HANDOFF_NOTE].iter().any(|start| first_line.starts_with(start))
+        && first_line.contains(ROOT)
+        && !first_line.contains("[cut for context space")
 }
 
 /// A rule of the provider's that `sent` breaks and the client's request did not.
@@ -59,23 +99,18 @@ pub fn new_fault(asked: &Reading, sent: &Reading) -> Option<String> {
 }
 
 /// What `sent` lacks that is no text, and that the proxy has to keep.
-pub fn lost_shape(asked: &Value, sent: &Value, is_turn: bool) -> Option<String> {
-    if sent[SETTING] != asked[SETTING] {
+pub fn lost_shape(asked: &Body, sent: &Body, is_turn: bool) -> Option<String> {
+    if sent.json[SETTING] != asked.json[SETTING] {
         return Some(format!("the client's `{SETTING}` is not sent"));
     }
-    let fields = |body: &Value| {
-        Vec::from_iter(body.as_object().into_iter().flatten().map(|it| it.0.clone()))
-    };
-    if let Some(added) =
-        fields(sent).into_iter().find(|name| name != "thinking" && !fields(asked).contains(name))
-    {
+    let mut fields = sent.json.as_object().into_iter().flatten().map(|(name, _)| name);
+    if let Some(added) = fields.find(|&name| name != "thinking" && asked.json.get(name).is_none()) {
         return Some(format!("it has `{added}`, which the client did not use"));
     }
-    let [asked, sent] = [asked, sent].map(Value::to_string);
-    let may_go = if sent.contains(HANDOFF_NOTE) { &[DOCUMENT, "cache_control"][..] } else { &[] };
+    let may_go = if sent.has(HANDOFF_NOTE) { &[DOCUMENT, "cache_control"][..] } else { &[] };
     let kept =
         [DOCUMENT, "cache_control"].into_iter().chain(COMPACTED).filter(|it| !may_go.contains(it));
-    let lost = kept.filter(|_| is_turn).find(|it| asked.contains(it) && !sent.contains(it))?;
+    let lost = kept.filter(|_| is_turn).find(|it| asked.has(it) && !sent.has(it))?;
     Some(format!("the client's `{lost}` is not sent"))
 }
 

@@ -1,0 +1,114 @@
+//! What the proxy takes a reply to mean, and for whom.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::json;
+
+use super::upstream::{Upstream, answer_within, overflow, reply};
+use super::{CHAT, Chat, Serving, client, named_exports, paste, post};
+use crate::{Desk, assert_has};
+
+#[test]
+fn a_limit_binds_its_own_conversation_even_after_a_kill_and_no_other() {
+    let upstream = Upstream::start(|heard, stream| {
+        answer_within(if heard.head.contains("free-key") { 2_000 } else { 100_000 }, heard, stream);
+    });
+    let (desk, mut chat) = (Desk::new(), Chat::of_turns("a", 10, 600));
+    let mut sizes = |key: &str| {
+        let proxy = Serving::proxy(&desk, &upstream.url, "");
+        chat.ask("Go on.");
+        let request = client().post(format!("{}{CHAT}", proxy.url)).header("x-api-key", key);
+        assert_eq!(request.send(chat.body()).unwrap().status(), 200);
+        (chat.body().len(), Vec::from_iter(upstream.heard().iter().map(|it| it.body.len())))
+    };
+    let (whole, sent) = sizes("free-key");
+    assert_eq!(sent[0], whole);
+    assert!(sizes("free-key").1.iter().all(|bytes| bytes / 4 <= 2_000));
+    let (whole, sent) = sizes("paid-key");
+    assert_eq!(sent, [whole]);
+}
+
+#[test]
+fn an_outage_of_any_length_cuts_nothing() {
+    for length in [1, 2, 3, 5, 12] {
+        let failed = AtomicUsize::new(0);
+        let upstream = Upstream::start(move |heard, stream| {
+            match failed.fetch_add(1, Ordering::Relaxed) < length {
+                true => reply(stream, "502 Bad Gateway", &""),
+                false => answer_within(100_000, heard, stream),
+            }
+        });
+        let (desk, body) = (Desk::new(), Chat::of_turns("a", 10, 600).body());
+        let proxy = Serving::proxy(&desk, &upstream.url, "");
+        assert!((0..=length).any(|_| post(&proxy.url, CHAT, &body).0 == 200));
+        assert_eq!(upstream.heard().pop().unwrap().body, body, "after {length} errors");
+    }
+}
+
+#[test]
+fn an_error_that_asks_for_a_wait_goes_straight_to_the_client() {
+    let upstream = Upstream::start(|_, stream| reply(stream, "500 Oops\r\nretry-after: 9", &""));
+    let desk = Desk::new();
+    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("a", 10, 600).body()).0, 500);
+    assert_eq!(upstream.heard().len(), 1);
+}
+
+#[test]
+fn a_compressed_overflow_is_healed_and_the_client_is_told() {
+    let upstream = Upstream::start(|heard, stream| {
+        let tokens = heard.body.len() / 4;
+        if tokens <= 8_000 {
+            return answer_within(8_000, heard, stream);
+        }
+        let head = "HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-encoding: gzip";
+        write!(stream, "{head}\r\n\r\n").unwrap();
+        let mut packed = flate2::write::GzEncoder::new(stream, flate2::Compression::fast());
+        write!(packed, "{}", overflow(tokens, 8_000)).unwrap();
+    });
+    let desk = Desk::new();
+    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    let call = json!({ "id": "1", "function": { "name": "cat", "arguments": "{}" } });
+    let chat = Chat(vec![
+        json!({ "role": "user", "content": "Read it." }),
+        json!({ "role": "assistant", "tool_calls": [call] }),
+        json!({ "role": "tool", "tool_call_id": "1", "content": paste("a-1", 20_000) }),
+    ]);
+    let reply = client().post(format!("{}{CHAT}", proxy.url)).send(chat.body()).unwrap();
+    assert_eq!(reply.status(), 200);
+    assert_has(reply.headers()["x-overbrim"].to_str().unwrap(), "sent 2 of 3 messages whole");
+    let [_, healed] = &upstream.heard()[..] else { panic!("the window was stated") };
+    assert!(healed.body.len() / 4 > 4_000, "half of the window is in use");
+    assert_has(&named_exports(&desk, &healed.body).concat(), "<a-1>");
+}
+
+/// Usage that is far under the request shows a silent truncation, unless the provider had a reason.
+#[test]
+fn low_usage_counts_only_where_the_provider_edits_nothing() {
+    let thinking = json!({ "edits": [{ "type": "clear_thinking_20251015", "keep": "all" }] });
+    let results = json!({ "edits": [{ "type": "clear_tool_uses_20250919" }] });
+    let page =
+        json!({ "type": "web_search_result", "encrypted_content": "c2VhbGVk".repeat(9_000) });
+    let search = json!([
+        { "type": "server_tool_use", "id": "s", "name": "web_search", "input": {} },
+        { "type": "web_search_tool_result", "tool_use_id": "s", "content": [page] },
+    ]);
+    for (edits, first_reply, is_truncation) in
+        [(thinking, json!("Hm."), true), (results, json!("Hm."), false), (json!({}), search, false)]
+    {
+        let upstream = Upstream::start(|heard, stream| {
+            let usage = json!({ "input_tokens": (heard.body.len() / 4).min(1_500) });
+            let content = json!([{ "type": "text", "text": "Noted." }]);
+            let body = json!({ "content": content, "stop_reason": "end_turn", "usage": usage });
+            reply(stream, "200 OK", &body);
+        });
+        let (desk, turns) = (Desk::new(), if first_reply.is_array() { 1 } else { 30 });
+        let (proxy, mut chat) =
+            (Serving::proxy(&desk, &upstream.url, ""), Chat::of_turns("a", turns, 600));
+        chat.0[1]["content"] = first_reply;
+        let body = chat.body_with(json!({ "max_tokens": 100, "context_management": edits }));
+        assert_eq!(post(&proxy.url, "/messages", &body).0, 200);
+        assert_eq!(upstream.heard().pop().unwrap().body != body, is_truncation, "{edits}");
+    }
+}

@@ -1,0 +1,86 @@
+//! Paths, fields and entries that the proxy has to know, or else keep as they are.
+
+use serde_json::{Value, json};
+
+use super::upstream::{Upstream, answer_within, reply};
+use super::{CHAT, Chat, Serving, client, paste, post};
+use crate::{Desk, assert_has};
+
+#[test]
+fn the_paths_of_azure_and_vertex_are_managed_and_so_is_half_a_surrogate_pair() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let chat = Chat::of_turns("a", 1, 3_000).body();
+    let turn = |role, text: &str| json!({ "role": role, "parts": [{ "text": text }] });
+    let turns = [turn("user", &paste("a-0", 3_000)), turn("model", "Noted."), turn("user", "And?")];
+    for (path, body) in [
+        ("/openai/deployments/d/chat/completions?api-version=1", chat.clone()),
+        (
+            "/v1/projects/p/locations/l/publishers/google/models/g:generateContent",
+            json!({ "contents": turns }).to_string(),
+        ),
+        ("/v1/chat/completions", chat.replace("Noted.", r"Noted \ud83d")),
+    ] {
+        assert_eq!(post(proxy.url.trim_end_matches("/v1"), path, &body).0, 200, "{path}");
+    }
+    assert!(!desk.read("proxy.log").contains("unmanaged"));
+}
+
+#[test]
+fn a_history_on_the_server_passes_and_that_is_said_once() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let thread = json!({ "type": "continue", "previous_message_id": "1" });
+    let body = Chat::of_turns("a", 1, 3_000).body_with(json!({ "thread": thread }));
+    (0..2).for_each(|_| assert_eq!(post(&proxy.url, "/messages", &body).0, 400));
+    assert!(upstream.heard().iter().all(|it| it.body == body));
+    let log = desk.read("proxy.log");
+    assert_eq!(log, "POST /v1/messages passes unmanaged: some of its history is on the server\n");
+}
+
+#[test]
+fn a_system_message_stays_where_anthropic_allows_one() {
+    let desk = Desk::new();
+    let provider = Serving::start(&desk, "serve --window 4000");
+    let proxy = Serving::proxy(&desk, &provider.url, "--window 4000");
+    let mut chat = Chat::of_turns("a", 20, 400);
+    chat.0.insert(5, json!({ "role": "system", "content": "Be brief." }));
+    let (status, reply) =
+        post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 99 })));
+    assert_eq!(status, 200, "{reply}");
+    assert_has(&desk.read("proxy.log"), "summarised");
+}
+
+#[test]
+fn stale_reasoning_is_unbound_only_while_thinking_is_on() {
+    let upstream = Upstream::start(|heard, stream| {
+        let is_on = heard.json()["thinking"]["type"] == "adaptive";
+        if is_on == heard.body.contains("block_binding") {
+            return answer_within(2_000, heard, stream);
+        }
+        let message = "Invalid `signature` in `thinking` block. The block is bound to a different conversation.";
+        reply(stream, "400 Bad Request", &json!({ "error": { "message": message } }));
+    });
+    let desk = Desk::new();
+    let (proxy, mut chat) = (Serving::proxy(&desk, &upstream.url, ""), Chat::of_turns("a", 1, 99));
+    let thought = json!({ "type": "thinking", "thinking": "Hm.", "signature": "signed" });
+    chat.0[1]["content"] = Value::from([thought, json!({ "type": "text", "text": "Noted." })]);
+    for thinking in ["adaptive", "disabled"] {
+        let body = chat.body_with(json!({ "max_tokens": 99, "thinking": { "type": thinking } }));
+        assert_eq!(post(&proxy.url, "/messages", &body).0, 200, "{thinking}");
+    }
+}
+
+#[test]
+fn a_web_page_cannot_use_the_proxy_or_serve() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
+    let servers =
+        [Serving::proxy(&desk, &upstream.url, ""), Serving::start(&desk, "serve --window 999")];
+    for server in &servers {
+        for (name, value) in [("host", "example.com"), ("origin", "https://example.com")] {
+            let request = client().post(format!("{}{CHAT}", server.url)).header(name, value);
+            assert_eq!(request.send(Chat::of_turns("a", 0, 0).body()).unwrap().status(), 403);
+        }
+    }
+    assert!(upstream.heard().is_empty());
+}

@@ -1,0 +1,111 @@
+//! The proxy's own requests for a summary.
+
+use overbrim_kernel::SUMMARY_HEADER;
+use serde_json::{Value, json};
+
+use super::upstream::{Upstream, answer_within, open_stream, reply, words};
+use super::{CHAT, Chat, Serving, exports, paste, post};
+use crate::{Desk, assert_has};
+
+#[test]
+fn a_summary_is_asked_for_apart_and_follows_edits_and_rewinds() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(8_000));
+    let (proxy, mut chat) =
+        (Serving::proxy(&desk, &upstream.url, "--window 8000"), Chat::default());
+    (0..20).for_each(|turn| chat.say(&proxy, &paste(&format!("t-{turn}"), 400)));
+    let heard = upstream.heard();
+    assert!(heard.iter().all(|it| !it.body.contains("compress tool")));
+    let last = &heard.last().unwrap().body;
+    assert_has(last, SUMMARY_HEADER);
+    assert_eq!(words(last).len(), 20, "every word is there, or in a summary");
+
+    chat.0.truncate(38);
+    chat.say(&proxy, "Something else.");
+    let [rewound] = &upstream.heard()[..] else { panic!("the summary was made again") };
+    assert!(rewound.body.contains(SUMMARY_HEADER) && !rewound.body.contains("<t-19>"));
+
+    chat.0[2]["content"] = "Edited.".into();
+    chat.say(&proxy, "Go on.");
+    assert!(upstream.heard().iter().all(|it| !it.body.contains("<t-1>")));
+    let [undone, current] = &exports(&desk)[..] else { panic!("one is undone, and one is not") };
+    assert!(undone.contains("<t-19>") && undone.contains("<t-1>"));
+    assert!(current.contains("Edited.") && current.trim_end().ends_with("Noted.\n```"));
+}
+
+#[test]
+fn only_a_reply_that_ended_normally_is_taken() {
+    const HALF: &str = "The user went through the entries one by one, and then found that the";
+    let call = json!([{ "id": "1", "function": { "name": "ls", "arguments": "{}" } }]);
+    let ending = |delta: Value, reason: &str| json!({ "choices": [{ "delta": delta, "finish_reason": reason }] });
+    for (last_event, is_taken) in [
+        (ending(json!({}), "stop"), true),
+        (ending(json!({}), "length"), false),
+        (ending(json!({}), "content_filter"), false),
+        (ending(json!({ "tool_calls": call }), "stop"), false),
+        (json!({ "error": { "message": "Overloaded" } }), false),
+        (json!({}), false),
+    ] {
+        let start = json!({ "choices": [{ "delta": { "content": HALF } }] });
+        let events = format!("data: {start}\n\ndata: {last_event}\n\n");
+        let upstream = Upstream::start(move |heard, stream| match heard.is_for_a_summary() {
+            true => open_stream(stream, &events),
+            false => answer_within(8_000, heard, stream),
+        });
+        let desk = Desk::new();
+        let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+        assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("a", 20, 400).body()).0, 200);
+        assert_eq!(upstream.heard().pop().unwrap().body.contains(HALF), is_taken, "{last_event}");
+        assert_eq!(desk.read("proxy.log").contains("no summary: "), !is_taken, "{last_event}");
+    }
+}
+
+#[test]
+fn its_request_has_the_clients_settings_and_no_others_and_its_refusal_is_logged() {
+    let upstream = Upstream::start(|heard, stream| match heard.is_for_a_summary() {
+        true => reply(stream, "403 Forbidden", &""),
+        false => answer_within(8_000, heard, stream),
+    });
+    let desk = Desk::new();
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+    let settings = json!({ "region": "eu", "store": false, "reasoning_effort": "none" });
+    let mut fields = settings.clone();
+    fields["tools"] = json!([{ "type": "function", "function": { "name": "ls" } }]);
+    (fields["tool_choice"], fields["stop"]) = ("required".into(), "\n".into());
+    assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("a", 20, 400).body_with(fields)).0, 200);
+
+    let mut asked = upstream.heard().iter().find(|it| it.is_for_a_summary()).unwrap().json();
+    asked.as_object_mut().unwrap().retain(|name, _| name != "model" && name != "messages");
+    assert_eq!(asked, settings);
+    assert_has(&desk.read("proxy.log"), "no summary: the upstream refused it, with status 403");
+}
+
+#[test]
+fn a_reminder_that_changes_with_each_request_undoes_no_summary() {
+    let summaries = |changes: usize| {
+        let (desk, upstream) = (Desk::new(), Upstream::with_window(4_000));
+        let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+        let mut chat = Chat::of_turns("a", 2, 300);
+        for turn in 0..25 {
+            chat.0[2]["content"] =
+                format!("Open tasks: {}. {}", turn * changes, paste("r-0", 300)).into();
+            chat.say(&proxy, &paste(&format!("t-{turn}"), 300));
+        }
+        upstream.heard().iter().filter(|it| it.is_for_a_summary()).count()
+    };
+    let (steady, changing) = (summaries(0), summaries(1));
+    assert!(steady > 0 && changing <= steady + 1, "{changing} against {steady}");
+}
+
+#[test]
+fn the_folded_export_has_summaries_in_place_of_what_they_cover() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(8_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+    Chat::of_turns("a", 20, 400).say(&proxy, "Well?");
+    let listed = desk.run("export --dir state --json").json();
+    let id = listed["conversations"][0]["id"].as_str().unwrap();
+    let folded = desk.run(&format!("export --dir state --folded {id}")).out;
+    let (whole, sent) = (&exports(&desk)[0], upstream.heard().pop().unwrap().body);
+    assert!(folded.contains("A summary that is long") && !whole.contains("A summary that is long"));
+    assert_eq!(folded.matches("Entry 0 ").count(), sent.matches("Entry 0 ").count());
+    assert_eq!(whole.matches("Entry 0 ").count(), 40);
+}
