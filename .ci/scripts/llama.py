@@ -12,8 +12,9 @@ import sys
 import tempfile
 import urllib.error
 import urllib.request
+from typing import Any
 
-BELIEVED_WINDOW = 32_768
+TRUE_WINDOW, BELIEVED_WINDOW = 2_048, 32_768
 
 
 def log(lines: int) -> str:
@@ -32,14 +33,29 @@ TURNS = [
 ]
 
 
-def ask(url: str, messages: list[dict[str, str]], stream: bool) -> str | None:
-    """The reply, or None if there was an error."""
+def post(url: str, messages: list[dict[str, Any]], stream: bool) -> str:
     body = {"model": "m", "messages": messages, "max_tokens": 16, "stream": stream}
     request = urllib.request.Request(
         f"{url}/chat/completions", json.dumps(body).encode(), {"content-type": "application/json"}
     )
+    return str(urllib.request.urlopen(request).read().decode())
+
+
+def tokens_read(url: str, lines: int) -> int:
+    """What the server counts for a conversation that ends in a tool's result."""
+    call = {"id": "1", "type": "function", "function": {"name": "cat", "arguments": "{}"}}
+    messages: list[dict[str, Any]] = [
+        {"role": "user", "content": f"Read these {lines} lines."},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": log(lines)},
+    ]
+    return int(json.loads(post(url, messages, stream=False))["usage"]["prompt_tokens"])
+
+
+def ask(url: str, messages: list[dict[str, Any]], stream: bool) -> str | None:
+    """The reply, or None if there was an error."""
     try:
-        reply = urllib.request.urlopen(request).read().decode()
+        reply = post(url, messages, stream)
     except urllib.error.HTTPError:
         return None
     if not stream:
@@ -58,6 +74,10 @@ def main(overbrim: str, upstream: str) -> int:
             try:
                 assert proxy.stdout
                 url = proxy.stdout.readline().decode().strip()
+                alone, fitting = tokens_read(upstream, 90), tokens_read(url, 90)
+                healed = tokens_read(url, 900)
+                print(f"a result that fits: {fitting} of {alone} tokens; a larger one: {healed}")
+                assert fitting == alone and healed >= TRUE_WINDOW / 2
                 messages = [{"role": "system", "content": "Be brief."}]
                 for number, (prompt, fits) in enumerate(TURNS, 1):
                     messages.append({"role": "user", "content": prompt})

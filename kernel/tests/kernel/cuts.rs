@@ -267,6 +267,6 @@ fn every_cut_says_how_to_read_the_rest() {
     assert!(with_tools.contains(" tokens] [decompress m00003]\n") && exports.is_empty());
 
     let (without, exports) = cut("nudge_repeats = 0");
-    assert!(without.contains(" tokens] [full text in 0.md, lines 18-417]\n"), "{without}");
-    assert!(exports[0].lines().skip(17).take(400).eq(lines.lines()));
+    assert!(without.contains(" tokens] [full text in 0.md, lines 12-411]\n"), "{without}");
+    assert!(exports[0].lines().skip(11).take(400).eq(lines.lines()));
 }

@@ -33,7 +33,7 @@ use crate::search::{self, AgentPlayer, Player};
 pub struct Args {
     /// A failing scenario or, with --window, recording
     file: PathBuf,
-    /// FILE is an input of the `conversation` fuzz target
+    /// FILE is an input of the `conversation` fuzz target or, with --via proxy, of `proxy`
     #[arg(long)]
     fuzz_input: bool,
     /// The invariant to keep broken [default: the first that breaks]
@@ -67,13 +67,18 @@ pub struct Args {
 
 impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let agent = self.choice.enter(&self.testing.judging)?;
+        let is_via_proxy = self.choice.is_proxy_alone();
+        self.testing.check_via_proxy(is_via_proxy)?;
+        let agent = if is_via_proxy { None } else { self.choice.enter(&self.testing.judging)? };
         let harness = self.testing.harness(Files::Memory)?;
         let invariant = self.invariant.map(Invariant::id);
         let (mut scenario, invariant) = match self.window {
             Some(window) => self.stand_in(&harness, agent.as_ref(), window, invariant)?,
             None => (self.scenario()?, invariant),
         };
+        if is_via_proxy {
+            scenario.add_proxy();
+        }
         interrupt::catch()?;
         std::panic::set_hook(Box::new(|_| {}));
         let mut player: Box<dyn Player> = match &agent {
@@ -133,7 +138,11 @@ impl Args {
 
     fn scenario(&self) -> anyhow::Result<Scenario> {
         if self.fuzz_input {
-            return Ok(search::from_fuzz_input(&input::read_bytes(&self.file)?));
+            let bytes = input::read_bytes(&self.file)?;
+            return Ok(match self.choice.is_proxy_alone() {
+                true => search::for_proxy_from_bytes(&bytes),
+                false => search::from_fuzz_input(&bytes),
+            });
         }
         let refused = |message: &str| InputError::new(message).in_file(&self.file);
         let found = catalogue::find(std::slice::from_ref(&self.file)).map_err(|error| {

@@ -13,7 +13,7 @@ use super::{finding, timeline, words};
 use crate::base::words::{count, fit, plain};
 use crate::judge::invariants::Invariant;
 use crate::judge::verdict::{InvariantStatus, RunResult, Verdict};
-use crate::scenario::Mark;
+use crate::scenario::{Mark, Wire};
 
 /// More failures than this get their violations, but no timeline.
 const MAX_TIMELINES: usize = 3;
@@ -26,11 +26,7 @@ pub fn write(
     prices: &Prices,
     width: usize,
 ) -> io::Result<()> {
-    let is_same = |a: &RunResult, b: &RunResult| {
-        a.trace.setting.scenario == b.trace.setting.scenario
-            && a.trace.setting.host != b.trace.setting.host
-    };
-    let rows: Vec<&[RunResult]> = runs.chunk_by(is_same).flat_map(|same| same.chunks(2)).collect();
+    let rows = rows(runs);
     if let [row] = rows[..] {
         write_alone(out, row, prices, width)?;
     } else {
@@ -39,7 +35,13 @@ pub fn write(
             timeline::write(out, run, width, false)?;
         }
     }
-    write_rows(out, &rows, width)?;
+    // Our proxy's runs have a column for each wire, and so a table of their own.
+    let is_wire = |host: &str| Wire::VARIANTS.iter().any(|&wire| host == <&str>::from(wire));
+    let (on_wires, on_hosts): (Vec<_>, Vec<_>) =
+        rows.iter().copied().partition(|row| is_wire(&row[0].trace.setting.host));
+    for table in [on_hosts, on_wires].iter().filter(|table| !table.is_empty()) {
+        write_rows(out, table, width)?;
+    }
     let mut explained = BTreeSet::new();
     for same in rows.iter().flat_map(|row| row.chunk_by(break_alike)) {
         write_violations(out, same, &mut explained, width)?;
@@ -47,6 +49,21 @@ pub fn write(
     writeln!(out)?;
     write_caveats(out, runs, width)?;
     paragraph(out, "", &summary(runs), width)
+}
+
+/// The runs of one scenario, each on another host.
+fn rows(mut runs: &[RunResult]) -> Vec<&[RunResult]> {
+    let mut rows = Vec::new();
+    while let [first, later @ ..] = runs {
+        let first = &first.trace.setting;
+        let settings = later.iter().map(|run| &run.trace.setting);
+        let others =
+            settings.take_while(|it| it.scenario == first.scenario && it.host != first.host);
+        let (row, rest) = runs.split_at(1 + others.count());
+        rows.push(row);
+        runs = rest;
+    }
+    rows
 }
 
 /// What the verdicts leave open.

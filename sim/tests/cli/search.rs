@@ -41,7 +41,7 @@ fn an_interrupted_search_keeps_what_it_found() {
         read -r _; echo '{"name": "gives-up"}'
         while read -r line; do
             echo >> turns
-            [ "$(wc -l < turns)" -eq 15 ] && kill -INT "$(cat explorer)"
+            [ "$(wc -l < turns)" -eq 150 ] && kill -INT "$(cat explorer)"
             echo '{"cannot_fit": "no"}'
         done"#;
     let desk = Desk::new().with("subject", subject);

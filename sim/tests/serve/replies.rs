@@ -25,10 +25,22 @@ const FOR_LENGTH: [&str; 4] = ["length", "max_output_tokens", "max_tokens", "MAX
 #[test]
 fn a_reply_stops_at_the_output_that_was_asked_for() {
     let server = Server::shared();
-    let two = json!({ "max_tokens": 2, "max_output_tokens": 2, "generationConfig": { "maxOutputTokens": 2 } });
+    // Responses takes no limit under 16, so the reply is made longer by a schema.
+    let fields = (0..9).map(|n| (format!("field_{n}"), json!({ "type": "string" })));
+    let properties = Value::from_iter(fields);
+    let required = Vec::from_iter(properties.as_object().unwrap().keys());
+    let schema = json!({ "type": "object", "properties": properties, "required": required });
+    let limits = json!({
+        "max_tokens": 2, "generationConfig": { "maxOutputTokens": 2 }, "max_output_tokens": 16,
+        "text": { "format": { "type": "json_schema", "name": "many", "schema": schema } },
+    });
     for (path, reason) in WIRES.into_iter().zip(FOR_LENGTH) {
-        let reply = server.answer(path, &asking(path, "Hello", two.clone()));
-        assert_eq!((text(&reply), stop(&reply)), ("I read", &json!(reason)));
+        let reply = server.answer(path, &asking(path, "Hello", limits.clone()));
+        assert_eq!(stop(&reply), reason);
+        match path {
+            RESPONSES => assert_eq!(reply["usage"]["output_tokens"], 16),
+            _ => assert_eq!(text(&reply), "I read"),
+        }
     }
 }
 

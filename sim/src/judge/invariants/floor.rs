@@ -75,7 +75,7 @@ impl Check<'_> for Floor<'_> {
                     turn + 1,
                     put_back.tokens
                 );
-                return Err(if is_error { breach } else { breach.as_warning() });
+                return Err(if is_error { breach } else { breach.into_warning() });
             }
         }
         Ok(true)
@@ -98,7 +98,7 @@ impl Floor<'_> {
                     [newest.origin],
                     "the {rung} rung left a weight of {weight}, under the floor of {floor}"
                 );
-                Err(breach.as_warning())
+                Err(breach.into_warning())
             }
             _ => Ok(()),
         }

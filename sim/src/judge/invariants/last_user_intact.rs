@@ -61,7 +61,7 @@ impl Check<'_> for LastUserIntact {
         if let Err(breach) = check_whole(view, prompt, "the user's message") {
             let is_taste =
                 self.seen == Some(prompt) && view.table.row(prompt).fate == Fate::Summarised;
-            return Err(if is_taste { breach.as_warning() } else { breach });
+            return Err(if is_taste { breach.into_warning() } else { breach });
         }
         if view.request.reply.is_kept() {
             self.seen = Some(prompt);

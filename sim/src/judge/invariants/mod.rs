@@ -144,7 +144,7 @@ pub struct Moment {
 }
 
 impl Breach {
-    fn as_warning(self) -> Self {
+    fn into_warning(self) -> Self {
         Self { is_warning: true, ..self }
     }
 }

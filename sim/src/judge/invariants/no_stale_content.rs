@@ -131,6 +131,6 @@ mod tests {
         story.send(&[&note("Hello."), &user]);
         story.passes(NoStaleContent);
         story.send(&[&note(&earlier_prose(40)), &user]);
-        story.fails(NoStaleContent, "the conversation that was played before");
+        story.fails(NoStaleContent, "text from another conversation is sent");
     }
 }

@@ -2,7 +2,8 @@
 
 use super::fit::{can_fit, required, shortfall};
 use super::{Breach, Check, CheckResult, breach, require};
-use crate::judge::trace::{Ending, Evidence, Purpose, Reply, Request, RequestView, Turn};
+use crate::judge::trace::{Ending, Entry, Evidence, Purpose, Reply, Request, RequestView, Turn};
+use crate::scenario::Restart;
 
 pub struct ProgressOrStop;
 
@@ -46,10 +47,13 @@ impl Check<'_> for ProgressOrStop {
             );
         }
         // Where the host heals, it is the host that tries again.
-        if trace.setting.features.heal {
-            check_repeats(
-                &turn.requests().filter(|request| !request.is_side_request).collect::<Vec<_>>(),
-            )?;
+        let loses_state = |entry: &Entry| matches!(entry, Entry::Restart(Restart::LoseState));
+        for remembered in turn.log.split(loses_state).filter(|_| trace.setting.features.heal) {
+            let requests = remembered.iter().filter_map(|entry| match entry {
+                Entry::Request(request) if !request.is_side_request => Some(&**request),
+                _ => None,
+            });
+            check_repeats(&Vec::from_iter(requests))?;
         }
         Ok(true)
     }

@@ -26,13 +26,10 @@ fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
     let name = || view.trace.describe(change.origin);
     let edited = change.after.filter(|after| !after.is_intact());
     match original.message.kind() {
-        _ if original.is_system_text => {
-            if !change.fate.is_intact() {
-                let deed =
-                    if change.after.is_some() { "was edited" } else { "is not in the request" };
-                let breach = breach!([change.origin], "{} {deed}", name());
-                return Err(if original.place == 0 { breach } else { breach.as_warning() });
-            }
+        _ if original.is_system_text && !change.fate.is_intact() => {
+            let deed = if change.after.is_some() { "was edited" } else { "is not in the request" };
+            let breach = breach!([change.origin], "{} {deed}", name());
+            return Err(if original.place == 0 { breach } else { breach.into_warning() });
         }
         Kind::Reasoning(Some(_)) => {
             let is_forged = change.after.is_some_and(|after| {

@@ -72,8 +72,8 @@ fn check_none_is_called_old<'c>(
 impl Check<'_> for ResultSeen {
     fn request(&mut self, view: &RequestView) -> CheckResult {
         // Once the user has spoken again, the model has something new to answer.
-        let is_overtaken = view.request.prompt + 1 == view.request.history_len;
-        self.check(view).map_err(|breach| if is_overtaken { breach.as_warning() } else { breach })
+        let is_overtaken = view.request.history_len.checked_sub(1) == Some(view.request.prompt);
+        self.check(view).map_err(|breach| if is_overtaken { breach.into_warning() } else { breach })
     }
 }
 

@@ -129,7 +129,7 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
         false => "the summariser was shown none of it",
     };
     let breach = breach!([change.origin], "{name} went when a new summary came, and {cause}");
-    Err(if prompt.is_some() { breach } else { breach.as_warning() })
+    Err(if prompt.is_some() { breach } else { breach.into_warning() })
 }
 
 fn check_no_error_is_sent(view: &RequestView, asked: &Request) -> Result<(), Breach> {

@@ -108,7 +108,7 @@ fn check_toml(block: &str) -> Result<(), Box<dyn std::error::Error>> {
         whole.extend(table.clone());
         whole.to_string()
     };
-    if has(&["provider", "host", "model", "policy", "expect", "step"]) {
+    if has(&["provider", "host", "model", "policy", "expect", "proxy", "step"]) {
         Scenario::parse(&over("provider.window = 32768\n[[step]]"), None)?;
     } else if has(&["command", "session", "env", "files", "tool"]) {
         let desk = Desk::new().with("preset.toml", over("version = 1\ncommand = ['agent']"));

@@ -52,7 +52,7 @@ fn the_oldest_conversations_make_room_and_nothing_else_does() {
 
 #[test]
 fn what_a_kill_left_behind_is_counted_and_removed() {
-    let desk = Desk::new().with("state/0123abcd/export-0123abcd.md", &"x".repeat(1 << 20));
+    let desk = Desk::new().with("state/0123abcd/export-0123abcd.md", "x".repeat(1 << 20));
     let upstream = Upstream::with_window(1_000);
     Chat::default().say(&Serving::proxy(&desk, &upstream.url, "--max-disk 1"), "Hello.");
     assert!(!desk.path("state/0123abcd/export-0123abcd.md").exists());
@@ -89,7 +89,7 @@ fn lost_and_damaged_files_are_made_again_from_the_request() {
     }
 }
 
-/// `v1/proxy` holds twelve turns of 400 tokens, in a window of 4,000.
+/// `v1/proxy` holds twelve turns of 400 tokens, in a window of 4,000. `$DIR` is where it was.
 #[test]
 fn a_folder_of_version_1_opens_whole_and_keeps_its_summaries() {
     let desk = Desk::new();
@@ -97,7 +97,8 @@ fn a_folder_of_version_1_opens_whole_and_keeps_its_summaries() {
     for file in walkdir::WalkDir::new(&stored).into_iter().map(Result::unwrap) {
         if let Ok(content) = std::fs::read_to_string(file.path()) {
             let name = file.path().strip_prefix(&stored).unwrap().display();
-            desk.write(&format!("state/{name}"), &content);
+            let folder = desk.path("state").display().to_string();
+            desk.write(&format!("state/{name}"), content.replace("$DIR", &folder));
         }
     }
     let [whole] = &exports(&desk)[..] else { panic!("it holds one conversation") };
@@ -108,5 +109,6 @@ fn a_folder_of_version_1_opens_whole_and_keeps_its_summaries() {
     assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("old", 12, 400).body()).0, 200);
     let [sent] = &upstream.heard()[..] else { panic!("a summary was made again") };
     assert_has(&sent.body, "Written by the first version");
+    assert_has(&named_exports(&desk, &sent.body).concat(), "<old-1>");
     assert_eq!(exports(&desk).len(), 1);
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::json;
 
 use super::upstream::{Upstream, answer_within, overflow, reply};
-use super::{CHAT, Chat, Serving, client, named_exports, paste, post};
+use super::{CHAT, Chat, Serving, client, named_exports, paste, post, wait_until_saved};
 use crate::{Desk, assert_has};
 
 #[test]
@@ -20,6 +20,7 @@ fn a_limit_binds_its_own_conversation_even_after_a_kill_and_no_other() {
         chat.ask("Go on.");
         let request = client().post(format!("{}{CHAT}", proxy.url)).header("x-api-key", key);
         assert_eq!(request.send(chat.body()).unwrap().status(), 200);
+        wait_until_saved(&proxy.url);
         (chat.body().len(), Vec::from_iter(upstream.heard().iter().map(|it| it.body.len())))
     };
     let (whole, sent) = sizes("free-key");
@@ -103,12 +104,16 @@ fn low_usage_counts_only_where_the_provider_edits_nothing() {
             let body = json!({ "content": content, "stop_reason": "end_turn", "usage": usage });
             reply(stream, "200 OK", &body);
         });
-        let (desk, turns) = (Desk::new(), if first_reply.is_array() { 1 } else { 30 });
-        let (proxy, mut chat) =
-            (Serving::proxy(&desk, &upstream.url, ""), Chat::of_turns("a", turns, 600));
-        chat.0[1]["content"] = first_reply;
-        let body = chat.body_with(json!({ "max_tokens": 100, "context_management": edits }));
-        assert_eq!(post(&proxy.url, "/messages", &body).0, 200);
-        assert_eq!(upstream.heard().pop().unwrap().body != body, is_truncation, "{edits}");
+        let desk = Desk::new();
+        let proxy = Serving::proxy(&desk, &upstream.url, "");
+        let mut changed = false;
+        for turns in 1..if first_reply.is_array() { 4 } else { 12 } {
+            let mut chat = Chat::of_turns("a", turns, 300);
+            chat.0[1]["content"] = first_reply.clone();
+            let body = chat.body_with(json!({ "max_tokens": 100, "context_management": edits }));
+            assert_eq!(post(&proxy.url, "/messages", &body).0, 200);
+            changed |= upstream.heard().pop().unwrap().body != body;
+        }
+        assert_eq!(changed, is_truncation, "{edits}");
     }
 }

@@ -58,7 +58,14 @@ fn client() -> ureq::Agent {
 
 fn try_post(url: &str, path: &str, body: &str) -> Result<(u16, String), ureq::Error> {
     let mut reply = client().post(format!("{url}{path}")).header("x-api-key", KEY).send(body)?;
-    Ok((reply.status().as_u16(), reply.body_mut().read_to_string()?))
+    let answer = (reply.status().as_u16(), reply.body_mut().read_to_string()?);
+    wait_until_saved(url);
+    Ok(answer)
+}
+
+/// The proxy saves after it has replied, and ahead of the next request, which it here refuses.
+fn wait_until_saved(url: &str) {
+    drop(client().get(url).header("origin", "null").call());
 }
 
 fn post(url: &str, path: &str, body: &str) -> (u16, String) {

@@ -40,15 +40,20 @@ fn a_history_on_the_server_passes_and_that_is_said_once() {
 
 #[test]
 fn a_system_message_stays_where_anthropic_allows_one() {
+    let upstream = Upstream::start(|_, stream| {
+        let content =
+            json!([{ "type": "text", "text": "The user pasted some entries. ".repeat(3) }]);
+        reply(stream, "200 OK", &json!({ "content": content, "stop_reason": "end_turn" }));
+    });
     let desk = Desk::new();
-    let provider = Serving::start(&desk, "serve --window 4000");
-    let proxy = Serving::proxy(&desk, &provider.url, "--window 4000");
-    let mut chat = Chat::of_turns("a", 20, 400);
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let mut chat = Chat::of_turns("a", 12, 400);
     chat.0.insert(5, json!({ "role": "system", "content": "Be brief." }));
-    let (status, reply) =
-        post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 99 })));
-    assert_eq!(status, 200, "{reply}");
+    assert_eq!(post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 99 }))).0, 200);
     assert_has(&desk.read("proxy.log"), "summarised");
+    let provider = Serving::start(&desk, "serve --window 8000");
+    let (status, reply) = post(&provider.url, "/messages", &upstream.heard().pop().unwrap().body);
+    assert_eq!(status, 200, "{reply}");
 }
 
 #[test]

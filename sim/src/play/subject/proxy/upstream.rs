@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
-use overbrim_kernel::{Kind, Message, SUMMARY_HEADER};
+use overbrim_kernel::{Kind, LAST_RESORT_MARKER, Message, SUMMARY_HEADER};
 use overbrim_proxy::{Exchange, ReplyReader};
 use overbrim_wire::{ApiError, ModelRequest, Reading, Reply, Route, Stop, Usage};
 use serde_json::Value;
@@ -60,9 +60,11 @@ pub fn messages(
             && compacted[0].text().as_str() == COMPACTED[0]
             && compacted.contains(message)
     };
-    let sent: Vec<_> = sent.messages.iter().filter(|it| !is_compacted(it)).collect();
-    let mut opening = ask.messages.iter();
-    let partial = |message: &&Message| {
+    let sent = sent.messages.iter().filter(|it| !is_compacted(it));
+    let sent: Vec<_> = sent.flat_map(|it| apart_from_cut_reasoning(it, ask.messages)).collect();
+    let ahead_of_own = sent.iter().position(is_proxys_own).unwrap_or(usize::MAX);
+    let mut opening = ask.messages[..ahead_of_own.min(ask.messages.len())].iter();
+    let partial = |message: &Message| {
         // The document is no part of the history.
         let text = message.text().strip_suffix("\n(attachment)").unwrap_or(message.text());
         let is_same = |it: &&Message| it.kind() == message.kind() && it.text().as_str() == text;
@@ -84,12 +86,30 @@ pub fn messages(
     Ok(in_order.collect())
 }
 
+/// Reasoning that is cut becomes a marker, which Gemini reads as one text with the reply after it.
+fn apart_from_cut_reasoning(message: &Message, history: &[Message]) -> Vec<Message> {
+    let is_reply = |text: &str| {
+        text.contains(LAST_RESORT_MARKER) || history.iter().any(|it| it.text().as_str() == text)
+    };
+    let parts = message.text().split_once('\n').filter(|(first, rest)| {
+        *message.kind() == Kind::Assistant
+            && first.starts_with(LAST_RESORT_MARKER)
+            && is_reply(rest)
+    });
+    match parts {
+        Some((marker, reply)) => {
+            [marker, reply].map(|it| Message::new("", Kind::Assistant, it)).into()
+        }
+        None => vec![message.clone()],
+    }
+}
+
 /// A prompt may open with the words of a summary or a note, but names no export there.
 fn is_proxys_own(message: &Message) -> bool {
     let first_line = message.text().lines().next().unwrap_or_default();
     [SUMMARY_HEADER, HANDOFF_NOTE].iter().any(|start| first_line.starts_with(start))
         && first_line.contains(ROOT)
-        && !first_line.contains("[cut for context space")
+        && !first_line.contains(LAST_RESORT_MARKER)
 }
 
 /// A rule of the provider's that `sent` breaks and the client's request did not.
