@@ -102,9 +102,7 @@ impl<M: Meter> Kernel<M> {
         }
         let weight = sent.load.on(Axis::Weight);
         let is_believed = ledger.usage.single.is_some() && tokens >= Some(sent.least_tokens);
-        // No text has more tokens than bytes, so a higher figure is the price of the images.
-        let text_bytes = sent.load.on(Axis::Bytes).saturating_sub(sent.image_bytes);
-        let is_for_images = sent.image_bytes > 0 && tokens > Some(weight + text_bytes);
+        let is_for_images = sent.image_bytes > 0 && tokens > Some(sent.most_tokens());
         if tokens.is_some_and(|tokens| tokens < sent.image_bytes / 4) {
             ledger.limits_mut(&sent.model).bills_image_bytes = false;
         } else if is_believed && is_for_images {
@@ -163,7 +161,10 @@ impl Ledger {
         let guess = self.limits(&sent.model).lifted_guess(sent);
         // The reply may have stated a window, beside which less output is not worth trying.
         let least = self.room(&sent.model).least_output.max(sent.minimal.on(Axis::Output));
-        let minimal = sent.minimal.with(Axis::Output, least.min(sent.load.on(Axis::Output)));
+        let mut minimal = sent.minimal.with(Axis::Output, least.min(sent.load.on(Axis::Output)));
+        if !matches!(signal, Signal::TooLarge(Axis::Images, _)) {
+            minimal = minimal.with(Axis::Images, minimal.on(Axis::Images) + sent.task_images);
+        }
         let retry = &mut self.attempt.retry;
         let signal = match (signal, guess) {
             (Signal::ProbePassed | Signal::TooLarge(_, None), Some(guess)) => {

@@ -220,13 +220,14 @@ fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -
     let (minimal, output) = (load(required, draft), draft.room.output_for(sent.on(Axis::Weight)));
     // A reply needs some room beside a long prompt.
     let least_output = draft.room.least_output.max(minimal.on(Axis::Weight) / 16).min(output);
-
+    let task = draft.items.iter().filter(|item| item.is_task && !item.is_required);
     Sent {
         model: conversation.model.clone(),
         load: sent.with(Axis::Output, output),
         minimal: minimal.with(Axis::Output, least_output),
         least_tokens: items().map(|view| view.least_tokens).sum(),
         image_bytes: items().map(|view| view.image_bytes).sum(),
+        task_images: task.map(|item| u64::from(item.view.images)).sum(),
     }
 }
 

@@ -24,7 +24,9 @@ pub(crate) fn unpacked(headers: &HeaderMap, body: &Bytes) -> Option<Bytes> {
 
 /// The error says why it was not read.
 pub(crate) fn parse_request(json: &[u8]) -> Result<Value, &'static str> {
-    if count_values(json) * BYTES_A_VALUE > (MOST_GROWTH * json.len()).max(ALWAYS_ALLOWED_BYTES) {
+    let most = (MOST_GROWTH * json.len()).max(ALWAYS_ALLOWED_BYTES) / BYTES_A_VALUE;
+    // Counting the signs in texts too is far quicker, and settles it for nearly every body.
+    if memchr::memchr3_iter(b',', b'[', b'{', json).count() >= most && count_values(json) > most {
         return Err("its body has too many small values to read within the bound on memory");
     }
     parse(json).filter(Value::is_object).ok_or("its body is not a JSON object")

@@ -4,19 +4,26 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
-use overbrim_kernel::{Kind, Message, Model, Output, Role, Tokens};
+use overbrim_kernel::{Kind, Message, Model, Output, Protection, Role, Tokens};
 use overbrim_wire::{ContextEdit, OutputRule, Reading, Route, Target};
 use serde_json::{Value, json};
 
 use crate::body;
+use crate::details::Entries;
 
 /// Stands for a window that nobody has stated yet.
 const UNKNOWN_WINDOW: Tokens = 1 << 24;
 /// The room kept for a reply whose length the client left open.
 const OPEN_OUTPUT: Tokens = 256;
 /// Besides these, any header or parameter whose name ends in `key` or `token`.
-const CREDENTIAL_HEADERS: [&str; 4] =
-    ["authorization", "openai-organization", "openai-project", "chatgpt-account-id"];
+const CREDENTIAL_HEADERS: [&str; 6] = [
+    "authorization",
+    "anthropic-workspace-id",
+    "chatgpt-account-id",
+    "openai-organization",
+    "openai-project",
+    "x-goog-user-project",
+];
 /// These vouch for the client's own body.
 const BODY_HEADERS: [&str; 5] = [
     "content-length",
@@ -104,6 +111,13 @@ impl Call {
             let fixed = Message::new(message.id(), Kind::System, message.text().clone());
             *message = fixed.with_images(message.images().to_vec());
         }
+        // OpenAI refuses its JSON mode where no message has that word.
+        let formats = [&body["response_format"], &body["text"]["format"]];
+        if formats.iter().any(|format| format["type"] == "json_object") {
+            let says_json = |it: &&Message| it.text().to_ascii_lowercase().contains("json");
+            let first = reading.request.messages.iter().find(says_json);
+            reading.protections.extend(first.map(|it| (it.id().into(), Protection::Kept)));
+        }
         let (headers, received) = (headers.clone(), received.clone());
         Ok(Self { endpoint, headers, received, json, body, reading, expired })
     }
@@ -123,10 +137,19 @@ impl Call {
             .collect()
     }
 
+    pub fn entries(&self) -> Entries<'_> {
+        let Reading { request, places, .. } = &self.reading;
+        let history = &self.body[request.format.profile().history];
+        Entries { history, messages: &request.messages, places }
+    }
+
+    /// Two deployments may differ in their limits, and not in the name of their model.
+    pub fn model_name(&self) -> String {
+        format!("{}{}", self.reading.request.model, self.endpoint.prefix)
+    }
+
     pub fn model(&self, window: Option<Tokens>) -> Model {
-        let request = &self.reading.request;
-        // Two deployments may differ in their limits, and not in the name of their model.
-        let name = format!("{}{}", request.model, self.endpoint.prefix);
+        let (request, name) = (&self.reading.request, self.model_name());
         let output = request.max_output.unwrap_or(OPEN_OUTPUT);
         let mut model = Model::new(name, window.unwrap_or(UNKNOWN_WINDOW), output);
         if request.format.profile().output != OutputRule::Reserved {

@@ -155,7 +155,7 @@ impl Exchange {
                 self.stage = Stage::AwaitsSummary(request);
                 return Some(outgoing);
             }
-            Ok(Step::Save(export)) => self.lease.export(&export),
+            Ok(Step::Save(export)) => self.lease.export(&export, self.call.entries()),
             Ok(step) => unreachable!("the kernel of this release has no {step:?}"),
             Err(failure @ Failure::Refused(Refusal::CannotFit { .. })) => {
                 self.give_up(Ending::CannotFit, &failure.to_string());

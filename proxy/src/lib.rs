@@ -8,6 +8,7 @@
 
 mod body;
 mod call;
+mod details;
 mod disk;
 mod exchange;
 #[cfg(feature = "http")]

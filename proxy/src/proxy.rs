@@ -85,7 +85,7 @@ impl Proxy {
             .inspect_err(|reason| self.passes_unmanaged(&format!("POST {path}"), reason))
             .ok()?;
         let owner = self.store.owner(&self.upstream, call.credential());
-        let lease = self.store.lease(owner, &call.reading.request);
+        let lease = self.store.lease(owner, call.model_name(), call.entries());
         Some(Exchange::new(call, self.window, lease))
     }
 

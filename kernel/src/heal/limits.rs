@@ -124,7 +124,8 @@ impl Limits {
             return Signal::Stated;
         }
         // Some servers call the sum of input and output "the prompt". Less output is tried first.
-        let is_sum = |tokens: Tokens| tokens.abs_diff(weight + output) < weight / 2;
+        let inputs = sent.least_tokens..=sent.most_tokens();
+        let is_sum = |sum: Tokens| sum.checked_sub(output).is_some_and(|it| inputs.contains(&it));
         if output > weight.max(room.least_output) && reply.prompt_tokens.is_some_and(is_sum) {
             return Signal::TooLarge(Output, Some(Load::default().with(Output, room.least_output)));
         }

@@ -29,6 +29,16 @@ pub(crate) struct Sent {
     /// No provider would count fewer tokens for it.
     pub least_tokens: Tokens,
     pub image_bytes: u64,
+    /// Of the turn's task, which the user has since interrupted. They do not go on a guess.
+    #[serde(default)]
+    pub task_images: u64,
+}
+
+impl Sent {
+    /// Unless images are billed as text. No text has more tokens than bytes.
+    pub fn most_tokens(&self) -> Tokens {
+        self.load.on(Axis::Weight) + self.load.on(Axis::Bytes).saturating_sub(self.image_bytes)
+    }
 }
 
 impl Default for Load {

@@ -106,6 +106,8 @@ struct Selection<'d, 'a> {
     reserved: Tokens,
     /// How many more messages the provider would take.
     places_left: u64,
+    /// The same for images that cannot be cut from their messages.
+    images_left: u64,
     /// How many of the newest results go.
     results_left: usize,
     /// The room in the note for the user's task.
@@ -130,6 +132,7 @@ impl<'d, 'a> Selection<'d, 'a> {
             // The note, and the fillers around it.
             places_left: (fresh.room.budget.messages.unwrap_or(u64::MAX))
                 .saturating_sub(if fresh.fillers.is_some() { 3 } else { 1 }),
+            images_left: fresh.room.budget.images.unwrap_or(u64::MAX),
             results_left: 0,
             task_tokens: 0,
         };
@@ -222,14 +225,17 @@ impl<'d, 'a> Selection<'d, 'a> {
             (new().count() as u64 + fillers, fillers * self.fresh.filler_weight());
         let sum = |draft: &Draft| new().map(|index| draft.items[index].size).sum::<Tokens>();
         let (size, least) = (sum(self.fresh), sum(self.cut));
-        let has_surplus_images =
-            self.fresh.has_too_many_images() && new().any(|at| self.fresh.has_protected_images(at));
-        let is_too_much =
-            self.least + least + fillers > most || places > self.places_left || has_surplus_images;
+        let is_fixed =
+            |&at: &usize| self.fresh.is_kept_whole(at) || self.fresh.has_protected_images(at);
+        let images: u64 = new().filter(is_fixed).map(|at| u64::from(view(at).images)).sum();
+        let is_too_much = self.least + least + fillers > most
+            || places > self.places_left
+            || images > self.images_left;
         if most < Tokens::MAX && is_too_much {
             return false;
         }
         self.places_left = self.places_left.saturating_sub(places);
+        self.images_left = self.images_left.saturating_sub(images);
         (self.size, self.least) = (self.size + size + fillers, self.least + least + fillers);
         indices.iter().for_each(|&index| self.stays[index] = true);
         true

@@ -6,6 +6,8 @@ use overbrim_kernel::{Kind, Message};
 use overbrim_wire::{Place, Relay};
 use serde_json::{Value, json};
 
+use crate::details::within_entry;
+
 pub(super) const CACHE_MARK: &str = "cache_control";
 /// Where formats keep the parts of a tool's result.
 const RESULT_FIELDS: [&str; 2] = ["content", "output"];
@@ -127,11 +129,6 @@ fn with_cache_mark<'v>(mut part: Value, replaced: impl Iterator<Item = &'v Value
         part[CACHE_MARK] = mark.clone();
     }
     part
-}
-
-/// `/messages/3/content/0` becomes `/content/0`.
-fn within_entry(pointer: &str) -> &str {
-    pointer.match_indices('/').nth(2).map_or("", |(at, _)| &pointer[at..])
 }
 
 fn split(pointer: &str) -> (&str, &str) {

@@ -6,6 +6,7 @@ use overbrim_kernel::{Kind, Message, Role};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::citations::Documents;
 use super::entry::{CACHE_MARK, Entry};
 use super::{Patch, Piece};
 
@@ -14,6 +15,15 @@ struct Written<'r> {
     piece: Piece<'r>,
     /// The client's entry that it comes from.
     origin: Option<usize>,
+}
+
+impl Written<'_> {
+    fn value<'v>(&'v self, parsed: &'v Value) -> &'v Value {
+        match (&self.piece, self.origin) {
+            (Piece::New(entry), _) => entry,
+            (_, origin) => &parsed[origin.unwrap_or_default()],
+        }
+    }
 }
 
 impl Patch<'_> {
@@ -25,6 +35,7 @@ impl Patch<'_> {
         };
         let mut list = self.entries(&entries, parsed);
         self.move_cache_mark(&mut list, parsed);
+        renumber_citations(&mut list, parsed);
         if self.call.reading.request.format.relay().wants_system_ahead_of_reply() {
             list = with_system_ahead_of_replies(list, parsed);
         }
@@ -151,15 +162,24 @@ impl Patch<'_> {
     }
 }
 
+fn renumber_citations(list: &mut [Written], parsed: &Value) {
+    let staying: BTreeSet<usize> = list.iter().filter_map(|written| written.origin).collect();
+    let Some(documents) = Documents::after_losses(parsed, |at| staying.contains(&at)) else {
+        return;
+    };
+    for written in list {
+        if let Some(changed) = documents.renumber(written.value(parsed)) {
+            written.piece = Piece::New(changed);
+        }
+    }
+}
+
 /// Moves each system message on to the next place between a user's turn and the reply, or to the end.
 fn with_system_ahead_of_replies<'r>(list: Vec<Written<'r>>, parsed: &Value) -> Vec<Written<'r>> {
     let (mut placed, mut waiting) = (Vec::new(), Vec::new());
     let mut follows_user = false;
     for written in list {
-        let entry = match (&written.piece, written.origin) {
-            (Piece::New(entry), _) => entry,
-            (_, origin) => &parsed[origin.unwrap_or_default()],
-        };
+        let entry = written.value(parsed);
         let is_user = entry["role"] == "user";
         if entry["role"] == "system" {
             waiting.push(written);

@@ -1,6 +1,7 @@
 //! Writes the kernel's request into the client's own body. What the kernel did not touch keeps its
 //! bytes: every other field, and every entry of the history that goes as it came.
 
+mod citations;
 mod entry;
 mod history;
 mod review;

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::names::Id;
 use super::record::{Head, Record};
+use crate::details::with_details;
 use crate::{Disk, FileInfo};
 
 /// A conversation that a proxy stored.
@@ -59,9 +60,10 @@ impl Stored {
             ExportForm::Folded => Record::read(disk, &self.id).map(|it| (it.head, it.state))?,
             _ => (self.head.clone(), State::default()),
         };
-        let messages = head.messages(disk, &self.id)?;
+        let (messages, details) = head.messages(disk, &self.id)?;
         let kernel = Kernel::new(Policy::default(), Estimate).expect("the default is valid");
         let model = Model::new(self.model(), u64::MAX, 0);
-        Ok(kernel.export(&mut state, &Conversation::new(&messages, &model), form).markdown().into())
+        let export = kernel.export(&mut state, &Conversation::new(&messages, &model), form);
+        Ok(with_details(&export, &messages, &details))
     }
 }

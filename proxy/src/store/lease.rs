@@ -1,15 +1,17 @@
 //! A conversation while one request has it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
 use overbrim_kernel::{Estimate, Export, Kind, Message, Session};
-use overbrim_wire::ModelRequest;
+use serde_json::Value;
 
 use super::names::Id;
 use super::outline::{Key, Outline, key, key_of_id};
-use super::record::{Head, Record};
+use super::record::{Head, Record, Seal};
 use super::{Loaded, Store};
+use crate::details::{Entries, with_details};
 
 const TITLE_CHARS: usize = 80;
 /// Once may be an edit, or a reminder that was taken out for good.
@@ -21,51 +23,52 @@ pub(crate) struct Lease {
     id: Id,
     pub session: Session<Estimate>,
     history: Vec<Message>,
+    /// Of the messages that the log lacks.
+    new_details: BTreeMap<String, Value>,
     /// What is on disk, and what is to be.
     saved: Head,
     pub head: Head,
 }
 
 impl Lease {
+    /// `head` is the saved one, with this request's owner, model and outline.
     pub(super) fn new(
         store: Arc<Store>,
         id: Id,
-        Loaded { head: saved, session }: Loaded,
-        owner: String,
-        request: &ModelRequest,
-        outline: Outline,
+        Loaded { head: mut saved, session }: Loaded,
+        mut head: Head,
+        entries: Entries,
     ) -> Self {
-        let opening = request.messages.iter().find(|message| *message.kind() == Kind::User);
+        let opening = entries.messages.iter().find(|message| *message.kind() == Kind::User);
         let title =
             opening.map(|message| message.text().trim().chars().take(TITLE_CHARS).collect());
-        let head = Head {
-            owner: Some(owner),
-            model: request.model.clone(),
-            title: title.unwrap_or_default(),
-            rewrites: count_rewrites(&saved, &outline),
-            outline,
-            reply: String::new(),
-            ..saved.clone()
-        };
-        let mut lease = Self { store, id, session, history: request.messages.clone(), saved, head };
-        if !lease.may_name_its_exports() {
-            lease.session.parts().1.forget_exports();
-            (lease.head.exports, lease.head.in_exports) = Default::default();
-            lease.store.note_exports(&lease.id, &[]);
+        (head.title, head.reply) = (title.unwrap_or_default(), String::new());
+        head.rewrites = count_rewrites(&saved, &head.outline);
+        if store.disk.size(&id.messages()).unwrap_or(0) < saved.log_bytes {
+            saved.forget_log();
+        }
+        let logged = saved.outline.key_set();
+        let new_details = entries.details(|message| !logged.contains(&key(message)));
+        let history = entries.messages.to_vec();
+        let mut lease = Self { store, id, session, history, new_details, saved, head };
+        if !lease.may_name_its_exports(entries) {
+            lease.head.forget_exports(lease.session.parts().1);
+            lease.store.note_exports(&lease.id, &lease.head);
         }
         lease
     }
 
-    /// Text that this history lacks may be another client's, or something that the user took back.
-    fn may_name_its_exports(&self) -> bool {
+    /// What this history lacks may be another client's, or something that the user took back.
+    fn may_name_its_exports(&self, entries: Entries) -> bool {
         let Head { outline, exports, in_exports, .. } = &self.head;
         if exports.is_empty() {
             // A record of version 1 does not say what its exports hold.
             return self.saved.owner.is_some();
         }
-        let keys = outline.key_set();
+        let mut keys = outline.key_set();
+        keys.extend(entries.details(|it| in_exports.contains(&key(it))).iter().map(key_of_details));
         in_exports.iter().all(|key| keys.contains(key))
-            && exports.iter().all(|path| self.store.disk.size(path).is_some())
+            && exports.iter().all(|(path, seal)| self.store.disk.size(path) == Some(seal.bytes))
     }
 
     /// The ids of the messages that the client keeps changing, and that would undo any summary.
@@ -83,15 +86,19 @@ impl Lease {
     }
 
     /// Writes an export, and tells the session how it went.
-    pub fn export(&mut self, export: &Export) {
-        let (path, content) = (self.store.names.export(&self.id), export.markdown());
+    pub fn export(&mut self, export: &Export, entries: Entries) {
+        let ids: BTreeSet<&str> = export.message_ids().collect();
+        let details = entries.details(|message| ids.contains(message.id()));
+        let content = with_details(export, entries.messages, &details);
+        let path = self.store.names.export(&self.id);
         let room = self.store.reserve(content.len());
         match room.and_then(|()| self.store.disk.create_new(&path, content.as_bytes())) {
             Ok(()) => {
                 self.session.saved(export, &self.store.disk.locate(&path));
-                self.head.exports.push(path);
-                self.head.in_exports.extend(export.message_ids().map(key_of_id));
-                self.store.note_exports(&self.id, &self.head.exports);
+                self.head.exports.insert(path, Seal::of(content.as_bytes()));
+                self.head.in_exports.extend(ids.into_iter().map(key_of_id));
+                self.head.in_exports.extend(details.iter().map(key_of_details));
+                self.store.note_exports(&self.id, &self.head);
             }
             Err(error) => {
                 self.note(format_args!("an export could not be saved: {error}"));
@@ -109,7 +116,7 @@ impl Lease {
         if disk.size(&log).unwrap_or(0) < self.saved.log_bytes {
             self.saved.forget_log();
         }
-        let lines = self.saved.unlogged(&self.history)?;
+        let lines = self.saved.unlogged(&self.history, &self.new_details)?;
         self.head.log_bytes = self.saved.log_bytes + lines.len() as u64;
         let record = Record::new(self.head.clone(), self.session.state());
         let stored = serde_json::to_vec(&record)?;
@@ -120,6 +127,10 @@ impl Lease {
         self.saved = record.head;
         Ok(())
     }
+}
+
+fn key_of_details((id, details): (&String, &Value)) -> Key {
+    key_of_id(&format!("{id}{details}"))
 }
 
 /// Carries each count on to the message that now stands in that place.

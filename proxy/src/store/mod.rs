@@ -14,11 +14,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use archive::Stored;
 pub(crate) use lease::Lease;
 use overbrim_kernel::{Estimate, Kernel, Message, Role, Session, State};
-use overbrim_wire::ModelRequest;
 
 use self::names::{Id, Names, SALT, digest};
 use self::outline::{Kinship, Outline};
-use self::record::{Head, Record};
+use self::record::{Head, Record, Seal};
+use crate::details::Entries;
 use crate::{Disk, Log, Settings};
 
 /// The text that stays in memory between requests, so that it need not be counted again.
@@ -45,6 +45,7 @@ struct Known {
     id: Id,
     /// A record of version 1 has none, and may name any export of its family.
     owner: Option<String>,
+    model: String,
     outline: Outline,
     exports: Vec<String>,
     slot: Slot,
@@ -71,8 +72,9 @@ impl Store {
         let (kernel, names) =
             (Kernel::new(policy, Estimate).map_err(io::Error::other)?, Names::new(random));
         let known = Stored::all(&*disk, &*log)?.into_iter().map(|Stored { id, head, .. }| {
-            let Head { owner, outline, exports, .. } = head;
-            Known { id, owner, outline, exports, slot: Slot::OnDisk }
+            let Head { owner, model, outline, exports, .. } = head;
+            let exports = exports.into_keys().collect();
+            Known { id, owner, model, outline, exports, slot: Slot::OnDisk }
         });
         // The first write measures the folder.
         let index = Mutex::new(Index { known: known.collect(), used_bytes: u64::MAX });
@@ -87,30 +89,33 @@ impl Store {
         digest([self.salt.as_bytes(), upstream.as_bytes()].into_iter().chain(credential))
     }
 
-    /// The conversation that `request` belongs to, for that request.
-    pub fn lease(self: &Arc<Self>, owner: String, request: &ModelRequest) -> Lease {
-        let (outline, mut index) = (Outline::of(&request.messages), self.index());
+    /// The conversation that a request belongs to, for that request. Each model has its own, since
+    /// what had to go for one may fit another.
+    pub fn lease(self: &Arc<Self>, owner: String, model: String, entries: Entries) -> Lease {
+        let (outline, mut index) = (Outline::of(entries.messages), self.index());
         // Whoever sends all of a conversation that has no owner yet can learn nothing from it.
         let may_have = |(_, known): &(usize, &Known)| match &known.owner {
+            _ if known.model != model => false,
             Some(its) => *its == owner,
             None => outline.keys.starts_with(&known.outline.keys),
         };
         let known = index.known.iter().enumerate().filter(may_have);
         let (id, loaded) = match outline.closest(known.map(|(at, known)| (at, &known.outline))) {
-            Some((at, kinship)) => self.continuation(&mut index, at, kinship, &request.messages),
+            Some((at, kinship)) => self.continuation(&mut index, at, kinship, entries.messages),
             None => (self.names.conversation(), self.fresh()),
         };
-        let (exports, slot) = (loaded.head.exports.clone(), Slot::Leased);
+        let head = Head { owner: Some(owner), model, outline, ..loaded.head.clone() };
         index.known.push(Known {
             id: id.clone(),
-            owner: Some(owner.clone()),
-            outline: outline.clone(),
-            exports,
-            slot,
+            owner: head.owner.clone(),
+            model: head.model.clone(),
+            outline: head.outline.clone(),
+            exports: head.exports.keys().cloned().collect(),
+            slot: Slot::Leased,
         });
         self.forget_surplus(&mut index);
         drop(index);
-        Lease::new(self.clone(), id, loaded, owner, request, outline)
+        Lease::new(self.clone(), id, loaded, head, entries)
     }
 
     /// The conversation at `at` itself if `history` surely carries it on, or else a branch of it.
@@ -146,11 +151,17 @@ impl Store {
         (self.names.branch(&id), branch)
     }
 
-    /// A damaged log is written again from the next request, which holds the whole history.
+    /// A damaged log or export is written again from the next request, which holds the whole history.
     fn load(&self, id: &Id) -> Option<Loaded> {
-        let Record { mut head, state, .. } = Record::read(&*self.disk, id).ok()?;
+        let Record::<State> { mut head, mut state, .. } = Record::read(&*self.disk, id).ok()?;
         if head.messages(&*self.disk, id).is_err() {
             head.forget_log();
+        }
+        let is_whole = |(path, seal): (&String, &Seal)| {
+            self.disk.read(path).is_ok_and(|content| Seal::of(&content) == *seal)
+        };
+        if !head.exports.iter().all(is_whole) {
+            head.forget_exports(&mut state);
         }
         Some(Loaded { head, session: Session::new(self.kernel.clone(), state).without_tools() })
     }
@@ -161,9 +172,9 @@ impl Store {
     }
 
     /// From now on, no other file of its family is kept for this conversation's sake.
-    fn note_exports(&self, id: &Id, exports: &[String]) {
+    fn note_exports(&self, id: &Id, head: &Head) {
         if let Some(known) = self.index().known.iter_mut().rfind(|known| known.id == *id) {
-            exports.clone_into(&mut known.exports);
+            known.exports = head.exports.keys().cloned().collect();
         }
     }
 

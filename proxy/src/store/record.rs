@@ -2,13 +2,15 @@
 //!
 //! The record says how much of the log is whole, so a kill at any moment leaves the two in step.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use overbrim_kernel::{Kind, Message};
+use overbrim_kernel::{Kind, Message, State};
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::names::Id;
 use super::outline::{Key, Outline, key};
@@ -38,9 +40,9 @@ pub(crate) struct Head {
     pub(super) log_bytes: u64,
     /// The answer to the last request, which no history has shown yet.
     pub reply: String,
-    /// The files that the state may name, and the messages that they hold.
+    /// The files that the state may name, and the messages and details that they hold.
     #[serde(default)]
-    pub(super) exports: Vec<String>,
+    pub(super) exports: BTreeMap<String, Seal>,
     #[serde(default)]
     pub(super) in_exports: BTreeSet<Key>,
     /// The messages that the client has rewritten in place, and how often.
@@ -49,6 +51,28 @@ pub(crate) struct Head {
     /// The upstream has refused the output that the client asks for.
     #[serde(default)]
     pub needs_less_output: bool,
+}
+
+/// Shows whether a file still has what was written to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Seal {
+    pub bytes: u64,
+    hash: u64,
+}
+
+impl Seal {
+    pub fn of(content: &[u8]) -> Self {
+        Self { bytes: content.len() as u64, hash: xxh3_64(content) }
+    }
+}
+
+/// A line of the log.
+#[derive(Serialize, Deserialize)]
+struct Line {
+    #[serde(flatten)]
+    message: Message,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    details: Value,
 }
 
 impl<S> Record<S> {
@@ -76,13 +100,24 @@ impl<S> Record<S> {
 
 impl Head {
     /// The lines of `messages` that the log may lack.
-    pub(super) fn unlogged(&self, messages: &[Message]) -> io::Result<Vec<u8>> {
+    pub(super) fn unlogged(
+        &self,
+        messages: &[Message],
+        details: &BTreeMap<String, Value>,
+    ) -> io::Result<Vec<u8>> {
         let (logged, mut lines) = (self.outline.key_set(), Vec::new());
         for message in messages.iter().filter(|message| !logged.contains(&key(message))) {
-            serde_json::to_writer(&mut lines, message)?;
+            let details = details.get(message.id()).cloned().unwrap_or_default();
+            serde_json::to_writer(&mut lines, &Line { message: message.clone(), details })?;
             lines.push(b'\n');
         }
         Ok(lines)
+    }
+
+    /// What is still cut or summarised is then exported again.
+    pub(super) fn forget_exports(&mut self, state: &mut State) {
+        state.forget_exports();
+        (self.exports, self.in_exports) = Default::default();
     }
 
     /// From here on, the log is written again from its start.
@@ -90,13 +125,20 @@ impl Head {
         (self.outline, self.log_bytes) = (Outline::default(), 0);
     }
 
-    /// The history, and the reply to it.
-    pub(super) fn messages(&self, disk: &dyn Disk, id: &Id) -> io::Result<Vec<Message>> {
+    /// The history and the reply to it, and their details.
+    pub(super) fn messages(
+        &self,
+        disk: &dyn Disk,
+        id: &Id,
+    ) -> io::Result<(Vec<Message>, BTreeMap<String, Value>)> {
         let mut log = disk.read(&id.messages())?;
         log.truncate(self.log_bytes as usize);
-        let logged = serde_json::Deserializer::from_slice(&log).into_iter::<Message>();
-        let logged = logged.map(|message| message.map(|message| (key(&message), message)));
-        let logged: FxHashMap<_, _> = logged.collect::<Result<_, _>>()?;
+        let (mut logged, mut all_details) = (FxHashMap::default(), BTreeMap::new());
+        for line in serde_json::Deserializer::from_slice(&log).into_iter() {
+            let Line { message, details } = line?;
+            all_details.extend((!details.is_null()).then(|| (message.id().into(), details)));
+            logged.insert(key(&message), message);
+        }
         let history = self.outline.keys.iter().map(|key| logged.get(key).cloned());
         let mut messages: Vec<_> = history
             .collect::<Option<_>>()
@@ -104,6 +146,6 @@ impl Head {
         if !self.reply.is_empty() {
             messages.push(Message::new("reply", Kind::Assistant, &*self.reply));
         }
-        Ok(messages)
+        Ok((messages, all_details))
     }
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::{RwLock, mpsc};
 use std::thread;
 
-use super::upstream::{Upstream, words};
+use serde_json::json;
+
+use super::upstream::{Upstream, answer_within, words};
 use super::{CHAT, Chat, Serving, exports, named_exports, paste, post, try_post};
 use crate::Desk;
 
@@ -76,4 +78,41 @@ fn a_fork_is_led_to_no_text_that_it_lacks() {
     let sent = upstream.heard().pop().unwrap().body;
     let reachable = named_exports(&desk, &sent).concat() + &sent;
     assert!(reachable.contains("<second-0>") && !reachable.contains("<first-0>"));
+}
+
+#[test]
+fn a_larger_model_gets_the_whole_history_again() {
+    let upstream = Upstream::start(|heard, stream| {
+        answer_within(if heard.json()["model"] == "m" { 4_000 } else { 99_000 }, heard, stream);
+    });
+    let (desk, mut chat) = (Desk::new(), Chat::of_turns("a", 12, 400));
+    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    chat.say(&proxy, "Go on.");
+    assert!(upstream.heard().iter().any(|it| it.is_for_a_summary()));
+    chat.ask("Again.");
+    let body = chat.body().replace(r#""model":"m""#, r#""model":"large""#);
+    assert_eq!(post(&proxy.url, CHAT, &body).0, 200);
+    assert_eq!(upstream.heard()[0].body, body);
+}
+
+#[test]
+fn names_links_and_files_are_saved_and_reach_no_fork_that_has_others() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    for who in ["first", "second"] {
+        let mut chat = Chat::of_turns("a", 2, 3_000);
+        let word = |what: &str| format!("<{who}-{what}>");
+        let content = json!([
+            { "type": "text", "text": chat.0[2]["content"] },
+            { "type": "image_url", "image_url": { "url": word("link") } },
+            { "type": "file", "file": { "file_id": word("file") } },
+        ]);
+        chat.0[2] = json!({ "role": "user", "name": word("name"), "content": content });
+        chat.say(&proxy, &format!("From the {who}."));
+        let saved = named_exports(&desk, &upstream.heard().pop().unwrap().body).concat();
+        let listed = ["name", "link", "file"].map(word);
+        assert!(listed.iter().all(|it| saved.contains(it)), "{:?}", words(&saved));
+        assert_eq!(saved.contains("<first-"), who == "first");
+        assert!(exports(&desk).iter().any(|export| listed.iter().all(|it| export.contains(it))));
+    }
 }

@@ -74,7 +74,12 @@ fn lost_and_damaged_files_are_made_again_from_the_request() {
     let mut chat = Chat::of_turns("a", 2, 3_000);
     let remove = |path: &Path| std::fs::remove_file(path).unwrap();
     let damage = |path: &Path| std::fs::write(path, "{").unwrap();
-    for (ending, harm) in [("md", remove as fn(&Path)), ("jsonl", damage), ("json", damage)] {
+    let overwrite = |path: &Path| {
+        std::fs::write(path, "?".repeat(std::fs::read(path).unwrap().len())).unwrap();
+    };
+    for (ending, harm) in
+        [("md", remove as fn(&Path)), ("md", overwrite), ("jsonl", damage), ("json", damage)]
+    {
         chat.say(&Serving::proxy(&desk, &upstream.url, "--window 2000"), "Go on.");
         let files = files(&desk);
         let paths = files.iter().map(walkdir::DirEntry::path);

@@ -89,3 +89,42 @@ fn a_web_page_cannot_use_the_proxy_or_serve() {
     }
     assert!(upstream.heard().is_empty());
 }
+
+#[test]
+fn json_mode_keeps_a_message_with_that_word() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(4_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let mut chat = Chat::of_turns("a", 12, 400);
+    chat.0[2]["content"] = "From now on, answer in JSON.".into();
+    let body = chat.body_with(json!({ "response_format": { "type": "json_object" } }));
+    assert_eq!(post(&proxy.url, CHAT, &body).0, 200);
+    assert_has(&upstream.heard().pop().unwrap().body, "answer in JSON");
+}
+
+#[test]
+fn citations_follow_their_documents_when_some_go() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(99_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let mut chat = Chat::default();
+    for index in 0..6 {
+        let source = json!({ "type": "text", "data": paste("a-1", 900) });
+        let document = json!({ "type": "document", "title": index.to_string(), "source": source });
+        let cited = json!([{ "document_index": index, "document_title": index.to_string() }]);
+        chat.0.extend([
+            json!({ "role": "user", "content": [document] }),
+            json!({ "role": "assistant", "content": [{ "type": "text", "text": "So.", "citations": cited }] }),
+        ]);
+    }
+    chat.ask("And?");
+    post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 99 })));
+    let sent = upstream.heard().pop().unwrap().json();
+    let blocks =
+        Vec::from_iter(sent["messages"].as_array().unwrap().iter().map(|it| &it["content"][0]));
+    let titles = Vec::from_iter(blocks.iter().filter_map(|block| block.get("title")));
+    let citations = Vec::from_iter(blocks.iter().filter_map(|block| block["citations"].get(0)));
+    assert!(titles.len() < 6 && !citations.is_empty(), "{titles:?}");
+    for citation in citations {
+        let index = citation["document_index"].as_u64().unwrap() as usize;
+        assert_eq!(*titles[index], citation["document_title"]);
+    }
+}

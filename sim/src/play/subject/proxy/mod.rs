@@ -201,6 +201,8 @@ impl SubjectDriver for ProxyDriver {
         if step.restart == Some(Restart::KeepState) {
             self.kill();
         }
+        // Each model has a conversation of its own, whose cuts differ.
+        self.is_disturbed |= step.switch.is_some();
         self.disk.platter().is_full = step.export_fails;
     }
 
