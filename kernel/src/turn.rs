@@ -1,6 +1,6 @@
 //! One turn: refs, fold, cap, emergency rungs, nudge.
 
-use crate::draft::{Draft, ExportStatus, roles};
+use crate::draft::{Draft, ExportStatus, Item, roles};
 use crate::heal::{Axis, LEAST_OUTPUT, Load, Sent, Shape};
 use crate::state::{NudgeHistory, Pending, Source};
 use crate::view::View;
@@ -220,7 +220,10 @@ fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -
     let (minimal, output) = (load(required, draft), draft.room.output_for(sent.on(Axis::Weight)));
     // A reply needs some room beside a long prompt.
     let least_output = draft.room.least_output.max(minimal.on(Axis::Weight) / 16).min(output);
-    let task = draft.items.iter().filter(|item| item.is_task && !item.is_required);
+    let is_of_this_turn =
+        |item: &&Item| item.reference().is_some_and(|it| draft.task.contains(&it));
+    let task =
+        draft.items.iter().filter(|it| it.is_task && !it.is_required).filter(is_of_this_turn);
     Sent {
         model: conversation.model.clone(),
         load: sent.with(Axis::Output, output),

@@ -21,13 +21,22 @@ pub(crate) struct Entries<'a> {
 
 impl Entries<'_> {
     /// For each wanted message, by its id, the other strings of its entry, by their JSON pointers.
+    /// With them go those of the entries just ahead that hold no message, such as an approval.
     pub fn details(self, is_wanted: impl Fn(&Message) -> bool) -> BTreeMap<String, Value> {
         let placed: Vec<_> = self.messages.iter().zip(self.places).collect();
-        let mut found = BTreeMap::new();
+        let (mut found, mut next_entry) = (BTreeMap::new(), 0);
         for held in placed.chunk_by(|a, b| a.1.entry() == b.1.entry()) {
+            let Some(entry) = held[0].1.entry() else { continue };
+            let without_messages = std::mem::replace(&mut next_entry, entry + 1)..entry;
             let mut wanted = held.iter().filter(|(message, _)| is_wanted(message)).peekable();
-            let Some(entry) = wanted.peek().and_then(|(_, place)| place.entry()) else { continue };
+            if wanted.peek().is_none() {
+                continue;
+            }
             let mut details = Map::new();
+            for ahead in without_messages {
+                let mut pointer = format!("{} ahead", entry - ahead);
+                gather(&self.history[ahead], &mut pointer, &[], &mut details);
+            }
             gather(&self.history[entry], &mut String::new(), held, &mut details);
             let ids = wanted.map(|(message, _)| message.id().to_owned());
             found
