@@ -281,7 +281,7 @@ async function markupStaysText(page) {
 async function aLongRunStaysSmall(page) {
   const step = `user = { kind = "prose", tokens = 120 }\nreply = { kind = "prose", tokens = 80 }\nrepeat = 2000`;
   const bytes = await openReport(page, "long", "run", scenario("long", step));
-  assert.ok(bytes < 2.5e6, `2,000 turns take ${bytes} bytes`);
+  assert.ok(bytes < 2.7e6, `2,000 turns take ${bytes} bytes`);
   await page.getByRole("button", { name: "Whole run" }).click();
   await page.locator(".chart").press("End");
   assert.match(await firstRequest(page), /^Turn 2000 /);

@@ -15,9 +15,9 @@ use crate::details::Entries;
 const UNKNOWN_WINDOW: Tokens = 1 << 24;
 /// The room kept for a reply whose length the client left open.
 const OPEN_OUTPUT: Tokens = 256;
-/// Besides these, any header or parameter whose name ends in `key` or `token`.
+/// Besides these, any header or parameter whose name has `auth` in it, or ends in `key` or `token`.
 const CREDENTIAL_HEADERS: [&str; 6] = [
-    "authorization",
+    "anthropic-user-profile-id",
     "anthropic-workspace-id",
     "chatgpt-account-id",
     "openai-organization",
@@ -128,7 +128,8 @@ impl Call {
         let query = self.endpoint.target.split_once('?').map_or("", |(_, query)| query);
         let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
         let is_credential = |(name, _): &(&str, &[u8])| {
-            let is_secret = name.ends_with("key") || name.ends_with("token");
+            let is_secret =
+                name.contains("auth") || name.ends_with("key") || name.ends_with("token");
             CREDENTIAL_HEADERS.contains(name) || (is_secret && !BODY_HEADERS.contains(name))
         };
         headers
@@ -143,9 +144,15 @@ impl Call {
         Entries { history, messages: &request.messages, places }
     }
 
-    /// Two deployments may differ in their limits, and not in the name of their model.
+    /// Limits also differ between deployments, and with a beta such as Anthropic's `context-1m`.
     pub fn model_name(&self) -> String {
-        format!("{}{}", self.reading.request.model, self.endpoint.prefix)
+        let betas = self.headers.get_all("anthropic-beta").into_iter().flat_map(|it| it.to_str());
+        let is_a_window = |beta: &&str| {
+            beta.strip_prefix("context-").is_some_and(|it| it.starts_with(char::is_numeric))
+        };
+        let beta = betas.flat_map(|list| list.split(',').map(str::trim)).find(is_a_window);
+        let beta = beta.map(|beta| format!(" {beta}")).unwrap_or_default();
+        format!("{}{}{beta}", self.reading.request.model, self.endpoint.prefix)
     }
 
     pub fn model(&self, window: Option<Tokens>) -> Model {

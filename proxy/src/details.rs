@@ -1,10 +1,10 @@
 //! What an entry of the history holds besides the text of its messages: attachments, links,
-//! citations, the speaker's name. The kernel never sees these, so the proxy saves them itself.
+//! citations, an exit code, the speaker's name. The kernel never sees these, so the proxy saves them itself.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use overbrim_kernel::{Export, Message};
-use overbrim_wire::Place;
+use overbrim_wire::{Place, is_credential};
 use serde_json::{Map, Value};
 
 /// These fields give an entry its shape, or can be read only by the provider.
@@ -20,7 +20,7 @@ pub(crate) struct Entries<'a> {
 }
 
 impl Entries<'_> {
-    /// For each wanted message, by its id, the other strings of its entry, by their JSON pointers.
+    /// For each wanted message, by its id, the other values of its entry, by their JSON pointers.
     /// With them go those of the entries just ahead that hold no message, such as an approval.
     pub fn details(self, is_wanted: impl Fn(&Message) -> bool) -> BTreeMap<String, Value> {
         let placed: Vec<_> = self.messages.iter().zip(self.places).collect();
@@ -64,12 +64,12 @@ fn gather(
     match value {
         Value::Object(fields) => (fields.iter())
             .filter(|(name, _)| !SHAPE.contains(&name.as_str()) && !name.starts_with("encrypted_"))
+            .filter(|(name, _)| !is_credential(fields, name))
             .for_each(|(name, inner)| descend(name, inner)),
         Value::Array(items) => items.iter().enumerate().for_each(|(at, inner)| descend(&at, inner)),
-        Value::String(text) if !is_known(text, pointer, held) => {
-            details.insert(pointer.clone(), value.clone());
-        }
-        _ => {}
+        Value::String(text) if is_known(text, pointer, held) => {}
+        Value::Null | Value::Bool(false) => {}
+        _ => drop(details.insert(pointer.clone(), value.clone())),
     }
 }
 

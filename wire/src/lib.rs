@@ -4,6 +4,7 @@
 //!
 //! A format implements [`Wire`] in a folder of `formats/`, and has a row in the list there.
 
+mod credentials;
 mod encoding;
 mod error;
 mod format;
@@ -20,6 +21,7 @@ pub mod surrogates;
 #[cfg(test)]
 mod tests;
 
+pub use credentials::is_credential;
 pub use encoding::unpack;
 pub use error::{ApiError, Refusal};
 pub use format::{Caching, OutputRule, Profile, Wire};

@@ -103,7 +103,8 @@ impl<M: Meter> Kernel<M> {
         let checked = select(&draft).and_then(|(tier, covered)| {
             let items = || covered.iter().map(|&index| &draft.items[index]);
             range = items().next().map(|it| (it.source, items().map(|it| it.size).sum()));
-            check(&draft, tier, &covered, summary.topic.as_deref(), &summary.text, false)
+            let read = locate(&draft, &summary.start).map_or(Read::Covered, |it| Read::From(it.0));
+            check(&draft, tier, &covered, summary.topic.as_deref(), &summary.text, read)
         });
         let futile = range.filter(|_| matches!(checked, Err(CompressError::NoSaving)));
         let error = match checked {
@@ -140,8 +141,10 @@ pub(crate) fn select(draft: &Draft, summary: &Summary) -> Selected {
         (first..=last).filter(is_covered).collect()
     };
     let holds = |free: &[bool], least: usize| {
-        let messages = (first..=last).filter(|&index| free[index]).map(|index| &draft.items[index]);
-        ranges::chars_up_to(messages, least) == least
+        // The model cannot know that an opening message in its range will stay.
+        let counted = (first..=last).filter(|&index| free[index] || draft.items[index].is_task);
+        free[first..=last].contains(&true)
+            && ranges::chars_up_to(counted.map(|index| &draft.items[index]), least) == least
     };
     let free = draft.compressible();
     if let Some(tier) = absorbed.filter(|_| of_blocks) {
@@ -176,6 +179,15 @@ fn locate(draft: &Draft, name: &str) -> Result<(usize, bool), CompressError> {
         .ok_or_else(|| CompressError::UnknownRef(name.chars().take(40).collect()))
 }
 
+/// What a summary was written from. An edit of any of it undoes the summary.
+#[derive(Clone, Copy)]
+pub(super) enum Read {
+    Covered,
+    /// A range that starts at this item, which may be one that stays.
+    From(usize),
+    ToTheEnd,
+}
+
 /// A block is made only if its summary is of a sound length and the request shrinks.
 pub(super) fn check(
     draft: &Draft,
@@ -183,7 +195,7 @@ pub(super) fn check(
     covered: &[usize],
     topic: Option<&str>,
     summary: &str,
-    spans_to_end: bool,
+    read: Read,
 ) -> Result<(Fold, Compressed), CompressError> {
     let (least, most) = (draft.policy.min_summary_chars, draft.policy.max_summary_chars);
     let summary = summary.trim();
@@ -210,9 +222,14 @@ pub(super) fn check(
     if saved == 0 || grows(|view| view.weight) || (is_rough && grows(|view| view.bytes)) {
         return Err(CompressError::NoSaving);
     }
-    let end = places.last().filter(|_| !spans_to_end).map_or(draft.history.len(), |last| last + 1);
+    let (mut first, mut end) = (places.first().copied(), places.last().map_or(0, |last| last + 1));
+    match read {
+        Read::Covered => {}
+        Read::From(start) => first = draft.places_of(&[start]).into_iter().chain(first).min(),
+        Read::ToTheEnd => end = draft.history.len(),
+    }
     let fold = Fold {
-        span: places.first().and_then(|&first| draft.ledger.span_of(&draft.history[first..end])),
+        span: first.and_then(|first| draft.ledger.span_of(&draft.history[first..end])),
         kind: BlockKind::Summary { tier },
         text: view.message.text().clone(),
         covers: items().map(|item| item.source).collect(),

@@ -30,7 +30,7 @@ impl<M: Meter> Kernel<M> {
             return Err(CompressError::Final);
         }
         // The model wrote it with the recent messages in view.
-        let block = blocks::check(&draft, 2, &covered, None, summary, true)?;
+        let block = blocks::check(&draft, 2, &covered, None, summary, blocks::Read::ToTheEnd)?;
         Ok(blocks::commit(state, block))
     }
 }

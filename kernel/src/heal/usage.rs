@@ -57,6 +57,9 @@ pub(crate) type Shape = (usize, u32);
 pub(crate) struct UsageCheck {
     /// The last figure, and the least that it could have been.
     last: (Tokens, Tokens),
+    /// The same for the one before it.
+    #[serde(default)]
+    earlier: (Tokens, Tokens),
     /// The last request, and how many in a row have grown and got the same figure.
     stall: (Load, u8),
     /// The last request, if its figure cannot have been a sum over several.
@@ -83,6 +86,10 @@ impl UsageCheck {
         only_grew: bool,
     ) -> bool {
         let (last, least) = std::mem::replace(&mut self.last, (tokens, sent.least_tokens));
+        let (earlier, earlier_least) = std::mem::replace(&mut self.earlier, (last, least));
+        // A fall shows nothing if it is the last figure that was out of line.
+        let grown = earlier + sent.least_tokens.saturating_sub(earlier_least);
+        let only_grew = only_grew && !(earlier > 0 && (grown..last).contains(&tokens));
         let grew = [Weight, Messages].iter().all(|&it| sent.load.on(it) > self.stall.0.on(it));
         let stalls = if tokens == last { self.stall.1.saturating_add(grew.into()) } else { 0 };
         self.stall = (sent.load, stalls);

@@ -278,3 +278,13 @@ fn a_range_that_would_not_shrink_is_not_offered_until_it_has_doubled() {
     assert_eq!(host.chat(1, 1_000).user(10).send().nudge, None);
     assert!(host.chat(3, 1_000).user(10).send().nudge.is_some());
 }
+
+#[test]
+fn an_opening_message_in_the_range_stays_and_its_edit_undoes_the_summary() {
+    let mut host = Host::new(100_000, "keep_opening = 0.2");
+    host.chat(6, 3_000);
+    assert_eq!(compress(&mut host, "m00001", "m00002", 50).unwrap().covered, ["1"]);
+    assert!(ids(&mut host).starts_with("0 b1 2"));
+    host.history[0] = host.history[0].clone().with_text("Edited.");
+    assert!(ids(&mut host).starts_with("0 1 2"));
+}

@@ -326,6 +326,14 @@ fn low_usage_means_truncation_only_where_usage_has_followed_the_meter() {
 }
 
 #[test]
+fn a_fall_after_one_figure_that_was_too_high_is_no_truncation() {
+    let mut host = Host::new(100_000, "nudge_repeats = 0");
+    for usage in [1_000, 2_000, 3_000, 6_000, 5_000] {
+        assert_eq!(accept(host.user(1_000), usage), Receipt::Whole, "{usage}");
+    }
+}
+
+#[test]
 fn usage_that_falls_with_the_request_is_to_blame_itself() {
     let mut host = Host::new(100_000, "nudge_repeats = 0");
     accept(host.user(10), 14);

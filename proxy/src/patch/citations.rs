@@ -1,28 +1,41 @@
-//! Anthropic's citations name a document by its place among those of the request.
+//! Anthropic's citations name their source by its place among those of the request.
 
 use serde_json::Value;
 
-/// For each of the client's documents, its place among those that stay.
-pub(super) struct Documents(Vec<Option<usize>>);
+/// The types of block that can be cited. Each is numbered apart, in the field `TYPE_index`.
+pub(super) const CITABLE: [&str; 2] = ["document", "search_result"];
 
-impl Documents {
-    /// `None` if all of them stay.
-    pub fn after_losses(entries: &Value, stays: impl Fn(usize) -> bool) -> Option<Self> {
-        let (entries, mut next) = (entries.as_array()?.iter().enumerate(), 0..);
-        let holders = entries.flat_map(|(at, entry)| std::iter::repeat_n(at, count(entry)));
-        let places: Vec<_> = holders.map(|at| stays(at).then(|| next.next()).flatten()).collect();
-        places.contains(&None).then_some(Self(places))
+pub(super) struct Sources {
+    field: String,
+    /// For each of the client's, its place among those that stay.
+    places: Vec<Option<usize>>,
+}
+
+impl Sources {
+    /// `sent` gives an entry as it is sent, if it is. `None` if all of this type stay.
+    pub fn after_losses<'v>(
+        kind: &str,
+        entries: &Value,
+        sent: impl Fn(usize) -> Option<&'v Value>,
+    ) -> Option<Self> {
+        let (mut places, mut next) = (Vec::new(), 0..);
+        for (at, entry) in entries.as_array()?.iter().enumerate() {
+            let staying = sent(at).map(|entry| blocks(kind, entry)).unwrap_or_default();
+            let place = |block| staying.contains(&block).then(|| next.next()).flatten();
+            places.extend(blocks(kind, entry).into_iter().map(place));
+        }
+        places.contains(&None).then(|| Self { field: format!("{kind}_index"), places })
     }
 
-    /// `entry` with its citations numbered anew, if that changes it. One of a lost document goes.
+    /// `entry` with its citations numbered anew, if that changes it. One whose source went goes too.
     pub fn renumber(&self, entry: &Value) -> Option<Value> {
         let mut changed = entry.clone();
         for block in changed.get_mut("content")?.as_array_mut()? {
             let Some(Value::Array(citations)) = block.get_mut("citations") else { continue };
             citations.retain_mut(|citation| {
-                let Some(old) = citation["document_index"].as_u64() else { return true };
-                let new = self.0.get(old as usize).copied().flatten();
-                citation["document_index"] = new.into();
+                let Some(old) = citation[&self.field].as_u64() else { return true };
+                let new = self.places.get(old as usize).copied().flatten();
+                citation[&self.field] = new.into();
                 new.is_some()
             });
             if citations.is_empty() {
@@ -33,8 +46,8 @@ impl Documents {
     }
 }
 
-/// A tool's result may hold documents too.
-fn count(holder: &Value) -> usize {
-    let blocks = holder["content"].as_array().into_iter().flatten();
-    blocks.map(|block| usize::from(block["type"] == "document") + count(block)).sum()
+/// A tool's result may hold them too.
+fn blocks<'v>(kind: &str, holder: &'v Value) -> Vec<&'v Value> {
+    let inner = holder["content"].as_array().into_iter().flatten();
+    inner.flat_map(|it| if it["type"] == kind { vec![it] } else { blocks(kind, it) }).collect()
 }

@@ -1,12 +1,12 @@
 //! Writes the list that holds the history.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use overbrim_kernel::{Kind, Message, Role};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::citations::Documents;
+use super::citations::{CITABLE, Sources};
 use super::entry::{CACHE_MARK, Entry};
 use super::{Patch, Piece};
 
@@ -35,7 +35,7 @@ impl Patch<'_> {
         };
         let mut list = self.entries(&entries, parsed);
         self.move_cache_mark(&mut list, parsed);
-        renumber_citations(&mut list, parsed);
+        CITABLE.iter().for_each(|kind| renumber_citations(kind, &mut list, parsed));
         if self.call.reading.request.format.relay().wants_system_ahead_of_reply() {
             list = with_system_ahead_of_replies(list, parsed);
         }
@@ -162,13 +162,14 @@ impl Patch<'_> {
     }
 }
 
-fn renumber_citations(list: &mut [Written], parsed: &Value) {
-    let staying: BTreeSet<usize> = list.iter().filter_map(|written| written.origin).collect();
-    let Some(documents) = Documents::after_losses(parsed, |at| staying.contains(&at)) else {
+fn renumber_citations(kind: &str, list: &mut [Written], parsed: &Value) {
+    let sent: BTreeMap<usize, &Value> =
+        list.iter().filter_map(|it| Some((it.origin?, it.value(parsed)))).collect();
+    let Some(sources) = Sources::after_losses(kind, parsed, |at| sent.get(&at).copied()) else {
         return;
     };
     for written in list {
-        if let Some(changed) = documents.renumber(written.value(parsed)) {
+        if let Some(changed) = sources.renumber(written.value(parsed)) {
             written.piece = Piece::New(changed);
         }
     }

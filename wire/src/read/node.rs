@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::credentials::without_credentials;
+
 /// A value, and the path by which an error names it. An absent value is null.
 #[derive(Debug, Clone)]
 pub struct Node<'a> {
@@ -81,7 +83,7 @@ impl<'a> Node<'a> {
         match self.value {
             Value::Null => String::new(),
             Value::String(text) => text.clone(),
-            other => other.to_string(),
+            other => without_credentials(other).to_string(),
         }
     }
 }

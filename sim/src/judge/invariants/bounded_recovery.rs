@@ -8,9 +8,8 @@ use overbrim_kernel::OnExportFailure;
 use super::fit::{can_fit, kept_to_the_hosts_budget, required, shortfall};
 use super::{Check, CheckResult, breach, require};
 use crate::base::words::{count, fit};
-use crate::judge::trace::{Ending, Entry, Evidence, Purpose, Reply, Request, RequestView, Turn};
+use crate::judge::trace::{Ending, Evidence, Purpose, Reply, Request, RequestView, Turn};
 use crate::provider::{Cause, Fault, Limits, UsageStyle};
-use crate::scenario::Restart;
 
 #[derive(Default)]
 pub struct BoundedRecovery {
@@ -83,7 +82,9 @@ impl Check<'_> for BoundedRecovery {
     fn turn(&mut self, trace: &Evidence, turn: &Turn) -> CheckResult {
         let setting = &trace.setting;
         // Truncation shows over several requests, which a subject has to remember.
-        if turn.log.iter().any(|entry| matches!(entry, Entry::Restart(Restart::LoseState))) {
+        let remembered = turn.requests_between_losses().enumerate().last();
+        let (losses, remembered) = remembered.unwrap_or_default();
+        if losses > 0 {
             (self.streak, self.followed) = (0, None);
         }
         self.followed.take_if(|limits| *limits != turn.limits);
@@ -91,10 +92,8 @@ impl Check<'_> for BoundedRecovery {
             self.streak = 0;
             return Ok(false);
         }
-        let requests = || {
-            turn.requests()
-                .filter(|request| !request.is_side_request && request.purpose == Purpose::Turn)
-        };
+        let requests =
+            || remembered.iter().filter(|it| !it.is_side_request && it.purpose == Purpose::Turn);
         if let Ending::Failed(reason) = &turn.ending {
             let rejected =
                 turn.requests().rfind(|it| it.purpose != Purpose::Probe && !it.reply.is_kept());

@@ -2,8 +2,7 @@
 
 use super::fit::{can_fit, required, shortfall};
 use super::{Breach, Check, CheckResult, breach, require};
-use crate::judge::trace::{Ending, Entry, Evidence, Purpose, Reply, Request, RequestView, Turn};
-use crate::scenario::Restart;
+use crate::judge::trace::{Ending, Evidence, Purpose, Reply, Request, RequestView, Turn};
 
 pub struct ProgressOrStop;
 
@@ -47,13 +46,9 @@ impl Check<'_> for ProgressOrStop {
             );
         }
         // Where the host heals, it is the host that tries again.
-        let loses_state = |entry: &Entry| matches!(entry, Entry::Restart(Restart::LoseState));
-        for remembered in turn.log.split(loses_state).filter(|_| trace.setting.features.heal) {
-            let requests = remembered.iter().filter_map(|entry| match entry {
-                Entry::Request(request) if !request.is_side_request => Some(&**request),
-                _ => None,
-            });
-            check_repeats(&Vec::from_iter(requests))?;
+        for mut requests in turn.requests_between_losses().filter(|_| trace.setting.features.heal) {
+            requests.retain(|request| !request.is_side_request);
+            check_repeats(&requests)?;
         }
         Ok(true)
     }

@@ -192,12 +192,22 @@ impl Ending {
     }
 }
 
+fn requests_in(log: &[Entry]) -> impl DoubleEndedIterator<Item = &Request> {
+    log.iter().filter_map(|entry| match entry {
+        Entry::Request(request) => Some(&**request),
+        _ => None,
+    })
+}
+
 impl Turn {
     pub fn requests(&self) -> impl DoubleEndedIterator<Item = &Request> {
-        self.log.iter().filter_map(|entry| match entry {
-            Entry::Request(request) => Some(&**request),
-            _ => None,
-        })
+        requests_in(&self.log)
+    }
+
+    /// Its requests, split wherever the subject lost its state.
+    pub fn requests_between_losses(&self) -> impl Iterator<Item = Vec<&Request>> {
+        let parts = self.log.split(|entry| matches!(entry, Entry::Restart(Restart::LoseState)));
+        parts.map(|part| requests_in(part).collect())
     }
 
     pub fn rejections(&self) -> usize {

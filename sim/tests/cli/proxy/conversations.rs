@@ -7,7 +7,7 @@ use std::thread;
 use serde_json::json;
 
 use super::upstream::{Upstream, answer_within, words};
-use super::{CHAT, Chat, Serving, exports, named_exports, paste, post, try_post};
+use super::{CHAT, Chat, KEY, Serving, client, exports, named_exports, paste, post, try_post};
 use crate::Desk;
 
 #[test]
@@ -83,16 +83,20 @@ fn a_fork_is_led_to_no_text_that_it_lacks() {
 #[test]
 fn a_larger_model_gets_the_whole_history_again() {
     let upstream = Upstream::start(|heard, stream| {
-        answer_within(if heard.json()["model"] == "m" { 4_000 } else { 99_000 }, heard, stream);
+        let is_large = heard.json()["model"] == "large" || heard.head.contains("context-1m");
+        answer_within(if is_large { 99_000 } else { 4_000 }, heard, stream);
     });
     let (desk, mut chat) = (Desk::new(), Chat::of_turns("a", 12, 400));
     let proxy = Serving::proxy(&desk, &upstream.url, "");
     chat.say(&proxy, "Go on.");
     assert!(upstream.heard().iter().any(|it| it.is_for_a_summary()));
     chat.ask("Again.");
-    let body = chat.body().replace(r#""model":"m""#, r#""model":"large""#);
-    assert_eq!(post(&proxy.url, CHAT, &body).0, 200);
-    assert_eq!(upstream.heard()[0].body, body);
+    for (model, betas) in [("large", "other"), ("m", "other, context-1m-2025-08-07")] {
+        let body = chat.body().replace(r#""model":"m""#, &format!(r#""model":"{model}""#));
+        let request = client().post(format!("{}{CHAT}", proxy.url)).header("x-api-key", KEY);
+        assert_eq!(request.header("anthropic-beta", betas).send(&body).unwrap().status(), 200);
+        assert_eq!(upstream.heard()[0].body, body);
+    }
 }
 
 #[test]

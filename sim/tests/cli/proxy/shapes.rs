@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::upstream::{Upstream, answer_within, reply};
-use super::{CHAT, Chat, Serving, client, paste, post};
+use super::{CHAT, Chat, KEY, Serving, client, exports, files, named_exports, paste, post};
 use crate::{Desk, assert_has};
 
 #[test]
@@ -127,4 +127,25 @@ fn citations_follow_their_documents_when_some_go() {
         let index = citation["document_index"].as_u64().unwrap() as usize;
         assert_eq!(*titles[index], citation["document_title"]);
     }
+}
+
+#[test]
+fn an_exit_code_is_saved_and_the_key_of_an_mcp_server_is_not() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let server = json!({ "type": "mcp", "server_label": "notes", "authorization": KEY, "headers": { "x": KEY } });
+    let output =
+        json!({ "stdout": paste("a-1", 3_000), "outcome": { "type": "exit", "exit_code": 137 } });
+    let input = json!([
+        { "role": "user", "content": "Build it." },
+        { "type": "tool_search_output", "execution": "server", "tools": [server] },
+        { "type": "additional_tools", "tools": [server] },
+        { "type": "shell_call", "call_id": "1", "action": { "commands": ["make"] } },
+        { "type": "shell_call_output", "call_id": "1", "output": [output] },
+    ]);
+    assert_eq!(post(&proxy.url, "/responses", &json!({ "input": input }).to_string()).0, 200);
+    let saved = named_exports(&desk, &upstream.heard().pop().unwrap().body).concat();
+    assert!(saved.contains("exit_code\": 137") && exports(&desk)[0].contains("notes"));
+    let stored = files(&desk).into_iter().flat_map(|file| std::fs::read_to_string(file.path()));
+    assert!(!stored.collect::<String>().contains(KEY));
 }

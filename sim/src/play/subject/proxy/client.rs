@@ -13,6 +13,11 @@ pub const DOCUMENT: &str = "terms.pdf";
 /// With `shapes`, it stands for a setting such as a region, which must bind every request.
 pub const SETTING: &str = "inference_geo";
 
+/// A field of each entry, with the range of the history that it holds. The proxy keeps what it
+/// does not know, so this shows where an entry that it sends came from. By its name it is
+/// opaque, and so stays out of exports.
+pub const HELD: &str = "encrypted_range";
+
 #[derive(Debug, Clone, Copy)]
 pub struct Client {
     pub wire: Wire,
@@ -55,6 +60,13 @@ impl Client {
             }
             Wire::Gemini => chat.groups.iter().copied().map(content).collect(),
         };
+        if self.wire != Wire::Responses {
+            let mut end = chat.system.len();
+            for (entry, group) in entries.iter_mut().zip(&chat.groups) {
+                end += group.len();
+                entry[HELD] = json!([end - group.len(), end]);
+            }
+        }
         entries.iter_mut().for_each(image::pad_all);
         entries.iter_mut().for_each(drop_breaks_between_parts);
         if self.has_shapes {
@@ -97,7 +109,7 @@ impl Client {
             Value::from_iter([json!({ "type": kind, "text": text })].into_iter().chain(images))
         };
         let is_shell = |name: &str| self.has_shapes && name == "bash";
-        let item = match message.kind() {
+        let mut item = match message.kind() {
             Kind::Reasoning(signature) => {
                 json!({ "type": "reasoning", "summary": [{ "type": "summary_text", "text": text }], "encrypted_content": signature })
             }
@@ -116,6 +128,7 @@ impl Client {
             Kind::Assistant => json!({ "role": "assistant", "content": parts("output_text") }),
             kind => json!({ "role": kind.role(), "content": parts("input_text") }),
         };
+        item[HELD] = json!([place, place + 1]);
         let is_reply = |message: &Message| message.kind().role() == Role::Assistant;
         let opens_reply = is_reply(message) && !history[..place].last().is_some_and(is_reply);
         let stored = json!({ "type": "reasoning", "id": format!("rs_{place}"), "summary": [] });
@@ -146,8 +159,8 @@ impl Client {
                 let [said, encrypted] = COMPACTED;
                 let after_system = usize::from(entries[0]["role"] == "system");
                 let compacted = [
-                    json!({ "role": "user", "content": said }),
-                    json!({ "type": "compaction", "encrypted_content": encrypted }),
+                    json!({ "role": "user", "content": said, HELD: [0, 0] }),
+                    json!({ "type": "compaction", "encrypted_content": encrypted, HELD: [0, 0] }),
                 ];
                 entries.splice(after_system..after_system, compacted);
             }

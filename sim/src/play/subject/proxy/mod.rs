@@ -151,7 +151,7 @@ impl ProxyDriver {
         };
         proposal.messages = match (is_as_received, is_turn) {
             (true, _) => ask.messages.to_vec(),
-            (_, true) => upstream::messages(self.client, request, ask)?,
+            (_, true) => upstream::messages(sent, ask)?,
             (_, false) => request.messages.clone(),
         };
         if !is_as_received {

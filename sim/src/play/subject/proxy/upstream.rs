@@ -2,13 +2,13 @@
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
-use overbrim_kernel::{Kind, LAST_RESORT_MARKER, Message, SUMMARY_HEADER};
+use overbrim_kernel::{Kind, LAST_RESORT_MARKER, Message};
 use overbrim_proxy::{Exchange, ReplyReader};
-use overbrim_wire::{ApiError, ModelRequest, Reading, Reply, Route, Stop, Usage};
+use overbrim_wire::{ApiError, ModelRequest, Place, Reading, Reply, Route, Stop, Usage};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{COMPACTED, Client, DOCUMENT, SETTING};
-use super::disk::ROOT;
+use super::client::{COMPACTED, DOCUMENT, HELD, SETTING};
 use crate::play::subject::{Crash, PartialMessage, TurnInput, identify};
 
 const HANDOFF_NOTE: &str = "[Fresh context";
@@ -48,68 +48,74 @@ pub enum Answer<'a> {
 }
 
 /// The messages of a turn, each with the id of its original in the history.
-pub fn messages(
-    client: Client,
-    sent: &ModelRequest,
+pub fn messages(sent: &Body, ask: &TurnInput) -> Result<Vec<Message>, Crash> {
+    let Reading { request, places, .. } = &sent.reading;
+    let entries = &sent.json[request.format.profile().history];
+    let placed = Vec::from_iter(request.messages.iter().zip(places.iter().map(Place::entry)));
+    let mut messages = Vec::new();
+    for run in placed.chunk_by(|a, b| a.1 == b.1) {
+        let held = match run[0].1 {
+            Some(entry) => <(usize, usize)>::deserialize(&entries[entry][HELD]).ok(),
+            // System text that stands beside the history.
+            None => {
+                Some((0, ask.messages.iter().take_while(|it| *it.kind() == Kind::System).count()))
+            }
+        };
+        let read = run.iter().map(|it| it.0);
+        match held.map(|(start, end)| &ask.messages[start..end]) {
+            None => messages
+                .extend(read.map(|it| Message::new("", it.kind().clone(), it.text().clone()))),
+            // A compaction is no part of the history.
+            Some([]) => {}
+            Some(originals) => messages.extend(identify_among(read, originals, ask)?),
+        }
+    }
+    Ok(messages)
+}
+
+/// `read` is what is left of an entry that held `originals`.
+fn identify_among<'a>(
+    read: impl Iterator<Item = &'a Message>,
+    originals: &[Message],
     ask: &TurnInput,
 ) -> Result<Vec<Message>, Crash> {
-    let said = sent.messages.iter().skip_while(|message| *message.kind() == Kind::System);
-    let compacted: Vec<&Message> = said.take(2).collect();
-    let is_compacted = |message: &&Message| {
-        client.has_shapes
-            && compacted[0].text().as_str() == COMPACTED[0]
-            && compacted.contains(message)
-    };
-    let sent = sent.messages.iter().filter(|it| !is_compacted(it));
-    let sent: Vec<_> = sent.flat_map(|it| apart_from_cut_reasoning(it, ask.messages)).collect();
-    let ahead_of_own = sent.iter().position(is_proxys_own).unwrap_or(usize::MAX);
-    let mut opening = ask.messages[..ahead_of_own.min(ask.messages.len())].iter();
-    let partial = |message: &Message| {
+    let mut read = Vec::from_iter(read.cloned());
+    let marker = take_cut_reasoning(&mut read, originals);
+    let originals = &originals[usize::from(marker.is_some())..];
+    let partial = |(at, message): (usize, &Message)| {
         // The document is no part of the history.
         let text = message.text().strip_suffix("\n(attachment)").unwrap_or(message.text());
-        let is_same = |it: &&Message| it.kind() == message.kind() && it.text().as_str() == text;
-        let original = opening.next().filter(is_same);
-        if original.is_none() {
-            opening = [].iter();
-        }
-        let read = Message::new(original.map_or("", Message::id), message.kind().clone(), text);
+        let id = if read.len() == originals.len() { originals[at].id() } else { "" };
+        let read = Message::new(id, message.kind().clone(), text);
         PartialMessage::from(&read.with_images(message.images().to_vec()))
             .with_images_of_its_original()
     };
-    let clients: Vec<_> = sent.iter().filter(|it| !is_proxys_own(it)).map(partial).collect();
-    let mut clients =
-        identify(&clients, ask.messages, ask.sources, false).map_err(Crash)?.into_iter();
-    let in_order = sent.iter().filter_map(|message| match is_proxys_own(message) {
-        true => Some(Message::new("", message.kind().clone(), message.text().clone())),
-        false => clients.next(),
-    });
-    Ok(in_order.collect())
+    let partials = Vec::from_iter(read.iter().enumerate().map(partial));
+    let identified = identify(&partials, originals, ask.sources, false).map_err(Crash)?;
+    Ok(marker.into_iter().chain(identified).collect())
 }
 
-/// Reasoning that is cut becomes a marker, which Gemini reads as one text with the reply after it.
-fn apart_from_cut_reasoning(message: &Message, history: &[Message]) -> Vec<Message> {
-    let is_reply = |text: &str| {
-        text.contains(LAST_RESORT_MARKER) || history.iter().any(|it| it.text().as_str() == text)
-    };
-    let parts = message.text().split_once('\n').filter(|(first, rest)| {
-        *message.kind() == Kind::Assistant
-            && first.starts_with(LAST_RESORT_MARKER)
-            && is_reply(rest)
-    });
-    match parts {
-        Some((marker, reply)) => {
-            [marker, reply].map(|it| Message::new("", Kind::Assistant, it)).into()
+/// What is left of reasoning that was cut has no signature, and is no second reply in its entry.
+/// Some formats read it as one text with the reply.
+fn take_cut_reasoning(read: &mut Vec<Message>, originals: &[Message]) -> Option<Message> {
+    let ([reasoning, next, ..], first) = (originals, read.first()?) else { return None };
+    // Otherwise the reasoning went whole, and it is the reply that was cut.
+    let stands_for_it =
+        read.len() == originals.len() || first.text().contains(&format!("]\n{}", next.text()));
+    let is_cut = matches!(reasoning.kind(), Kind::Reasoning(_))
+        && (stands_for_it || first.text().matches(LAST_RESORT_MARKER).count() > 1)
+        && first.text().contains(LAST_RESORT_MARKER)
+        && [reasoning, next].iter().all(|original| original.text() != first.text());
+    let first = is_cut.then(|| read.remove(0))?;
+    let is_joined = *first.kind() == Kind::Assistant && *next.kind() == Kind::Assistant;
+    let (left, reply) = match first.text().split_once('\n') {
+        Some((left, reply)) if is_joined && left.starts_with(LAST_RESORT_MARKER) => {
+            (left, Some(reply))
         }
-        None => vec![message.clone()],
-    }
-}
-
-/// A prompt may open with the words of a summary or a note, but names no export there.
-fn is_proxys_own(message: &Message) -> bool {
-    let first_line = message.text().lines().next().unwrap_or_default();
-    [SUMMARY_HEADER, HANDOFF_NOTE].iter().any(|start| first_line.starts_with(start))
-        && first_line.contains(ROOT)
-        && !first_line.contains(LAST_RESORT_MARKER)
+        _ => (first.text().as_str(), None),
+    };
+    read.splice(..0, reply.map(|reply| Message::new("", Kind::Assistant, reply)));
+    Some(Message::new("", Kind::Reasoning(None), left))
 }
 
 /// A rule of the provider's that `sent` breaks and the client's request did not.
