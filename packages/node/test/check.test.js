@@ -50,7 +50,7 @@ const failure = async (manager, options = { scenarios: [ROOMY] }) => {
 test("an orphaned result is found, shrunk and kept", async (context) => {
   const { message } = await failure(naive, { cases: 10 });
   const orphan = message.split("\n\n# ").find((text) => text.includes("has no call before it"));
-  assert.match(orphan ?? "", /What was sent/);
+  assert.match(orphan ?? "", /history +sent/);
   assert.ok((orphan?.match(/\[\[step\]\]/g)?.length ?? 4) <= 3, orphan);
   assert.match(message, /await check\(naive, \{ scenarios: \["FILE.toml"\] \}\)/);
 
@@ -64,7 +64,8 @@ for (const format of /** @type {const} */ (["openai", "anthropic", "ai-sdk"])) {
   test(`copies in the ${format} format are not blamed`, async () => {
     /** @type {Manager} With a key of its own, no message is equal to the history's. */
     const rebuild = (messages) => messages.map((message) => ({ ...message, mine: true }));
-    assert.deepEqual(await check(rebuild, { format, scenarios: [ROOMY] }), { cases: 1, turns: 6 });
+    const result = await check(rebuild, { format, scenarios: [ROOMY] });
+    assert.deepEqual(result, { cases: 1, turns: 6, warnings: [] });
   });
 }
 

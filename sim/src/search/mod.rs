@@ -13,10 +13,10 @@ mod symptom;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "cli")]
 pub use agent::AgentPlayer;
 pub use counterexample::Counterexample;
 pub use explore::{Exploration, Failure, Search, Shard};
-#[cfg(feature = "cli")]
 pub use generate::for_proxy_from_bytes;
 pub use generate::{from_fuzz_input, from_seed};
 pub use player::{Player, SubjectPlayer};

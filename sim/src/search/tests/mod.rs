@@ -19,7 +19,7 @@ use crate::judge::invariants::Invariant;
 use crate::judge::verdict::RunResult;
 use crate::play::harness::Harness;
 use crate::play::subject::{Bug, BuiltIn, Planted, SubjectDriver};
-use crate::scenario::{Amount, Mark, Plan, Step, TextSpec};
+use crate::scenario::{Amount, Mark, Plan, Scenario, Step, TextSpec};
 use crate::text::TextKind;
 
 const CASES_FOR_A_BUG: u64 = 2_000;
@@ -88,16 +88,19 @@ fn a_planted_bug_is_found_and_shrunk_for_each_invariant() {
 
 #[test]
 fn the_bugs_of_summaries_and_pairing_are_revealed_by_one_invariant_alone() {
-    for bug in [Bug::ResultsSwapped, Bug::SummaryNotSent, Bug::SummarisesEveryTurn] {
-        let harness = Harness::default();
-        let player = &mut SubjectPlayer::new(&harness, Box::new(Planted::new(bug)));
-        let mut runs =
-            (0..CASES_FOR_A_BUG).flat_map(|case| player.play(&from_seed(0, case)).unwrap());
+    for (bug, step) in [
+        (Bug::ResultsSwapped, "tools = [{ result = { tokens = 100 }, count = 2 }]"),
+        (Bug::SummaryNotSent, "user = { tokens = 20 }, reply = { tokens = 20 }, repeat = 40"),
+        (Bug::SummarisesEveryTurn, "user = { tokens = 120 }, repeat = 8"),
+    ] {
+        let source = format!("provider.window = 2048\nstep = [{{ {step} }}]");
+        let plan = Plan::new("", Scenario::parse(&source, None).unwrap());
+        let runs = Harness::default().play(&plan, &mut Planted::new(bug)).unwrap();
         let is_alone = |run: &RunResult| {
             let broken = run.violations.iter().flat_map(|it| it.with_consequences());
             broken.map(|it| it.invariant).eq([bug.breaks().id()])
         };
-        assert!(runs.any(|run| is_alone(&run)), "{bug}");
+        assert!(runs.iter().any(is_alone), "{bug}");
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Planted {
     /// What it last sent, and whether it has since asked for a summary of that.
     sent: Vec<Message>,
     has_asked: bool,
+    /// What is sent once that summary has come.
+    postponed: Option<ProposedRequest>,
 }
 
 impl Planted {
@@ -40,6 +42,7 @@ impl Planted {
             tokens: 0,
             sent: Vec::new(),
             has_asked: false,
+            postponed: None,
         }
     }
 
@@ -172,6 +175,7 @@ impl SubjectDriver for Planted {
         (self.setup, self.window) = (Some(setup.clone()), None);
         self.history.clear();
         self.sent.clear();
+        self.postponed = None;
         self.sound.begin(setup)?;
         let bug = self.bug;
         self.change_policy(|policy| match bug {
@@ -192,7 +196,11 @@ impl SubjectDriver for Planted {
     }
 
     fn turn(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
-        Ok(match (self.bug, self.decide(ask)?) {
+        let decision = match self.postponed.take() {
+            Some(proposal) => Decision::Send(proposal),
+            None => self.decide(ask)?,
+        };
+        Ok(match (self.bug, decision) {
             (Bug::AlwaysGiveUp, _) => Decision::CannotFit("no room".into()),
             (Bug::LastUserCut, Decision::CannotFit(_)) => {
                 let current = ask.messages.iter().rfind(|message| *message.kind() == Kind::User);
@@ -216,7 +224,7 @@ impl SubjectDriver for Planted {
             }
             (_, Decision::Send(probe)) if probe.is_probe => Decision::Send(probe),
             (_, Decision::Send(proposal)) if self.wants_a_summary(&proposal) => {
-                self.has_asked = true;
+                (self.has_asked, self.postponed) = (true, Some(proposal));
                 Decision::Summarise(ProposedRequest {
                     messages: self.sent.clone(),
                     drop_stale_reasoning: true,
