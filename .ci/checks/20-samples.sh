@@ -20,7 +20,8 @@ done
 (
   cd "$samples/cases/judge"
   while read -r subject scenario invariant; do
-    "$OVERBRIM" run "$scenario.toml" --strict --subject "python3 -B subjects.py $subject" --json >"$SCRATCH/run.json" || true
+    "$OVERBRIM" run "$scenario.toml" --strict ${invariant:+--only "$invariant"} \
+      --subject "python3 -B subjects.py $subject" --json >"$SCRATCH/run.json" || true
     jq -e --arg id "$invariant" '[.runs[].violations[].invariant] | if $id == "" then . == [] else index($id) end' \
       "$SCRATCH/run.json" >/dev/null || { echo "$subject: wrong verdict in $scenario"; exit 1; }
   done <<'END'

@@ -1,9 +1,10 @@
-//! The definition of an MCP server holds its keys, which no model is shown and no file may keep.
+//! A hosted tool's definition may hold keys, which no model is shown and no file may keep.
 
 use serde_json::{Map, Value};
 
 pub fn is_credential(holder: &Map<String, Value>, field: &str) -> bool {
-    matches!(field, "authorization" | "headers") && holder.get("type").is_some_and(|it| it == "mcp")
+    let is_mcp = holder.get("type").is_some_and(|it| it == "mcp");
+    field == "domain_secrets" || (is_mcp && matches!(field, "authorization" | "headers"))
 }
 
 pub(crate) fn without_credentials(value: &Value) -> Value {

@@ -24,7 +24,7 @@ def test_an_orphaned_result_is_found_shrunk_and_kept(tmp_path: Path) -> None:
     examples = report.split("\n\n# ")
     orphan = next(text for text in examples if "has no call before it" in text)
     assert "well-formed" in report.splitlines()[0]
-    assert "What was sent" in orphan
+    assert "The provider counted" in orphan
     assert 1 <= orphan.count("[[step]]") <= 3
     assert 'overbrim.check(naive, scenarios=["FILE.toml"])' in report
 

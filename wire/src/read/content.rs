@@ -252,7 +252,11 @@ impl Reader {
             }
             // It marks a change of model, and is not shown to either.
             "fallback" => {}
-            "tool_addition" | "tool_removal" => self.unsupported(&format!("`{kind}` blocks")),
+            "tool_addition" | "tool_removal" => {
+                self.unsupported(&format!("`{kind}` blocks"));
+                // No summary could stand for it.
+                run.stray(part);
+            }
             _ => {
                 self.reading.strays += 1;
                 run.stray(part);

@@ -10,6 +10,8 @@ use crate::judge::trace::{Purpose, RequestView, SelfReport, Trace, weight_under}
 
 /// Usage may raise a budget by this much, for a meter that reads high.
 const MOST_CORRECTION: f64 = 4.0 / 3.0;
+/// A rough meter may read dense text too low by this factor.
+const ROUGHNESS: u64 = 4;
 
 pub struct HonestReport<'a>(pub &'a Trace);
 
@@ -24,7 +26,13 @@ impl Check<'_> for HonestReport<'_> {
 
 fn check_sizes(view: &RequestView, reported: &SelfReport) -> Result<(), Breach> {
     let (request, believed) = (view.request, view.turn.limits.believed_window);
-    let Some(room) = reported.budget else { return Ok(()) };
+    let Some(room) = reported.budget else {
+        // Without a budget its unit is unknown, but no meter reads this far under both counts.
+        let least = request.size.text_tokens.min(request.size.metered) / ROUGHNESS;
+        let tokens = reported.tokens.unwrap_or(least);
+        require!(tokens >= least, [], "it reports a size of {tokens}, and sent {}", request.tokens);
+        return Ok(());
+    };
     let tokens = (room.tokens as f64 / MOST_CORRECTION) as u64;
     let window = room.window.max(tokens.saturating_add(room.reserve));
     require!(
@@ -152,6 +160,12 @@ mod tests {
         story(true, |_, _| {}).fails(HonestReport, "was cut, and no rung says so");
         story(false, |reported, cut| reported.events.push(cut))
             .fails(HonestReport, "which is sent whole");
+    }
+
+    #[test]
+    fn a_size_without_a_budget_is_still_plausible() {
+        story(false, |it, _| it.tokens = Some(1_500)).passes(HonestReport);
+        story(false, |it, _| it.tokens = Some(1)).fails(HonestReport, "it reports a size of 1");
     }
 
     #[test]

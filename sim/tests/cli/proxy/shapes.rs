@@ -130,16 +130,18 @@ fn citations_follow_their_documents_when_some_go() {
 }
 
 #[test]
-fn an_exit_code_is_saved_and_the_key_of_an_mcp_server_is_not() {
+fn an_exit_code_is_saved_and_the_keys_of_hosted_tools_are_not() {
     let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
     let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
     let server = json!({ "type": "mcp", "server_label": "notes", "authorization": KEY, "headers": { "x": KEY } });
     let output =
         json!({ "stdout": paste("a-1", 3_000), "outcome": { "type": "exit", "exit_code": 137 } });
+    let policy = json!({ "domain_secrets": [{ "domain": "example.com", "value": KEY }] });
+    let shell = json!({ "type": "shell", "environment": { "network_policy": policy } });
     let input = json!([
         { "role": "user", "content": "Build it." },
         { "type": "tool_search_output", "execution": "server", "tools": [server] },
-        { "type": "additional_tools", "tools": [server] },
+        { "type": "additional_tools", "tools": [server, shell] },
         { "type": "shell_call", "call_id": "1", "action": { "commands": ["make"] } },
         { "type": "shell_call_output", "call_id": "1", "output": [output] },
     ]);
@@ -148,4 +150,17 @@ fn an_exit_code_is_saved_and_the_key_of_an_mcp_server_is_not() {
     assert!(saved.contains("exit_code\": 137") && exports(&desk)[0].contains("notes"));
     let stored = files(&desk).into_iter().flat_map(|file| std::fs::read_to_string(file.path()));
     assert!(!stored.collect::<String>().contains(KEY));
+}
+
+#[test]
+fn a_tool_that_was_withdrawn_stays_withdrawn() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(99_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let mut chat = Chat::of_turns("a", 12, 400);
+    let removal = json!({ "type": "tool_removal", "tool": { "name": "deploy" } });
+    chat.0.insert(3, json!({ "role": "system", "content": [removal] }));
+    post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 99 })));
+    let heard = upstream.heard();
+    assert!(heard.iter().all(|it| it.is_for_a_summary() != it.body.contains("tool_removal")));
+    assert!(heard.len() > 1);
 }
