@@ -91,7 +91,7 @@ fn the_served_kernel_needs_nothing_but_its_state() {
         "--with",
         "rules,keeps",
         "--without",
-        "without_tools,proxy",
+        "without_tools,proxy,twice",
         "--out",
         out,
         "--no-shrink",
