@@ -10,7 +10,7 @@ use overbrim_kernel::{
 };
 
 use crate::call::{Call, Outgoing, Purpose};
-use crate::patch::Patch;
+use crate::patch::{Change, Patch};
 use crate::reply::{Answer, ReplyReader, Verdict};
 use crate::store::Lease;
 
@@ -25,7 +25,7 @@ pub struct Exchange {
     /// What the kernel granted to the first try.
     first_output: Option<Tokens>,
     /// How the last turn that was sent differs from the client's. `None` until one has been.
-    last_change: Option<Option<String>>,
+    last_change: Option<Option<Change>>,
 }
 
 #[derive(Debug)]
@@ -100,9 +100,9 @@ impl Exchange {
         ReplyReader::new(request.format.relay(), request.stream, status, headers)
     }
 
-    /// What the client is told of the last turn that was sent, if that was not its own.
-    pub fn change(&self) -> Option<&str> {
-        self.last_change.as_ref()?.as_deref()
+    /// How the last turn that was sent differs from the client's own, if it does.
+    pub fn change(&self) -> Option<&Change> {
+        self.last_change.as_ref()?.as_ref()
     }
 
     pub fn replied(&mut self, verdict: Verdict) {
@@ -209,7 +209,7 @@ impl Exchange {
                 ));
             }
         }
-        self.lease.note(&change);
+        self.lease.note(&change.line);
         self.last_change = Some(Some(change));
         self.stage = Stage::AwaitsTurn { with_less_output: None };
         Some(outgoing)

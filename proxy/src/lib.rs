@@ -21,6 +21,7 @@ mod store;
 pub use call::{Endpoint, Outgoing, Purpose};
 pub use disk::{Disk, FileInfo};
 pub use exchange::{Effect, Ending, Exchange};
+pub use patch::{Change, Numbering};
 pub use proxy::{Log, Proxy, Settings};
 pub use reply::{Answer, ReplyReader, Verdict};
 pub use store::Stored;

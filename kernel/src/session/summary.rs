@@ -82,7 +82,9 @@ impl<M: Meter> Session<M> {
         self.state.settle();
         self.state.ledger.begin_attempt(conversation);
         let mut draft = self.kernel.draft(&mut self.state, conversation);
-        if draft.ledger.attempt.retry.is_probing {
+        // Beside a prompt that is too large by itself, a summary would not be sent. It would only
+        // stay behind, once the user has taken that prompt back.
+        if draft.ledger.attempt.retry.is_probing || draft.required_size() > draft.budget() {
             return None;
         }
         draft.saving = ExportStatus::of(conversation, draft.policy);

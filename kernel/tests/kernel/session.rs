@@ -104,6 +104,23 @@ fn without_tools_a_summary_is_a_step_and_may_fail() {
 }
 
 #[test]
+fn a_prompt_that_cannot_fit_and_is_taken_back_leaves_no_summary() {
+    let (mut history, model) = filling_up();
+    history.truncate(15);
+    let mut session = session().without_tools();
+    let mut with_paste = history.clone();
+    with_paste.push(Message::new(
+        "paste",
+        Kind::User,
+        "So many words. ".repeat(model.window as usize),
+    ));
+    send(&mut session, &Conversation::new(&with_paste, &model));
+    assert!(session.rejected(400, "prompt is too long").is_ok());
+    history.push(Message::new("short", Kind::User, "And now?"));
+    assert_eq!(send(&mut session, &Conversation::new(&history, &model)).messages, history);
+}
+
+#[test]
 fn an_outage_is_waited_out_ever_more_slowly_and_not_for_ever() {
     let (history, model) = ([Message::new("1", Kind::User, "Hi.")], Model::new("m", 1_000, 100));
     let (conversation, mut session) = (Conversation::new(&history, &model), session());

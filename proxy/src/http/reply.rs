@@ -1,19 +1,19 @@
-//! Carries the upstream's reply to the client, and changes none of it.
+//! Carries the upstream's reply to the client, and changes only the numbers of citations.
 
 use std::io;
 use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, Bytes};
 use axum::http::response::Parts;
-use axum::http::{HeaderValue, Response};
+use axum::http::{HeaderName, HeaderValue, Response, header};
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 use super::upstream::root_cause;
-use crate::{Exchange, ReplyReader, Verdict};
+use crate::{Change, Exchange, Numbering, ReplyReader, Verdict};
 
 /// Tells the client how its request was changed.
-const CHANGE_HEADER: &str = "x-overbrim";
+const CHANGE_HEADER: HeaderName = HeaderName::from_static("x-overbrim");
 /// A stream may open, and only then report an overflow. So its preamble is held back for this
 /// long, and for longer after a large request, which takes the provider longer to count.
 const HOLD: Duration = Duration::from_millis(200);
@@ -30,11 +30,15 @@ pub(super) struct Reply {
 
 impl Reply {
     pub fn new(response: Response<Body>, exchange: &Exchange) -> Self {
-        let (mut head, body) = response.into_parts();
-        if let Some(change) = exchange.change().and_then(|it| HeaderValue::from_str(it).ok()) {
-            head.headers.insert(CHANGE_HEADER, change);
-        }
+        let (mut head, mut body) = response.into_parts();
         let reader = exchange.reader(head.status, &head.headers);
+        if let Some(Change { line, numbering }) = exchange.change() {
+            head.headers.extend(HeaderValue::from_str(line).map(|line| (CHANGE_HEADER, line)));
+            if !numbering.is_the_clients() {
+                head.headers.remove(header::CONTENT_LENGTH);
+                body = renumbered(body, numbering.clone(), reader.is_stream());
+            }
+        }
         Self { head, rest: body.into_data_stream().fuse(), reader, held: Vec::new() }
     }
 
@@ -65,10 +69,13 @@ impl Reply {
         Ok(self.reader.verdict())
     }
 
-    /// The conversation is saved once the client has its reply. That is ahead of the client's next
-    /// request, since all run on one thread.
+    /// What the proxy did to a request is on disk before the client hears of it. A request that it
+    /// left alone need not wait for that. It is still saved ahead of the next, as all run on one thread.
     pub fn pass_on(self, exchange: Exchange) -> Response<Body> {
-        tokio::spawn(async move { drop(exchange) });
+        match exchange.change() {
+            Some(_) => drop(exchange),
+            None => drop(tokio::spawn(async move { drop(exchange) })),
+        }
         let held = stream::iter([Ok(Bytes::from(self.held))]);
         Response::from_parts(self.head, Body::from_stream(held.chain(self.rest)))
     }
@@ -92,6 +99,24 @@ impl Reply {
         }
         Ok(())
     }
+}
+
+/// Holds back what is not yet whole: a line of a stream, or all of any other reply.
+fn renumbered(body: Body, numbering: Numbering, is_stream: bool) -> Body {
+    let mut held = Vec::new();
+    let chunks = body.into_data_stream().map(Some).chain(stream::iter([None]));
+    Body::from_stream(chunks.map(move |chunk| {
+        let whole = match chunk.transpose()? {
+            None => held.len(),
+            Some(chunk) => {
+                let line_end = memchr::memrchr(b'\n', &chunk).filter(|_| is_stream);
+                let whole = line_end.map_or(0, |at| held.len() + at + 1);
+                held.extend_from_slice(&chunk);
+                whole
+            }
+        };
+        Ok::<_, axum::Error>(numbering.restore(held.drain(..whole).as_slice()))
+    }))
 }
 
 /// A reply that the client is already receiving.

@@ -5,6 +5,50 @@ use serde_json::Value;
 /// The types of block that can be cited. Each is numbered apart, in the field `TYPE_index`.
 pub(super) const CITABLE: [&str; 2] = ["document", "search_result"];
 
+/// How the sources of a request that was sent are numbered, where that differs from the client's.
+#[derive(Debug, Clone, Default)]
+pub struct Numbering(pub(super) Vec<Sources>);
+
+impl Numbering {
+    pub fn is_the_clients(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A whole reply, or whole lines of a stream, with the client's own numbers in its citations.
+    pub fn restore(&self, reply: &[u8]) -> Vec<u8> {
+        let restored = |json: &[u8]| {
+            let mut value = serde_json::from_slice(json).ok()?;
+            self.restore_in(&mut value).then(|| value.to_string())
+        };
+        if let Some(whole) = restored(reply) {
+            return whole.into();
+        }
+        let line = |line: &[u8]| match line.strip_prefix(b"data:").and_then(restored) {
+            Some(event) => format!("data: {event}\n").into(),
+            None => line.to_vec(),
+        };
+        reply.split_inclusive(|&byte| byte == b'\n').flat_map(line).collect()
+    }
+
+    /// Whether `value` held a citation to change.
+    fn restore_in(&self, value: &mut Value) -> bool {
+        let (is_citation, mut is_changed) = (value["cited_text"].is_string(), false);
+        for Sources { field, places } in self.0.iter().filter(|_| is_citation) {
+            let sent = value[field].as_u64().map(|sent| sent as usize);
+            if let Some(own) = places.iter().position(|&place| place.is_some() && place == sent) {
+                (value[field], is_changed) = (own.into(), true);
+            }
+        }
+        let inner: Vec<&mut Value> = match value {
+            Value::Array(items) => items.iter_mut().collect(),
+            Value::Object(fields) => fields.values_mut().collect(),
+            _ => Vec::new(),
+        };
+        inner.into_iter().fold(is_changed, |any, inner| self.restore_in(inner) | any)
+    }
+}
+
+#[derive(Debug, Clone)]
 pub(super) struct Sources {
     field: String,
     /// For each of the client's, its place among those that stay.

@@ -38,10 +38,13 @@ impl<'a> Entry<'a> {
             (Kind::ToolResult(_), _)
                 if self.value["type"] == "shell_call_output" && self.value["output"].is_array() =>
             {
-                for (rank, pointer) in texts.iter().enumerate() {
-                    self.replace(pointer, |_| {
-                        if rank == 0 { sent.text().as_str() } else { "" }.into()
-                    });
+                let length =
+                    |it: &&str| self.value.pointer(it).and_then(Value::as_str).map_or(0, str::len);
+                let lengths: Vec<_> = texts.iter().map(length).collect();
+                for (pointer, text) in
+                    texts.iter().zip(spread(original.text(), sent.text(), &lengths))
+                {
+                    self.replace(pointer, |_| text.into());
                 }
             }
             (Kind::ToolResult(_), &[result]) if let Some(list) = self.parts_of(result, &texts) => {
@@ -123,6 +126,32 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// Divides a cut among the texts of these `lengths` that its `original` was joined from, a line
+/// apart. Its start and its end go back to where they came from, and its marker follows the start.
+fn spread<'t>(original: &str, cut: &'t str, lengths: &[usize]) -> Vec<&'t str> {
+    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
+        pairs.take_while(|(a, b)| a == b).map(|(it, _)| it.len_utf8()).sum()
+    };
+    let head = shared(&mut original.chars().zip(cut.chars()));
+    let tail = shared(&mut original[head..].chars().rev().zip(cut[head..].chars().rev()));
+    let in_cut = |at: usize| match at <= head {
+        true => at,
+        false => cut.len() - tail.min(original.len().saturating_sub(at)),
+    };
+    let mut start = 0;
+    let piece = |length: &usize| {
+        let range = in_cut(start)..in_cut(start + length);
+        start += length + 1;
+        range
+    };
+    let mut ranges: Vec<_> = lengths.iter().map(piece).collect();
+    // The marker may fall on the very line break between two texts.
+    if let Some(range) = ranges.iter_mut().rfind(|range| range.start <= head) {
+        range.end = range.end.max(cut.len() - tail);
+    }
+    ranges.into_iter().map(|range| cut.get(range).unwrap_or_default()).collect()
+}
+
 /// Gives `part` the last cache mark among the parts that it replaces.
 fn with_cache_mark<'v>(mut part: Value, replaced: impl Iterator<Item = &'v Value>) -> Value {
     if let Some(mark) = replaced.filter_map(|part| part.get(CACHE_MARK)).last() {
@@ -152,5 +181,19 @@ fn remove(entry: &mut Value, pointer: &str) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_left_of_each_command_stays_under_that_command() {
+        let spread = |cut| spread("one\ntwo\nthree", cut, &[3, 3, 5]);
+        assert_eq!(spread("on[..]ree"), ["on[..]", "", "ree"]);
+        assert_eq!(spread("one\nt[..]o\nthree"), ["one", "t[..]o", "three"]);
+        assert_eq!(spread("one[..]three"), ["one[..]", "", "three"]);
+        assert_eq!(spread("[..]"), ["[..]", "", ""]);
     }
 }

@@ -6,7 +6,7 @@ use overbrim_kernel::{Kind, Message, Role};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::citations::{CITABLE, Sources};
+use super::citations::{CITABLE, Numbering, Sources};
 use super::entry::{CACHE_MARK, Entry};
 use super::{Patch, Piece};
 
@@ -27,19 +27,20 @@ impl Written<'_> {
 }
 
 impl Patch<'_> {
-    pub(super) fn history<'r>(&self, raw: &'r RawValue, parsed: &Value) -> Piece<'r> {
+    pub(super) fn history<'r>(&self, raw: &'r RawValue, parsed: &Value) -> (Piece<'r>, Numbering) {
         // A history that is no list is a single prompt, which is never cut.
         let entries = serde_json::from_str::<Vec<&RawValue>>(raw.get());
         let Some(entries) = entries.ok().filter(|_| self.changes_history()) else {
-            return Piece::Kept(raw);
+            return (Piece::Kept(raw), Numbering::default());
         };
         let mut list = self.entries(&entries, parsed);
         self.move_cache_mark(&mut list, parsed);
-        CITABLE.iter().for_each(|kind| renumber_citations(kind, &mut list, parsed));
+        let sources = CITABLE.iter().filter_map(|kind| renumber_citations(kind, &mut list, parsed));
+        let numbering = Numbering(sources.collect());
         if self.call.reading.request.format.relay().wants_system_ahead_of_reply() {
             list = with_system_ahead_of_replies(list, parsed);
         }
-        Piece::List(list.into_iter().map(|written| written.piece).collect())
+        (Piece::List(list.into_iter().map(|written| written.piece).collect()), numbering)
     }
 
     /// The index in the history list of the entry that holds one of the client's messages.
@@ -162,17 +163,16 @@ impl Patch<'_> {
     }
 }
 
-fn renumber_citations(kind: &str, list: &mut [Written], parsed: &Value) {
+fn renumber_citations(kind: &str, list: &mut [Written], parsed: &Value) -> Option<Sources> {
     let sent: BTreeMap<usize, &Value> =
         list.iter().filter_map(|it| Some((it.origin?, it.value(parsed)))).collect();
-    let Some(sources) = Sources::after_losses(kind, parsed, |at| sent.get(&at).copied()) else {
-        return;
-    };
+    let sources = Sources::after_losses(kind, parsed, |at| sent.get(&at).copied())?;
     for written in list {
         if let Some(changed) = sources.renumber(written.value(parsed)) {
             written.piece = Piece::New(changed);
         }
     }
+    Some(sources)
 }
 
 /// Moves each system message on to the next place between a user's turn and the reply, or to the end.

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub use self::citations::Numbering;
 use crate::call::{Call, Outgoing, Purpose};
 
 pub(crate) struct Patch<'a> {
@@ -24,6 +25,14 @@ pub(crate) struct Patch<'a> {
     origins: Vec<Option<usize>>,
     /// For each of the client's messages, what is sent of it.
     sent: Vec<Option<&'a Message>>,
+}
+
+/// How a request that is sent differs from the client's.
+#[derive(Debug)]
+pub struct Change {
+    /// For the client and the log.
+    pub line: String,
+    pub numbering: Numbering,
 }
 
 #[derive(Serialize)]
@@ -53,9 +62,8 @@ impl<'a> Patch<'a> {
         pairs.filter(|&(original, sent)| *sent != Some(original)).map(|(original, _)| original)
     }
 
-    /// The request, and a line that says how it differs from the client's. The error says why it
-    /// must not be sent.
-    pub fn apply(&self) -> Result<(Outgoing, String), String> {
+    /// The error says why the request must not be sent.
+    pub fn apply(&self) -> Result<(Outgoing, Change), String> {
         let format = self.call.reading.request.format;
         let (relay, mut settings) = (format.relay(), self.call.settings());
         if let Some(tokens) = self.max_output() {
@@ -63,14 +71,14 @@ impl<'a> Patch<'a> {
         }
         let header =
             self.request.drop_stale_reasoning.then(|| relay.drop_stale_reasoning(&mut settings));
-        let body =
+        let (body, numbering) =
             self.write(&settings).map_err(|error| format!("it could not be written: {error}"))?;
-        let change = review::review(self.call, &body, self.request.budget.tokens)?;
+        let line = review::review(self.call, &body, self.request.budget.tokens)?;
         let mut outgoing = self.call.with_body(Purpose::Turn, body);
         if let Some((name, value)) = header.flatten() {
             outgoing.headers.append(name, HeaderValue::from_static(value));
         }
-        Ok((outgoing, change))
+        Ok((outgoing, Change { line, numbering }))
     }
 
     pub fn changes_history(&self) -> bool {
@@ -83,13 +91,18 @@ impl<'a> Patch<'a> {
         Some(self.request.max_output).filter(|&granted| granted < asked)
     }
 
-    fn write(&self, settings: &Value) -> serde_json::Result<Vec<u8>> {
+    fn write(&self, settings: &Value) -> serde_json::Result<(Vec<u8>, Numbering)> {
         let Call { body, json, reading, .. } = self.call;
         let history = reading.request.format.profile().history;
         let raw: BTreeMap<String, &RawValue> = serde_json::from_slice(json)?;
+        let mut numbering = Numbering::default();
         let pieces = settings.as_object().into_iter().flatten().map(|(name, value)| {
             let piece = match raw.get(name) {
-                Some(raw) if name == history => self.history(raw, &body[name]),
+                Some(raw) if name == history => {
+                    let piece;
+                    (piece, numbering) = self.history(raw, &body[name]);
+                    piece
+                }
                 Some(raw) if body[name] == *value => Piece::Kept(raw),
                 _ => Piece::New(value.clone()),
             };
@@ -97,7 +110,7 @@ impl<'a> Patch<'a> {
         });
         let mut written = Vec::new();
         serde::Serializer::collect_map(&mut serde_json::Serializer::new(&mut written), pieces)?;
-        Ok(written)
+        Ok((written, numbering))
     }
 
     fn originals(&self) -> &'a [Message] {

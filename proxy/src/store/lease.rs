@@ -68,7 +68,9 @@ impl Lease {
         let mut keys = outline.key_set();
         keys.extend(entries.details(|it| in_exports.contains(&key(it))).iter().map(key_of_details));
         in_exports.iter().all(|key| keys.contains(key))
-            && exports.iter().all(|(path, seal)| self.store.disk.size(path) == Some(seal.bytes))
+            && exports.iter().all(|(path, seal)| {
+                self.store.disk.read(path).is_ok_and(|content| Seal::of(&content) == *seal)
+            })
     }
 
     /// The ids of the messages that the client keeps changing, and that would undo any summary.
@@ -114,7 +116,9 @@ impl Lease {
     fn save(&mut self) -> io::Result<()> {
         let (disk, log) = (&self.store.disk, self.id.messages());
         if disk.size(&log).unwrap_or(0) < self.saved.log_bytes {
+            // The details of older messages are known only to a request, so the next one writes it.
             self.saved.forget_log();
+            return Err(io::Error::other("its log was removed during the request"));
         }
         let lines = self.saved.unlogged(&self.history, &self.new_details)?;
         self.head.log_bytes = self.saved.log_bytes + lines.len() as u64;

@@ -17,7 +17,7 @@ use overbrim_kernel::{Estimate, Kernel, Message, Role, Session, State};
 
 use self::names::{Id, Names, SALT, digest};
 use self::outline::{Kinship, Outline};
-use self::record::{Head, Record, Seal};
+use self::record::{Head, Record};
 use crate::details::Entries;
 use crate::{Disk, Log, Settings};
 
@@ -151,17 +151,11 @@ impl Store {
         (self.names.branch(&id), branch)
     }
 
-    /// A damaged log or export is written again from the next request, which holds the whole history.
+    /// A damaged log is written again from the next request, which holds the whole history.
     fn load(&self, id: &Id) -> Option<Loaded> {
-        let Record::<State> { mut head, mut state, .. } = Record::read(&*self.disk, id).ok()?;
+        let Record::<State> { mut head, state, .. } = Record::read(&*self.disk, id).ok()?;
         if head.messages(&*self.disk, id).is_err() {
             head.forget_log();
-        }
-        let is_whole = |(path, seal): (&String, &Seal)| {
-            self.disk.read(path).is_ok_and(|content| Seal::of(&content) == *seal)
-        };
-        if !head.exports.iter().all(is_whole) {
-            head.forget_exports(&mut state);
         }
         Some(Loaded { head, session: Session::new(self.kernel.clone(), state).without_tools() })
     }

@@ -56,7 +56,7 @@ pub(crate) struct Head {
 /// Shows whether a file still has what was written to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Seal {
-    pub bytes: u64,
+    bytes: u64,
     hash: u64,
 }
 

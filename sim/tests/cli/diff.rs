@@ -5,10 +5,7 @@ use super::{BURST, Desk, Ended, assert_has};
 #[test]
 #[ignore = "slow, so .ci/run calls it"]
 fn the_two_outages_lead_a_short_report() {
-    // Not `handoff`: the legacy policy is stuck there for 1,900 turns, which takes minutes to judge.
-    let groups = "agent compress dump export floor found headroom heal history images outage paste \
-                  reasoning restart results usage";
-    let ended = Desk::new().run(&format!("diff legacy default {groups}"));
+    let ended = Desk::new().run("diff legacy default");
     let (stories, _) = ended.out.split_once("Totals").unwrap();
     for wanted in ["outage/decompress-burst", "outage/dense-spike", "400 overflow", "cap of 6"] {
         assert_has(stories, wanted);

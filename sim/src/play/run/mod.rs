@@ -26,6 +26,8 @@ use crate::scenario::script::{Asides, Exchange};
 use crate::scenario::{FullCompression, HostKind, Key, Plan, Restart, Step, TurnOutcome, Wire};
 
 const STUCK_TURNS: usize = 3;
+/// No run goes on after so many failed turns in a row. Each would send the whole history again.
+const HOPELESS_TURNS: usize = 100;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -183,9 +185,9 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         let has_crashed = matches!(ending, Some(Ending::Crashed(_)));
         run.recorder.end_turn(ending.unwrap_or(Ending::Answered));
         let turns = run.recorder.trace().turns.iter().rev();
-        let failed =
-            turns.take(STUCK_TURNS).filter(|turn| turn.ending.outcome() == TurnOutcome::Failed);
-        if has_crashed || (options.stops_when_stuck && failed.count() == STUCK_TURNS) {
+        let failed = turns.take_while(|turn| turn.ending.outcome() == TurnOutcome::Failed).count();
+        let patience = if options.stops_when_stuck { STUCK_TURNS } else { HOPELESS_TURNS };
+        if has_crashed || failed == patience {
             break;
         }
     }

@@ -94,6 +94,20 @@ fn lost_and_damaged_files_are_made_again_from_the_request() {
     }
 }
 
+#[test]
+fn an_export_that_is_damaged_while_the_proxy_runs_is_made_again() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let mut chat = Chat::of_turns("a", 2, 3_000);
+    chat.say(&proxy, "Go on.");
+    for file in files(&desk).iter().filter(|it| it.path().extension().is_some_and(|it| it == "md"))
+    {
+        std::fs::write(file.path(), "?".repeat(file.metadata().unwrap().len() as usize)).unwrap();
+    }
+    chat.say(&proxy, "Again.");
+    assert_has(&named_exports(&desk, &upstream.heard().pop().unwrap().body).concat(), "<a-0>");
+}
+
 /// `v1/proxy` holds twelve turns of 400 tokens, in a window of 4,000. `$DIR` is where it was.
 #[test]
 fn a_folder_of_version_1_opens_whole_and_keeps_its_summaries() {

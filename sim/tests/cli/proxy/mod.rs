@@ -63,7 +63,7 @@ fn try_post(url: &str, path: &str, body: &str) -> Result<(u16, String), ureq::Er
     Ok(answer)
 }
 
-/// The proxy saves after it has replied, and ahead of the next request, which it here refuses.
+/// A request that passed unchanged is saved after its reply, and ahead of the next, which is refused.
 fn wait_until_saved(url: &str) {
     drop(client().get(url).header("origin", "null").call());
 }

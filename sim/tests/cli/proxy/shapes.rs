@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::upstream::{Upstream, answer_within, reply};
+use super::upstream::{Upstream, answer_within, open_stream, reply};
 use super::{CHAT, Chat, KEY, Serving, client, exports, files, named_exports, paste, post};
 use crate::{Desk, assert_has};
 
@@ -103,7 +103,25 @@ fn json_mode_keeps_a_message_with_that_word() {
 
 #[test]
 fn citations_follow_their_documents_when_some_go() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(99_000));
+    // It cites the last document that it was sent.
+    let upstream = Upstream::start(|heard, stream| {
+        let index = heard.body.matches(r#""type":"document""#).count().saturating_sub(1);
+        let citation = json!({ "cited_text": "Entry 1", "document_index": index });
+        let text = json!({ "type": "text", "text": "So.", "citations": [citation] });
+        match heard.json()["stream"] == true {
+            true => open_stream(
+                stream,
+                &format!(
+                    "data: {}\n\n",
+                    json!({ "type": "content_block_delta", "delta": { "citation": citation } })
+                ),
+            ),
+            false => {
+                reply(stream, "200 OK", &json!({ "content": [text], "stop_reason": "end_turn" }))
+            }
+        }
+    });
+    let desk = Desk::new();
     let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
     let mut chat = Chat::default();
     for index in 0..6 {
@@ -116,7 +134,10 @@ fn citations_follow_their_documents_when_some_go() {
         ]);
     }
     chat.ask("And?");
-    post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 99 })));
+    for stream in [false, true] {
+        let body = chat.body_with(json!({ "max_tokens": 99, "stream": stream }));
+        assert_has(&post(&proxy.url, "/messages", &body).1, r#""document_index":5"#);
+    }
     let sent = upstream.heard().pop().unwrap().json();
     let blocks =
         Vec::from_iter(sent["messages"].as_array().unwrap().iter().map(|it| &it["content"][0]));
@@ -163,4 +184,17 @@ fn a_tool_that_was_withdrawn_stays_withdrawn() {
     let heard = upstream.heard();
     assert!(heard.iter().all(|it| it.is_for_a_summary() != it.body.contains("tool_removal")));
     assert!(heard.len() > 1);
+}
+
+#[test]
+fn a_tool_that_a_search_loaded_stays_loaded() {
+    let (desk, upstream) = (Desk::new(), Upstream::with_window(99_000));
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let mut input = Chat::of_turns("a", 12, 400).0;
+    let tool = json!({ "type": "function", "name": "deploy", "parameters": {} });
+    input
+        .insert(3, json!({ "type": "tool_search_output", "execution": "server", "tools": [tool] }));
+    post(&proxy.url, "/responses", &json!({ "input": input }).to_string());
+    let sent = upstream.heard().pop().unwrap().body;
+    assert!(sent.contains("tool_search_output") && !sent.contains("<a-1>"), "{sent}");
 }

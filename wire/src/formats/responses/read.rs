@@ -203,9 +203,15 @@ fn built_in_tool(reader: &mut Reader, kind: &str, item: &Node) {
             let loaded = function(reader, &tool);
             reader.reading.request.tools.extend(loaded);
         }
+        // The model would lose these tools with the item that loaded them.
+        let loads_tools = item.get("tools").items().next().is_some();
         if is_hosted && !reader.is_open(&id) {
             reader.push(Kind::Assistant, output.text(), Place::whole(item));
-            return reader.protect_last(Protection::Uncut);
+            return reader.protect_last(if loads_tools {
+                Protection::Kept
+            } else {
+                Protection::Uncut
+            });
         }
         let mut run = Run::default();
         match output.value["image_url"].as_str() {
@@ -218,6 +224,9 @@ fn built_in_tool(reader: &mut Reader, kind: &str, item: &Node) {
         }
         run.has_stray = !output.value.is_string() && kind != "shell_call_output";
         reader.result(item, id, run);
+        if loads_tools {
+            reader.protect_last(Protection::Kept);
+        }
     } else {
         reader.keyword(&item.get("type"), ITEMS);
         reader.unknown_entry(item);
