@@ -5,7 +5,9 @@ export MATURIN_PEP517_ARGS="--profile dev" OVERBRIM_PROFILE=dev PYTHONDONTWRITEB
 
 (cd packages/python && ruff check --quiet && ruff format --check --quiet && mypy --strict .) &
 typing=$!
-pip wheel --quiet --no-build-isolation --no-index --wheel-dir "$SCRATCH" ./packages/python
+# The wheel is built from the sdist, which shows that this has everything.
+(cd packages/python && maturin sdist --out "$SCRATCH")
+(cd "$SCRATCH" && CARGO_TARGET_DIR=$root/target pip wheel --quiet --no-build-isolation --no-index ./*.tar.gz)
 npm pack --silent --pack-destination "$SCRATCH" ./packages/node
 version=$(cargo pkgid overbrim | sed 's/.*@//')
 

@@ -1,4 +1,4 @@
-# Builds the wheels and the npm packages. A tag publishes them, to each registry whose token
+# Builds the wheels, the sdist and the npm packages. A tag publishes them, to each registry whose token
 # (PYPI_TOKEN, NPM_TOKEN) is among the repository's secrets.
 name: release
 
@@ -40,12 +40,33 @@ jobs:
           cp "$RUNNER_TEMP/venv/bin/overbrim" "commands/${{ matrix.platform }}"
       - uses: actions/upload-artifact@v4
         with:
-          name: wheel-${{ matrix.platform }}
+          name: python-${{ matrix.platform }}
           path: packages/python/dist
       - uses: actions/upload-artifact@v4
         with:
           name: command-${{ matrix.platform }}
           path: commands
+
+  sdist:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: PyO3/maturin-action@v1
+        with:
+          command: sdist
+          args: --out dist
+          working-directory: packages/python
+      - name: Install it outside the checkout
+        working-directory: ${{ runner.temp }}
+        run: |
+          python3 -m venv venv
+          venv/bin/pip install "$GITHUB_WORKSPACE"/packages/python/dist/*.tar.gz
+          venv/bin/python -m overbrim run outage
+      - uses: actions/upload-artifact@v4
+        with:
+          name: python-sdist
+          path: packages/python/dist
 
   npm:
     needs: wheels
@@ -62,7 +83,7 @@ jobs:
         with: { name: npm, path: tarballs }
 
   publish:
-    needs: npm
+    needs: [npm, sdist]
     if: github.ref_type == 'tag'
     runs-on: ubuntu-24.04
     env:
@@ -70,7 +91,7 @@ jobs:
       HAS_NPM_TOKEN: ${{ secrets.NPM_TOKEN != '' }}
     steps:
       - uses: actions/download-artifact@v4
-        with: { pattern: wheel-*, path: dist, merge-multiple: true }
+        with: { pattern: python-*, path: dist, merge-multiple: true }
       - uses: actions/download-artifact@v4
         with: { name: npm, path: tarballs }
       - name: The tag names the version of both packages

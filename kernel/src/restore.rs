@@ -1,9 +1,9 @@
 //! Brings back what was cut, once there is more room than it was cut for.
 
-use crate::draft::Draft;
+use crate::draft::{Draft, Item};
 use crate::state::Source;
 use crate::view::View;
-use crate::{Conversation, Kernel, Meter, State};
+use crate::{Conversation, Kernel, Meter, State, rungs};
 
 impl<M: Meter> Kernel<M> {
     /// Undoes handoffs and then cuts, newest first, while the request stays within the target.
@@ -14,16 +14,19 @@ impl<M: Meter> Kernel<M> {
             let cuts = restorable_cuts(&self.draft(state, conversation));
             state.restore(&cuts);
             restored.extend(cuts);
-            let Some(note) = restorable_note(&self.draft(state, conversation)) else {
+            let Some((note, quote)) = restorable_note(&self.draft(state, conversation)) else {
                 return restored;
             };
             let mut trial = state.clone();
             trial.restore(&[note]);
+            let quoted = cuts_of_the_quoted(&self.draft(&mut trial, conversation), &quote);
+            trial.restore(&quoted);
             if !is_within_target(&self.draft(&mut trial, conversation)) {
                 return restored;
             }
             *state = trial;
             restored.push(note);
+            restored.extend(quoted);
         }
     }
 }
@@ -32,11 +35,22 @@ fn is_within_target(draft: &Draft) -> bool {
     draft.excess() == 0 && !draft.has_too_many_images() && !draft.has_too_many_messages()
 }
 
-/// A note that the host handed back has nothing behind it.
-fn restorable_note(draft: &Draft) -> Option<Source> {
+/// With what it quotes of the user's task. A note that the host handed back has nothing behind it.
+fn restorable_note(draft: &Draft) -> Option<(Source, String)> {
     let is_in_history = |source| draft.history.iter().any(|placed| placed.source == Some(source));
     let notes = (0..draft.items.len()).filter(|&index| draft.is_note(index));
-    notes.map(|index| draft.items[index].source).rfind(|&source| !is_in_history(source))
+    let note = notes.map(|index| &draft.items[index]).rfind(|item| !is_in_history(item.source))?;
+    Some((note.source, rungs::quoted_task(&note.view.message).unwrap_or_default().to_owned()))
+}
+
+/// The task may have been cut before the note quoted it. It must not come back as less than that.
+fn cuts_of_the_quoted(draft: &Draft, quote: &str) -> Vec<Source> {
+    let start = quote.split(rungs::QUOTE_GAP).next().unwrap_or_default();
+    let is_quoted = |item: &&Item| {
+        item.original.is_some_and(|original| original.text().trim().starts_with(start))
+            && draft.cut_of(item).is_some_and(|cut| 2 * (cut.keep as usize) < quote.chars().count())
+    };
+    draft.items.iter().filter(is_quoted).map(|item| item.source).collect()
 }
 
 /// A result that is over the cap stays as it is, unless the cap has more of it to show.

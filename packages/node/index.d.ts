@@ -5,6 +5,16 @@
 export function check<Message = any>(manager: Manager<Message>, options?: Options): Promise<Result>;
 
 /**
+ * Plays the same conversations through both: `scenarios` or the catalogue, and any `cases`. It gives
+ * what `overbrim diff --subjects` does, and asserts nothing.
+ */
+export function compare<Message = any>(
+  before: Manager<Message>,
+  after: Manager<Message>,
+  options?: Omit<Options, "time" | "database">,
+): Promise<Comparison>;
+
+/**
  * Called before each request to the provider, with the history and the tokens that it may take.
  * It returns the messages to send. It gets `turn` only if it has three parameters without defaults.
  */
@@ -23,8 +33,28 @@ export interface Options {
   format?: "openai" | "anthropic" | "langchain" | "ai-sdk";
   /** Pass what the function last returned and what is new, not the whole history. */
   carry?: boolean;
-  /** Files, folders, names from the catalogue, or TOML texts to play. */
+  /** When the history goes back, `turn.state` and what is carried go back with it. */
+  checkpoint?: boolean;
+  /** Files, folders, names from the catalogue, TOML texts or recordings to play. */
   scenarios?: readonly (string | URL)[];
+  /** Stop searching after this long: seconds, or a text such as `"2m"`. */
+  time?: number | string;
+  /** Where failures are remembered. `".overbrim"` by default, or `null`. */
+  database?: string | URL | null;
+  /** Write the page to this file. */
+  html?: string | URL;
+  /** Of your model. Conversations are scaled to fill it. */
+  window?: number;
+  /** The output that you ask your model for. */
+  maxOutput?: number;
+  /** `"o200k"`, `"cl100k"`, `"r50k"`, or the path of a Hugging Face `tokenizer.json`. */
+  tokenizer?: string | URL;
+  /** Your system text, or the URL of its file. */
+  system?: string | URL;
+  /** Your tool definitions, or the URL of their file. Calls use their names. */
+  tools?: readonly object[] | URL;
+  /** Texts that every request must hold, such as a project's rules. */
+  keeps?: readonly string[];
   /** Invariants not to judge, alone or each with its reason. */
   waive?: readonly string[] | Readonly<Record<string, string>>;
   /** Invariants to judge alone, each as an error. */
@@ -52,11 +82,13 @@ export interface Turn<Message = any> {
   readonly lastInputTokens: number | undefined;
   /** The last request was rejected for its size. */
   readonly overflowed: boolean;
+  /** Since your last call, earlier messages were undone, edited or cleared. */
+  readonly historyChanged: boolean;
   /**
    * Sends a prompt, or messages in your format, to the simulated model. It answers with a summary
    * of what it was sent, or rejects with a `ProviderError`.
    */
-  readonly summarise: (request: string | readonly Message[]) => Promise<string>;
+  readonly summarise: (request: string | readonly Message[], options?: { maxTokens?: number }) => Promise<string>;
 }
 
 /** How much a check that passed has played. */
@@ -65,6 +97,17 @@ export interface Result {
   turns: number;
   /** Waste, and matters of taste, each with its smallest conversation. */
   warnings: string[];
+  /** How many of the cases show nothing, because they never came near the window. */
+  inconclusive: number;
+}
+
+export interface Comparison {
+  /** In how many runs the second manager breaks something that the first does not. */
+  broken: number;
+  text: string;
+  /** For a pull request. */
+  markdown: string;
+  json: any;
 }
 
 /** Throw this to say that no request would fit. That is a failure unless it is true. */

@@ -88,15 +88,17 @@ fn the_served_kernel_needs_nothing_but_its_state() {
         "explore",
         "--cases",
         "15",
-        "--with",
-        "rules,keeps",
         "--without",
         "without_tools,proxy,twice",
+        "--no-database",
         "--out",
         out,
         "--no-shrink",
     ];
-    let outside = overbrim(&[&search[..], &["--subject", &kernel("--without memory")]].concat());
+    let outside = overbrim(
+        &[&search[..], &["--with", "rules,keeps", "--subject", &kernel("--without memory")]]
+            .concat(),
+    );
     let inside = overbrim(&search);
     assert!(inside.report["reached"]["export"].as_u64() > Some(0));
     for counts in ["requests", "reached", "judged"] {

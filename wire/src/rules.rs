@@ -19,7 +19,7 @@ pub enum Malformed {
     NotJson(String, String),
     #[error("reasoning is sent without the reply or the call that it led to")]
     LoneReasoning,
-    #[error("a {0} message is empty")]
+    #[error("a message of the {0} is empty")]
     Empty(&'static str),
     #[error("the request has no message to answer")]
     NothingToAnswer,

@@ -143,6 +143,9 @@ impl Limits {
             let fits = scale(weight, budget.without_guess(), tokens);
             Load::default().with(Weight, fits.max(weight * 3 / 5))
         });
-        Signal::TooLarge(Weight, hint)
+        // The count says nothing of the text, where images may have made most of it.
+        let is_of_images =
+            reply.prompt_tokens > Some(2 * weight) && sent.load.may_be_mostly_images();
+        Signal::TooLarge(Weight, hint.filter(|_| !is_of_images))
     }
 }

@@ -62,6 +62,12 @@ impl Load {
         Self(std::array::from_fn(|axis| each(self.0[axis], other.0[axis])))
     }
 
+    /// Some relays bill an image as the text of its bytes. Where that would make the images dearer
+    /// than all the rest, they go before any text does.
+    pub fn may_be_mostly_images(self) -> bool {
+        self.on(Axis::Images) > 0 && self.on(Axis::Bytes) / 3 > 2 * self.on(Axis::Weight)
+    }
+
     /// On any axis.
     pub fn exceeds(self, other: Self) -> bool {
         self.zip(other, u64::min) != self

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Axis::{self, Bytes, Images, Output, Weight};
+use super::Axis::{self, Images, Output, Weight};
 use super::Load;
 
 const MAX_TRIES: u8 = 64;
@@ -111,14 +111,11 @@ impl Retry {
         match if has_slack(axis) { axis } else { Weight } {
             Weight if blames_output && output > 2 * weight => only(Output),
             Weight if has_slack(Weight) => {
-                // Some relays bill an image as the text of its bytes. Where that would make the
-                // images dearer than all the rest, one of them goes before any text does.
-                let is_first = self.failed.is_none();
-                let may_be_dearer = has_slack(Images) && sent.on(Bytes) / 3 > 2 * weight;
                 self.is_particular |= sent.on(Images) > 0;
+                let may_be_dearer = has_slack(Images) && sent.may_be_mostly_images();
                 let blamed = [
-                    (Weight, !(is_first && may_be_dearer)),
-                    (Images, may_be_dearer || (has_slack(Images) && !is_first)),
+                    (Weight, !may_be_dearer),
+                    (Images, may_be_dearer || (has_slack(Images) && self.failed.is_some())),
                     (Output, blames_output),
                 ];
                 let blamed = blamed.into_iter().filter(|(_, is_blamed)| *is_blamed);

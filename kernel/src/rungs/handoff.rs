@@ -43,7 +43,8 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
     // An earlier note is worth replacing only to be rid of the task that it quotes.
     let is_worth_it = |&index: &usize| {
         !fresh.is_note(index)
-            || (cut.size > cut.budget() && note::quotes_task(&fresh.items[index].view.message))
+            || (cut.size > cut.budget()
+                && note::quoted_task(&fresh.items[index].view.message).is_some())
     };
     if (freed <= size && !cut.has_too_many_parts()) || !leaving.iter().any(is_worth_it) {
         return false;

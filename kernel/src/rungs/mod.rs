@@ -10,7 +10,7 @@ pub(crate) mod tool_results;
 
 use std::cmp::Reverse;
 
-pub(crate) use note::bare_note;
+pub(crate) use note::{QUOTE_GAP, bare_note, quoted_task};
 
 use crate::draft::{Draft, ExportStatus};
 use crate::{Event, Idle, IdleReason, Rung};

@@ -11,6 +11,7 @@ use crate::{BlockId, Kind, Message, Tokens};
 
 const MAX_TASK_TOKENS: Tokens = 500;
 const TASK_HEADING: &str = "\nThe user's task was:\n";
+pub(crate) const QUOTE_GAP: &str = "[…]";
 
 /// The export to name, if there will be one. `None` if nothing unsaved may go.
 pub(super) fn export(draft: &Draft, is_saved: bool) -> Option<Option<String>> {
@@ -42,8 +43,8 @@ pub(super) fn room_for_task(draft: &Draft, spare: Tokens) -> Tokens {
     task_places(draft).map(needs).max().unwrap_or(0).min(most)
 }
 
-pub(super) fn quotes_task(note: &Message) -> bool {
-    note.text().contains(TASK_HEADING)
+pub(crate) fn quoted_task(note: &Message) -> Option<&str> {
+    Some(note.text().split_once(TASK_HEADING)?.1)
 }
 
 /// `places` are those of the history that go.
@@ -66,7 +67,7 @@ pub(super) fn write(
     }
     search::largest_within(allowance, (most, 2 * allowance), |keep| {
         let is_whole = task.chars().nth(2 * keep as usize).is_none();
-        let quote = if is_whole { task.to_owned() } else { ends(task, keep as usize, "[…]") };
+        let quote = if is_whole { task.to_owned() } else { ends(task, keep as usize, QUOTE_GAP) };
         let note = match keep {
             0 => bare.clone(),
             _ => view(draft, format!("{heading}{TASK_HEADING}{quote}")),

@@ -1,5 +1,9 @@
 /** @import { Format } from "./formats.js" */
 
+import { inspect } from "node:util";
+
+/** @typedef {{length: number, state: any, carried: unknown[]}} Checkpoint */
+
 /** One conversation's messages, which cross the pipe once and go back as numbers. */
 export class History {
   #format;
@@ -11,6 +15,10 @@ export class History {
   #places = new WeakMap();
   /** @type {unknown[]} What the manager last returned, and the messages that came since. */
   carried = [];
+  /** @type {Record<string, any>} */
+  state = {};
+  /** @type {Checkpoint[]} */
+  #checkpoints = [];
 
   /** @param {Format} format */
   constructor(format) {
@@ -18,6 +26,7 @@ export class History {
   }
 
   /**
+   * Gives whether the history was changed, and not just added to.
    * @param {number} kept
    * @param {unknown[]} tail
    */
@@ -31,7 +40,26 @@ export class History {
     for (const json of tail) {
       this.#originals.push(clone(dump(this.#give(this.#copies.length, json))));
     }
-    this.carried = wasEdited ? this.whole() : this.carried.concat(this.#copies.slice(kept));
+    const known = wasEdited ? this.#goBack(kept) : kept;
+    this.carried = this.carried.concat(this.#copies.slice(known));
+    return wasEdited;
+  }
+
+  checkpoint() {
+    this.#checkpoints.push({ length: this.#originals.length, state: clone(this.state), carried: this.carried });
+  }
+
+  /**
+   * Gives how much of the history `carried` now stands for.
+   * @param {number} kept
+   */
+  #goBack(kept) {
+    const hadAny = this.#checkpoints.length > 0;
+    this.#checkpoints = this.#checkpoints.filter(({ length }) => length <= kept);
+    const { length, state, carried } = this.#checkpoints.at(-1) ?? { length: 0, state: {}, carried: [] };
+    this.carried = carried;
+    if (hadAny) this.state = clone(state);
+    return length;
   }
 
   whole() {
@@ -41,8 +69,13 @@ export class History {
   /**
    * Each message that is the history's, unchanged, becomes its place there.
    * @param {readonly unknown[]} messages
+   * @param {string} whose
    */
-  encode(messages) {
+  encode(messages, whose) {
+    const bad = messages.findIndex((it) => !this.#format.takes(it));
+    if (bad >= 0) {
+      throw new TypeError(`item ${bad} of ${whose} is ${inspect(messages[bad]).slice(0, 80)}, which is not a message`);
+    }
     // Equal messages recur, and a manager may send one object for them all. So a message is
     // first taken for the one that directly precedes the last that was known.
     let expected = this.#originals.length - 1;
@@ -67,13 +100,19 @@ export class History {
 }
 
 /**
- * Unlike `structuredClone` it shares strings, so comparing a copy does not read its text.
- * @type {(json: any) => unknown}
+ * Unlike `structuredClone` it keeps classes, and shares strings, so that comparing a copy does not
+ * read its text.
+ * @type {(value: any) => any}
  */
-function clone(json) {
-  if (typeof json !== "object" || json === null) return json;
-  if (Array.isArray(json)) return json.map(clone);
-  return Object.fromEntries(Object.entries(json).map(([key, value]) => [key, clone(value)]));
+function clone(value) {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(clone);
+  if (value instanceof Map) return new Map(clone([...value]));
+  if (value instanceof Set) return new Set(value);
+  // An instance of a class may have private fields, so it is shared.
+  const parent = Object.getPrototypeOf(value);
+  if (parent !== null && Object.getPrototypeOf(parent) !== null) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, clone(inner)]));
 }
 
 /**

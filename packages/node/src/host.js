@@ -1,11 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { text } from "node:stream/consumers";
+import { closeSync, openSync } from "node:fs";
 import { binary } from "./binary.js";
 
-const BAD_USAGE = 2;
-
-/** A running `overbrim check`. */
+/** The command, which plays the conversations and judges them. */
 export class Host {
   #process;
   #lines;
@@ -13,38 +11,46 @@ export class Host {
   /** @type {any} Its last line. */
   request;
 
-  /** @param {string[]} flags */
-  constructor(flags) {
-    // Detached, so that Ctrl-C in a debugger does not end it. It ends when its stdin closes.
-    this.#process = spawn(binary(), ["check", ...flags], { detached: true });
-    // If the command has ended, its stderr says why.
+  constructor() {
+    // Detached, so that Ctrl-C in a debugger does not end it. If this process ends, so does the
+    // command's input, and it reports what it has found so far.
+    const terminal = openTerminal();
+    this.#process = /** @type {import("node:child_process").ChildProcessWithoutNullStreams} */ (
+      spawn(binary(), ["package"], { detached: true, stdio: ["pipe", "pipe", terminal ?? "inherit"] })
+    );
+    if (terminal !== undefined) closeSync(terminal);
     this.#process.stdin.on("error", () => {});
     this.#lines = linesOf(this.#process.stdout.setEncoding("utf8"));
-    this.#ending = Promise.all([once(this.#process, "close"), text(this.#process.stderr)]).then(
-      ([[status, signal], stderr]) =>
-        status === BAD_USAGE
-          ? new TypeError(stderr.trim().replace(/^error: |\n\nFor more.*/gs, ""))
-          : new Error(`the overbrim command ended with ${signal ?? `status ${status}`}\n${stderr}`),
+    this.#ending = once(this.#process, "close").then(
+      ([status, signal]) => new Error(`the overbrim command ended with ${signal ?? `status ${status}`}`),
       (unstarted) => unstarted,
     );
   }
 
-  async read() {
+  /**
+   * Writes a line, and reads the next request.
+   * @param {string} reply
+   */
+  async answer(reply) {
+    this.#process.stdin.write(`${reply}\n`);
     const { value, done } = await this.#lines.next();
     if (done) throw await this.#ending;
     this.request = JSON.parse(value);
   }
 
-  /** @param {string} reply */
-  async answer(reply) {
-    this.#process.stdin.write(`${reply}\n`);
-    await this.read();
-  }
-
   async close() {
-    this.#process.kill("SIGKILL");
+    this.#process.stdin.end();
     this.#process.stdout.destroy();
     await this.#ending;
+  }
+}
+
+/** A test runner captures stderr, and progress is for the terminal. */
+function openTerminal() {
+  try {
+    return openSync("/dev/tty", "w");
+  } catch {
+    return undefined;
   }
 }
 

@@ -1,41 +1,38 @@
 import { AssertionError } from "node:assert";
-import { formatNamed } from "./formats.js";
-import { Host } from "./host.js";
-import { flags } from "./options.js";
-import { Session } from "./session.js";
+import { inspect } from "node:util";
+import { play } from "./play.js";
 
 export { CannotFit, ProviderError } from "./errors.js";
 
+// The other options are needed to play a saved failure as it was found.
+const ONLY_FOR_SEARCH = ["cases", "seed", "scenarios", "time", "database", "html"];
+
 /** @type {typeof import("../index.d.ts").check} */
 export async function check(manager, options = {}) {
-  if (typeof manager !== "function") throw new TypeError("check takes the function to test");
-  const { format = "openai", carry = false } = options;
-  const name = manager.name || "manager";
-  const hello = JSON.stringify({ name, message_format: format, features: ["memory"] });
-  const classes = await formatNamed(format);
-  const host = new Host(flags(options));
-  const session = new Session(host, manager, classes, carry);
-  try {
-    await host.read();
-    while (host.request.op !== "done") {
-      await (host.request.op === "hello" ? host.answer(hello) : session.turn());
-    }
-  } finally {
-    await host.close();
-  }
-
-  const { report, cases, turns, warnings } = host.request;
-  for (const warning of warnings) process.emitWarning(`\n${warning}`, "ContextWarning");
+  // Its failures are remembered under the file that called, and its name.
+  const caller = new Error().stack?.split("\n")[2]?.match(/([^/\\]+?)(\?.*)?:\d+:\d+\)?$/)?.[1];
+  const { done, subjects } = await play("check", [manager], { ...options, test: `${caller} ${manager?.name}` });
+  const [{ name, thrown }] = subjects;
+  const { report, cases, turns, warnings, notes, inconclusive } = done;
+  for (const warning of [...warnings, ...notes]) process.emitWarning(`\n${warning}`, "ContextWarning");
   if (report) {
-    const judging = Object.entries(options).filter(([key]) => !/^(cases|seed|scenarios)$/.test(key));
-    const typed = (/** @type {unknown} */ value) => (value instanceof RegExp ? value : JSON.stringify(value));
-    const same = judging.map(([key, value]) => `${key}: ${typed(value)}, `).join("");
+    const judging = Object.entries(options).filter(([key]) => !ONLY_FOR_SEARCH.includes(key));
+    const brief = { depth: 0, maxStringLength: 80, breakLength: Infinity };
+    const same = judging.map(([key, value]) => `${key}: ${inspect(value, brief)}, `).join("");
     const message =
       `${report}\n# To keep one as a regression test, save its TOML and add:\n` +
       `#   await check(${name}, { ${same}scenarios: ["FILE.toml"] });`;
-    throw Object.assign(new AssertionError({ message, stackStartFn: check }), session.thrown);
+    // One that only shrinking met is the cause of nothing in the report.
+    const cause = report.includes("the subject failed: ") ? thrown : undefined;
+    throw Object.assign(new AssertionError({ message, stackStartFn: check }), cause);
   }
   // A waiver may have excused it, but an exception is never a pass.
-  if (session.thrown) throw session.thrown.cause;
-  return { cases, turns, warnings };
+  if (thrown) throw thrown.cause;
+  return { cases, turns, warnings, inconclusive };
+}
+
+/** @type {typeof import("../index.d.ts").compare} */
+export async function compare(before, after, options = {}) {
+  const { text, markdown, json } = (await play("compare", [before, after], options)).done;
+  return { broken: json.broken, text, markdown, json };
 }

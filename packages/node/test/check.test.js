@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { BaseMessage } from "@langchain/core/messages";
 import { modelMessageSchema } from "ai";
-import { CannotFit, ProviderError, check } from "overbrim";
+import { CannotFit, ProviderError, check, compare } from "overbrim";
 
 /** @import { Manager, Options } from "overbrim" */
 
@@ -42,7 +45,7 @@ const naive = (messages, budget) => {
 
 /** @type {(manager: Manager, options?: Options) => Promise<Error>} */
 const failure = async (manager, options = { scenarios: [ROOMY] }) => {
-  const error = await check(manager, options).catch((error) => error);
+  const error = await check(manager, { database: null, ...options }).catch((error) => error);
   assert.ok(error instanceof assert.AssertionError, String(error));
   return error;
 };
@@ -65,7 +68,7 @@ for (const format of /** @type {const} */ (["openai", "anthropic", "ai-sdk"])) {
     /** @type {Manager} With a key of its own, no message is equal to the history's. */
     const rebuild = (messages) => messages.map((message) => ({ ...message, mine: true }));
     const result = await check(rebuild, { format, scenarios: [ROOMY] });
-    assert.deepEqual(result, { cases: 1, turns: 6, warnings: [] });
+    assert.deepEqual(result, { cases: 1, turns: 6, warnings: [], inconclusive: 1 });
   });
 }
 
@@ -158,6 +161,7 @@ test("an exception keeps its stack, and is shrunk", async () => {
 test("what is no request is named", async () => {
   assert.match((await failure(() => Promise.reject(new CannotFit("tired")))).message, /tired/);
   assert.match((await failure(() => /** @type {any} */ (null))).message, /returned null/);
+  assert.match((await failure((messages) => [undefined, ...messages])).message, /item 0 of what you returned is undefined/);
   const half = { role: "user", content: "😀".slice(0, 1) };
   assert.match((await failure((messages) => [...messages, half])).message, /lone surrogate/);
 });
@@ -167,10 +171,72 @@ test("bad usage is no assertion", async () => {
   const faults = [
     [{ waive: ["wellformed"] }, /well-formed/],
     [{ format: "gemini" }, /write openai/],
-    [{ case: 3 }, /no option "case"/],
+    [{ case: 3 }, /no option 'case'/],
     [{ scenarios: ["absent.toml"] }, /absent.toml: cannot be read/],
   ];
   for (const [options, message] of faults) {
     await assert.rejects(check(naive, options), { name: "TypeError", message });
   }
+});
+
+test("search fills the user's window, with their system text and tools", async () => {
+  const seen = new Set();
+  /** @type {Manager} */
+  const note = (messages, budget, turn) => {
+    seen.add(messages[0].content).add(messages.at(-2).tool_calls?.[0].function.name ?? "find");
+    return naive(messages, budget, turn);
+  };
+  const world = { window: 50_000, maxOutput: 9_000, system: "Hi", tools: [{ name: "find" }] };
+  const { inconclusive } = await check(note, { ...world, cases: 3, only: ["no-stale-content"] });
+  assert.deepEqual([inconclusive, ...seen], [0, "Hi", "find"]);
+});
+
+test("a failure is played first next time", async (context) => {
+  const database = mkdtempSync(join(tmpdir(), "overbrim-"));
+  context.after(() => rmSync(database, { recursive: true }));
+  await failure(naive, { cases: 10, database });
+  assert.match((await failure(naive, { cases: 1, seed: 1, database })).message, /a remembered case/);
+});
+
+test("state goes back to a checkpoint", async () => {
+  const scenario = `provider.window = 4096
+    step = [{ user = "one" }, { user = "two" }, { user = "three" }, { rewind = 2, user = "four" }]`;
+  /** @type {unknown[]} */
+  const seen = [];
+  /** @type {Manager} */
+  const note = (messages, _, { state, historyChanged }) => {
+    (state.prompts ??= new Set()).add(messages.at(-1).content);
+    seen.push([[...state.prompts].join(" "), historyChanged]);
+    return messages;
+  };
+  await check(note, { checkpoint: true, scenarios: [scenario] });
+  assert.deepEqual(seen.slice(2, 4), [["one two three", false], ["one four", true]]);
+});
+
+test("compare says what the second manager breaks", async () => {
+  const { broken, text } = await compare((all) => all, (all) => all.slice(1), { scenarios: [ROOMY] });
+  assert.equal(broken, 2);
+  assert.match(text, /protected-intact/);
+});
+
+/** @type {(manager: string) => string[]} */
+const script = (manager) => [
+  "--input-type=module",
+  "--eval",
+  `import { check } from "overbrim"; await check(${manager}, { database: null });`,
+];
+
+test("a function that ends the process is not a pass", () => {
+  assert.equal(spawnSync(process.execPath, script("() => process.exit(0)")).status, 1);
+});
+
+test("Ctrl-C reports what was found", async () => {
+  const stall = `(messages, _, { state }) => {
+    if ((globalThis.states ??= new Set()).add(state).size > 3) for (console.log("stalled"); ; );
+    return [{ role: "tool", tool_call_id: "none", content: "?" }, ...messages];
+  }`;
+  const child = spawn(process.execPath, script(stall), { detached: true });
+  await once(child.stdout, "data");
+  child.kill("SIGINT");
+  assert.match(await text(child.stderr), /interrupted after .*well-formed/);
 });

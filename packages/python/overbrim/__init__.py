@@ -1,12 +1,13 @@
 """Tests an LLM agent's context manager against simulated conversations. See `check`."""
 
-from ._check import acheck, check
+from ._check import ContextWarning, Result, acheck, check
+from ._compare import Comparison, compare
 from ._options import Options
-from ._session import ContextWarning, Result
 from ._turn import CannotFit, ProviderError, Turn
 
 __all__ = [
     "CannotFit",
+    "Comparison",
     "ContextWarning",
     "Options",
     "ProviderError",
@@ -14,4 +15,5 @@ __all__ = [
     "Turn",
     "acheck",
     "check",
+    "compare",
 ]

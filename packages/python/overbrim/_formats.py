@@ -1,35 +1,17 @@
-"""The command speaks each format as JSON. A framework's own classes are made here."""
+"""Finds a format by its name. A framework is imported only when it is asked for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
 
-Json = dict[str, Any]
+from ._format import Format
 
-
-def unchanged(message: Any) -> Any:
-    return message
-
-
-@dataclass(frozen=True)
-class Format:
-    name: str
-    """In the subject protocol."""
-    load: Callable[[Json], Any] = unchanged
-    dump: Callable[[Any], Json] = unchanged
+_PLAIN = ("openai", "anthropic", "ai-sdk")
+_FRAMEWORKS = ("langchain", "llamaindex", "pydantic-ai", "autogen", "agent-framework", "adk")
 
 
 def named(name: str) -> Format:
-    if name in ("openai", "anthropic", "ai-sdk"):
+    if name in _PLAIN:
         return Format(name)
-    if name == "langchain":
-        from . import langchain
-
-        return langchain._FORMAT
-    if name == "llamaindex":
-        from . import llamaindex
-
-        return llamaindex._FORMAT
-    raise ValueError(
-        f"there is no format {name!r}; write openai, anthropic, langchain, llamaindex or ai-sdk"
-    )
+    if name in _FRAMEWORKS:
+        format: Format = import_module(f".{name.replace('-', '_')}", __package__)._FORMAT
+        return format
+    raise ValueError(f"there is no format {name!r}; write {', '.join(_PLAIN + _FRAMEWORKS)}")

@@ -36,11 +36,14 @@ class Turn:
     """The provider's count for the last request that it accepted."""
     overflowed: bool
     """The last request was rejected for its size."""
-    _summarise: Callable[[str | Sequence[Any]], str] = field(repr=False)
+    _summarise: Callable[[str | Sequence[Any], int | None], str] = field(repr=False)
+    history_changed: bool = False
+    """Since your last call, earlier messages were undone, edited or cleared."""
 
-    def summarise(self, request: str | Sequence[Any]) -> str:
+    def summarise(self, request: str | Sequence[Any], max_tokens: int | None = None) -> str:
         """Sends a prompt, or messages in your format, to the simulated model.
 
-        It answers with a summary of what it was sent, or raises `ProviderError`.
+        It answers with a summary of what it was sent, in at most `max_tokens`, or raises
+        `ProviderError`.
         """
-        return self._summarise(request)
+        return self._summarise(request, max_tokens)

@@ -7,7 +7,7 @@ from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel, SimpleChatModel
 from langchain_core.messages import BaseMessage, convert_to_messages
 
-from ._formats import Format, Json
+from ._format import Format, Json
 from ._turn import ProviderError, Turn
 
 __all__ = ["chat_model"]

@@ -14,7 +14,7 @@ from llama_index.core.llms import (
     TextBlock,
 )
 
-from ._formats import Format, Json
+from ._format import Format, Json
 from ._turn import Turn
 
 __all__ = ["llm"]

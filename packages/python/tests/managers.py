@@ -3,6 +3,10 @@
 import json
 from typing import Any
 
+import pytest
+
+import overbrim
+
 Messages = list[Any]
 
 # A small window, so that the old turns have to go.
@@ -26,6 +30,12 @@ reasoning = { kind = "prose", tokens = 50 }
 tools = [{ result = { kind = "json", tokens = 200 }, images = [{}], count = 2 }]
 repeat = 3
 """
+
+
+def failure(manager: Any, **options: Any) -> str:
+    with pytest.raises(AssertionError) as raised:
+        overbrim.check(manager, **options)
+    return str(raised.value)
 
 
 def size(messages: Messages) -> int:

@@ -1,22 +1,19 @@
 import asyncio
 import os
+import re
 import subprocess
 import sys
 import threading
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pytest
-from managers import LONG_CHAT, ROOMY, Messages, naive, size, split
+from managers import LONG_CHAT, ROOMY, Messages, failure, naive, size, split
 
 import overbrim
 from overbrim import Turn
-
-
-def failure(manager: Any, **options: Any) -> str:
-    with pytest.raises(AssertionError) as raised:
-        overbrim.check(manager, **options)
-    return str(raised.value)
+from overbrim._history import History
 
 
 def test_an_orphaned_result_is_found_shrunk_and_kept(tmp_path: Path) -> None:
@@ -42,7 +39,21 @@ def test_copies_in_any_format_are_not_blamed(format: Any) -> None:
         return [{**message, "mine": True} for message in messages]
 
     result = overbrim.check(rebuild, format=format, scenarios=ROOMY)
-    assert result == overbrim.Result(cases=1, turns=6)
+    assert result == overbrim.Result(cases=1, turns=6, inconclusive=1)
+
+
+@pytest.mark.parametrize("format", ["pydantic-ai", "autogen", "agent-framework", "adk"])
+@pytest.mark.parametrize("parts", ["false", "true"])
+def test_a_frameworks_classes_lose_nothing(format: Any, parts: str) -> None:
+    scenario = ROOMY.replace("host.system", f"host.parts = {parts}\nhost.system")
+    if format == "autogen":
+        scenario = re.sub(r"(?m)^(images|reasoning).*", "", scenario)
+    if format in ("autogen", "adk"):
+        scenario = scenario.replace("images = [{}], ", "")
+    # Were they known as the history's own, they would not be converted back.
+    with mock.patch.object(History, "encode", lambda it, sent, _: list(map(it._dump, sent))):
+        result = overbrim.check(lambda m, b: m, format=format, scenarios=scenario, strict=True)
+    assert result.turns == 6
 
 
 def test_one_object_may_stand_for_equal_messages(tmp_path: Path) -> None:
@@ -149,7 +160,10 @@ def test_what_is_no_request_is_named() -> None:
 
     assert "too tired" in failure(quitter, scenarios=ROOMY)
     assert "returned None, not a list" in failure(lambda m, b: None, scenarios=ROOMY)
-    assert "message 1 is not an object" in failure(lambda m, b: ["Hi"], scenarios=ROOMY)
+    assert "item 0 of what you returned is 'Hi'" in failure(lambda m, b: ["Hi"], scenarios=ROOMY)
+    assert "item 1 of what you returned is 0" in failure(lambda m, b: [m[0], 0], scenarios=ROOMY)
+    assert "item 0 of what you returned is not" in failure(lambda m, b: [{}], scenarios=ROOMY)
+    assert "called sys.exit(0)" in failure(lambda m, b: sys.exit(0), scenarios=ROOMY)
     half = [{"role": "user", "content": "\ud83d"}]
     assert "lone surrogate" in failure(lambda m, b: m + half, scenarios=ROOMY)
 
@@ -177,6 +191,11 @@ def test_async_functions_run_here_too() -> None:
         ({"waive": ["wellformed"]}, "well-formed"),
         ({"format": "gemini"}, "write openai"),
         ({"case": 3}, "no option 'case'"),
+        ({"window": 1000, "system": "word " * 900}, "leave no room"),
+        ({"max_output": 100}, "give `window` too"),
+        ({"tokenizer": __file__}, "is not a Hugging Face tokenizer"),
+        ({"tools": [{"title": "search"}]}, "a tool needs a name"),
+        ({"scenarios": ["chat.json"]}, "give a window"),
         ({"cases": 0}, "nothing would be tested"),
         ({"scenarios": ["absent.toml"]}, "absent.toml: cannot be read"),
         ({"scenarios": "provider.window = 4096\nstep = 1"}, "scenario 1:2"),

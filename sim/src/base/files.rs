@@ -35,6 +35,15 @@ pub fn private_folders() -> DirBuilder {
     builder
 }
 
+/// Makes a folder that git ignores. One that is there already is the user's, and is left as it is.
+pub fn keep_out_of_git(folder: &Path) -> io::Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    private_folders().recursive(true).create(folder)?;
+    std::fs::write(folder.join(".gitignore"), "*\n")
+}
+
 #[cfg(unix)]
 pub fn is_private(path: &Path) -> io::Result<bool> {
     use std::os::unix::fs::PermissionsExt;

@@ -6,14 +6,14 @@ use clap::value_parser;
 use rayon::prelude::*;
 
 use super::output;
-use super::replay::World;
+use super::replay::RecordingFlags;
 use super::settings::Setting;
 use crate::base::input::InputError;
 use crate::base::words::count;
 use crate::play::harness::Harness;
 use crate::scenario::catalogue::Named;
 use crate::scenario::transcript::is_recording;
-use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Plan, catalogue};
+use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Plan, Source, World, catalogue};
 use crate::search;
 
 const MAX_CASES: u64 = 100_000;
@@ -38,14 +38,12 @@ pub struct Conversations {
     )]
     window: Option<u64>,
     #[command(flatten, next_help_heading = "For transcripts")]
-    world: World,
+    world: RecordingFlags,
 }
 
-/// A plan is made only when it is played, as its texts are large.
-enum Source {
-    Scenario(Box<Named>),
-    Recorded(Box<Plan>),
-    Case(u64),
+enum Conversation {
+    Named(Source),
+    Generated(u64),
 }
 
 impl Conversations {
@@ -63,14 +61,14 @@ impl Conversations {
         }
         leave_out_unsuited(&mut scenarios, sides);
         note_own_keys(&scenarios, settings);
-        let sources: Vec<Source> = (scenarios.into_iter().map(Box::new).map(Source::Scenario))
-            .chain(self.recordings()?)
-            .chain((0..self.cases.unwrap_or(0)).map(Source::Case))
+        let named = scenarios.into_iter().map(Source::from).chain(self.recordings()?);
+        let sources: Vec<_> = (named.map(Conversation::Named))
+            .chain((0..self.cases.unwrap_or(0)).map(Conversation::Generated))
             .collect();
         let bar = output::progress(sources.len() as u64);
         let sources = sources.into_par_iter().enumerate().with_max_len(1);
         let plan = |source| self.plan(source, is_for_outside_subject);
-        sources.map(|(place, it)| play(place, &plan(it)).inspect(|_| bar.inc(1))).collect()
+        sources.map(|(place, it)| play(place, &plan(it)?).inspect(|_| bar.inc(1))).collect()
     }
 
     fn scenarios(&self) -> Result<Vec<Named>, InputError> {
@@ -93,31 +91,38 @@ impl Conversations {
         self.paths.iter().filter(|path| is_recording(path)).map(read).collect()
     }
 
-    fn plan(&self, source: Source, is_for_outside_subject: bool) -> Plan {
-        match source {
-            Source::Scenario(mut named) => {
-                // Marks bind only a scenario's own policy, and all sides must be held to the same.
-                let expect = &mut named.scenario.expect;
-                (expect.reaches, expect.avoids, expect.at_most) = Default::default();
-                Plan::new(named.name, named.scenario)
-            }
-            Source::Recorded(plan) => *plan,
-            Source::Case(case) => {
-                let mut scenario = search::from_seed(self.seed, case);
+    fn plan(
+        &self,
+        conversation: Conversation,
+        is_for_outside_subject: bool,
+    ) -> Result<Plan, InputError> {
+        let source = match conversation {
+            Conversation::Named(source) => source,
+            Conversation::Generated(case) => {
+                let mut scenario = search::from_seed(self.seed, case, Default::default());
                 // The policies are compared as they are.
                 scenario.policy.clear();
                 for key in Key::OURS_ALONE.into_iter().filter(|_| is_for_outside_subject) {
                     key.remove(&mut scenario);
                 }
-                Plan::new(format!("generated/{case}"), scenario)
+                Named { name: format!("generated/{case}"), scenario }.into()
             }
-        }
+        };
+        plan_to_compare(source, &World::default())
     }
+}
+
+/// Marks bind only a scenario's own policy, and all sides must be held to the same.
+pub fn plan_to_compare(source: Source, world: &World) -> Result<Plan, InputError> {
+    let mut plan = source.plan(world)?;
+    let expect = &mut plan.scenario.expect;
+    (expect.reaches, expect.avoids, expect.at_most) = Default::default();
+    Ok(plan)
 }
 
 /// A subject that is sent the whole history for each request takes minutes over them.
 pub fn suit_to_others(scenarios: &mut Vec<Named>) {
-    let long = catalogue::suit_to_others(scenarios).join(", ");
+    let long = catalogue::suit_to_others(scenarios, None).join(", ");
     output::note(&format!("left out for their length, unless you name them: {long}"));
 }
 

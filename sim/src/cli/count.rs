@@ -38,7 +38,8 @@ impl Args {
         let counted = self.files.iter().map(|path| {
             let text = input::read(path)?;
             input::check_runs(&text).map_err(|error| error.in_file(path))?;
-            let exact = Tokenizer::ALL.iter().map(|it| (it.name().into(), it.count(&text).into()));
+            let exact =
+                Tokenizer::BUILT_IN.iter().map(|it| (it.name().into(), it.count(&text).into()));
             Ok(Counts {
                 path: path.display().to_string(),
                 estimate: Estimate.count(&text),
@@ -51,7 +52,7 @@ impl Args {
         }
         output::to_stdout(|out| {
             let names: String =
-                Tokenizer::ALL.iter().map(|it| format!(" {:>9}", it.name())).collect();
+                Tokenizer::BUILT_IN.iter().map(|it| format!(" {:>9}", it.name())).collect();
             writeln!(out, "{:>9}{names} {:>6}  file", "estimate", "ratio")?;
             counted.iter().try_for_each(|Counts { path, estimate, exact }| {
                 let exact: Vec<u64> = exact.values().filter_map(Value::as_u64).collect();

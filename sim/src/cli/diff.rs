@@ -8,12 +8,13 @@ use super::conversations::Conversations;
 use super::judging::Judging;
 use super::saving::Saving;
 use super::settings::{self, Combination, Setting};
-use super::shared::{Pricing, SUBJECT_TIMEOUT};
-use super::{Status, output};
+use super::shared::{NO_POLICY, Pricing, SUBJECT_TIMEOUT};
+use super::{Status, ignored, output};
 use crate::base::input::InputError;
 use crate::judge::verdict::RunResult;
 use crate::play::harness::{Harness, load_policy};
 use crate::play::subject::{BuiltIn, Launcher, SubjectDriver};
+use crate::report::cost::Prices;
 use crate::report::diff::{Both, Change, Diff, Pair, files, markdown, text};
 use crate::scenario::Plan;
 
@@ -65,11 +66,11 @@ pub struct Args {
 }
 
 /// A or B.
-struct Side {
-    name: String,
-    harness: Harness,
+pub struct Side {
+    pub name: String,
+    pub harness: Harness,
     /// `None` for our kernel.
-    launcher: Option<Arc<Launcher>>,
+    pub launcher: Option<Arc<Launcher>>,
 }
 
 impl Args {
@@ -85,7 +86,11 @@ impl Args {
         for side in &sides {
             is_outside |= !side.subject()?.features().ladder;
         }
-        let compare = |place, plan: &Plan| self.compare(place, plan, &sides);
+        if !changed.is_empty() && !sides[1].subject()?.features().ladder {
+            return Err(ignored::error("--set", NO_POLICY).into());
+        }
+        let (prices, is_shown) = (&self.pricing.prices, self.saving.html.is_some());
+        let compare = |place, plan: &Plan| compare(place, plan, &sides, prices, is_shown);
         let pairs = self.conversations.play(
             &sides.each_ref().map(|side| &side.harness),
             &self.set,
@@ -127,17 +132,18 @@ impl Args {
         let harness = Harness { policy, criteria: self.judging.criteria(), ..Harness::default() };
         Ok(Side { name: settings::name(&name, changed), harness, launcher })
     }
+}
 
-    fn compare(
-        &self,
-        place: usize,
-        plan: &Plan,
-        [a, b]: &Both<Side>,
-    ) -> Result<Vec<Pair>, InputError> {
-        let (prices, is_shown) = (&self.pricing.prices, self.saving.html.is_some());
-        let pair = |(a, b)| Pair::new(place, &plan.scenario.description, [a, b], prices, is_shown);
-        Ok(a.play(plan)?.into_iter().zip(b.play(plan)?).map(pair).collect())
-    }
+/// With `is_shown`, the runs are kept for a page.
+pub fn compare(
+    place: usize,
+    plan: &Plan,
+    [a, b]: &Both<Side>,
+    prices: &Prices,
+    is_shown: bool,
+) -> Result<Vec<Pair>, InputError> {
+    let pair = |(a, b)| Pair::new(place, &plan.scenario.description, [a, b], prices, is_shown);
+    Ok(a.play(plan)?.into_iter().zip(b.play(plan)?).map(pair).collect())
 }
 
 impl Side {

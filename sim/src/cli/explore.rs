@@ -2,7 +2,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -12,20 +11,22 @@ use strum::VariantArray;
 
 use super::agent::{Agent, AgentChoice, Confirmation, SEARCH_TIME};
 use super::judging::Generating;
+use super::progress::Progress;
 use super::saving::Saving;
 use super::shared::{Testing, pool};
+use super::world::WorldFlags;
 use super::{Status, output};
 use crate::base::files::unwritable;
 use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::base::words::{count, plain};
-use crate::judge::verdict::Violation;
+use crate::judge::verdict::{Violation, nothing_was_shown};
 use crate::play::harness::{Files, Harness};
 use crate::report::html::{Finding, Page};
 use crate::report::terminal::{BAD, DIM, GOOD, UNSURE, paragraph};
 use crate::report::{finding, junit};
-use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Mark, Plan};
-use crate::search::{Exploration, Failure, Player, Search, Shard, shrink};
+use crate::scenario::{Key, Mark, Plan};
+use crate::search::{Database, Exploration, Failure, Player, Search, Shard};
 
 const DEFAULT_CASES: u64 = 1_000;
 
@@ -34,6 +35,7 @@ const DEFAULT_CASES: u64 = 1_000;
 #[command(after_help = "Examples:
   overbrim explore --policy legacy --cases 200
   overbrim explore --time 60s --seed 7 --out findings
+  overbrim explore --subject 'python3 trim.py' --window 200000 --system prompt.md
   overbrim explore --agent opencode --time 10m
   overbrim explore --cases 100000 --shard 2/8")]
 pub struct Args {
@@ -61,6 +63,12 @@ pub struct Args {
     /// Shrink this many failures of each kind, and keep those that come out different
     #[arg(long, value_name = "N", default_value = "1")]
     examples: NonZero<u8>,
+    /// Remember failures here, and play them first next time [default: .overbrim, for a subject or an agent]
+    #[arg(long, value_name = "DIR")]
+    database: Option<PathBuf>,
+    /// Remember none
+    #[arg(long)]
+    no_database: bool,
     /// Print JSON instead of text
     #[arg(long)]
     json: bool,
@@ -72,18 +80,16 @@ pub struct Args {
     testing: Testing,
     #[command(flatten)]
     choice: AgentChoice,
-    /// The window in which the agent is played [default: 32768]
-    #[arg(long, value_name = "N", requires = "agent")]
-    #[arg(value_parser = clap::value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
-    window: Option<u64>,
+    #[command(flatten)]
+    world: WorldFlags,
 }
 
 /// A failure as it is handed to the user.
 #[derive(Serialize)]
 struct Written {
     file: PathBuf,
-    /// The case that it came from, and how many broke this invariant.
-    case: u64,
+    /// The case that it came from, unless it was remembered, and how many broke this invariant.
+    case: Option<u64>,
     cases: u64,
     steps: usize,
     #[serde(flatten)]
@@ -115,22 +121,34 @@ impl Args {
         let is_via_proxy = self.choice.is_proxy_alone();
         self.testing.check_via_proxy(is_via_proxy)?;
         let agent = if is_via_proxy { None } else { self.choice.enter(&self.testing.judging)? };
-        let (without, with) = (self.generating.without.clone(), self.generating.with.clone());
-        let harness =
-            Harness { without, with, is_via_proxy, ..self.testing.harness(Files::Memory)? };
+        let mut harness = Harness { is_via_proxy, ..self.testing.harness(Files::Memory)? };
+        harness.world = self.world.world()?;
+        let is_theirs = agent.is_some() || self.testing.subject.is_some();
+        self.generating.add_to(&mut harness, if is_theirs { &Key::OURS_ALONE } else { &[] })?;
+        let root = self.database.clone().or(is_theirs.then(|| Database::DEFAULT.into()));
+        let test =
+            agent.as_ref().map_or_else(|| self.testing.name(), |it| it.driver.preset.name.clone());
+        let database = root.filter(|_| !self.no_database).map(|root| Database::new(&root, &test));
         self.check_out()?;
         interrupt::catch()?;
         // A panic is a finding, and is reported as one.
         std::panic::set_hook(Box::new(|_| {}));
-        let (found, failures) = match &agent {
+        let (found, mut failures) = match &agent {
             Some(agent) => {
-                let player =
-                    agent.player_in(self.window)?.without(harness.keys_left_out_for_others());
+                let player = agent
+                    .player_in(&harness.world)?
+                    .without(harness.keys_left_out_beside(&Key::OURS_ALONE));
                 self.time = self.time.or(self.cases.is_none().then_some(SEARCH_TIME));
-                self.find(|| Ok(player.clone()), self.time.or(Some(SEARCH_TIME)))?
+                self.find(
+                    || Ok(player.clone()),
+                    database.as_ref(),
+                    self.time.or(Some(SEARCH_TIME)),
+                )?
             }
-            None => self.find(|| self.testing.player(&harness), None)?,
+            None => self.find(|| self.testing.player(&harness), database.as_ref(), None)?,
         };
+        // So that each file plays by itself.
+        failures.iter_mut().for_each(|failure| harness.world.apply_to(&mut failure.scenario));
         let written = failures
             .par_iter()
             .map(|failure| self.write(failure, &found, &harness, agent.as_ref()));
@@ -156,11 +174,18 @@ impl Args {
     fn find<P: Player>(
         &self,
         player: impl Fn() -> Result<P, InputError> + Sync,
+        database: Option<&Database>,
         shrink_time: Option<Duration>,
     ) -> anyhow::Result<(Exploration, Vec<Failure>)> {
         pool(self.jobs)?.install(|| {
-            let found = self.search(&player)?;
+            let note = &mut |line: String| output::note(&line);
+            let remembered = database.map(|it| it.replay(&mut player()?, note)).transpose()?;
+            let mut found = self.search(&player)?;
+            found.include(remembered.unwrap_or_default());
             let failures = self.shrink_all(&player, &found, shrink_time)?;
+            if let Some(database) = database {
+                database.remember(&failures, note);
+            }
             Ok((found, failures))
         })
     }
@@ -215,21 +240,8 @@ impl Args {
             shard: self.shard.unwrap_or_default(),
             examples: self.examples.get().into(),
         };
-        let (bar, start) = (output::progress(1_000), Instant::now());
-        let (done, failed) = (AtomicU64::new(0), AtomicU64::new(0));
-        search.explore(player, |has_failed| {
-            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-            let failed =
-                failed.fetch_add(has_failed.into(), Ordering::Relaxed) + u64::from(has_failed);
-            let by_time = self.time.map_or(0.0, |time| start.elapsed().div_duration_f64(time));
-            if !bar.is_hidden() {
-                bar.set_position(
-                    (by_time.max(done as f64 / search.shard.share_of(cases) as f64) * 1e3) as u64,
-                );
-                bar.set_message(format!("{done} cases, {failed} failed"));
-            }
-            by_time < 1.0 && !interrupt::is_raised()
-        })
+        let progress = Progress::new(search.shard.share_of(cases), self.time);
+        search.explore(player, |has_failed| progress.go_on(has_failed))
     }
 
     fn shrink_all<P: Player>(
@@ -243,12 +255,12 @@ impl Args {
         let rounds = failures.len().div_ceil(rayon::current_num_threads()) as u32;
         let shrunk = failures.into_par_iter().with_max_len(1).map(|failure| {
             let deadline = time.and_then(|time| Instant::now().checked_add(time / rounds));
-            let Failure { case, symptom, mut scenario, mut violation } = failure.clone();
-            if !self.no_shrink && !interrupt::is_raised() {
-                (scenario, violation) = shrink(&mut player()?, scenario, violation, deadline)?;
-            }
+            let shrunk = match self.no_shrink || interrupt::is_raised() {
+                true => failure.clone(),
+                false => failure.shrunk(&mut player()?, deadline)?,
+            };
             bar.inc(1);
-            Ok(Failure { case, symptom, scenario, violation })
+            Ok(shrunk)
         });
         let mut shrunk = shrunk.collect::<Result<Vec<_>, InputError>>()?;
         // Those that differ only in their figures show the same fault.
@@ -335,13 +347,13 @@ fn write_text(out: &mut dyn Write, found: &Exploration, written: &[Written]) -> 
         let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
         writeln!(out, "{title}\n{DIM}{}{DIM:#}", textwrap::fill(&counts.join(" "), options))?;
     }
-    for Written { violation, cases, steps, command, confirmation, details, .. } in written {
+    for Written { violation, case, cases, steps, command, confirmation, details, .. } in written {
         let Violation { invariant, turn, message, why, remedy, is_warning, .. } = violation;
         let (style, verb) = if *is_warning { (UNSURE, "gave a warning") } else { (BAD, "broke") };
         writeln!(
             out,
             "\n{style}{invariant}{style:#} {verb} in {}. In {}, at turn {turn}:",
-            count(*cases as usize, "case"),
+            case.map_or("a remembered case".into(), |_| count(*cases as usize, "case")),
             count(*steps, "step")
         )?;
         writeln!(out, "  {}", plain(message).replace('\n', "\n    "))?;
@@ -365,6 +377,9 @@ fn write_text(out: &mut dyn Write, found: &Exploration, written: &[Written]) -> 
             out,
             "\n{DIM}In {cases}, the host fell short, and those turns were not judged.{DIM:#}"
         )?;
+    }
+    if let Some(note) = nothing_was_shown(found.inconclusive, found.cases) {
+        writeln!(out, "\n{UNSURE}{note}{UNSURE:#}")?;
     }
     let stopped = if interrupt::is_raised() { ", interrupted" } else { "" };
     writeln!(

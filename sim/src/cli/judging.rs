@@ -2,8 +2,11 @@
 
 use regex::Regex;
 
+use super::ignored;
+use crate::base::input::InputError;
 use crate::judge::Criteria;
 use crate::judge::invariants::Invariant;
+use crate::play::harness::Harness;
 use crate::scenario::Key;
 
 /// One `--waive` may name several.
@@ -29,6 +32,9 @@ pub struct Judging {
     /// What the subject leaves where it cuts; with this, marker-idempotent applies to it
     #[arg(long, value_name = "REGEX", value_parser = Criteria::parse_marker)]
     marker: Option<Regex>,
+    /// Every request must hold this text, such as a project's rule. Search says it in the first prompt
+    #[arg(long, value_name = "TEXT", value_parser = Criteria::parse_kept)]
+    keeps: Vec<String>,
 }
 
 impl Judging {
@@ -41,6 +47,7 @@ impl Judging {
             floor: self.floor,
             cap: self.cap,
             marker: self.marker.clone(),
+            keeps: self.keeps.clone(),
         }
     }
 
@@ -58,7 +65,8 @@ impl Judging {
         let flags = flags.filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
         let flags = flags.chain(self.strict.then(|| "--strict".to_owned()));
         // Joined, since a pattern may start with a dash.
-        flags.chain(self.marker.iter().map(|marker| format!("--marker={marker}"))).collect()
+        let flags = flags.chain(self.marker.iter().map(|marker| format!("--marker={marker}")));
+        flags.chain(self.keeps.iter().map(|text| format!("--keeps={text}"))).collect()
     }
 }
 
@@ -66,8 +74,23 @@ impl Judging {
 pub struct Generating {
     /// Leave these scenario keys out, such as interjection,max_images
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
-    pub without: Vec<Key>,
-    /// Give another subject what by default only our kernel meets: rules
+    without: Vec<Key>,
+    /// Generate these keys after all: rules, for another subject; with --window, switch or a limit such as max_bytes
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
-    pub with: Vec<Key>,
+    with: Vec<Key>,
+}
+
+impl Generating {
+    /// `unusual` are the keys that this subject is not given unasked.
+    pub fn add_to(&self, harness: &mut Harness, unusual: &[Key]) -> Result<(), InputError> {
+        let left_out = harness.keys_left_out_beside(unusual);
+        if let Some(key) = self.with.iter().find(|key| !left_out.contains(key)) {
+            return Err(ignored::error(
+                &format!("--with {key}"),
+                "search generates that key anyway",
+            ));
+        }
+        (harness.without, harness.with) = (self.without.clone(), self.with.clone());
+        Ok(())
+    }
 }

@@ -2,7 +2,6 @@
 
 mod adapter;
 mod agent;
-mod check;
 mod classify;
 mod completions;
 mod conversations;
@@ -10,11 +9,14 @@ mod count;
 mod diff;
 mod explore;
 mod export;
+mod ignored;
 mod judging;
 mod kernel;
 mod log;
 mod out_file;
 mod output;
+mod package;
+mod progress;
 mod proxy;
 mod replay;
 mod run;
@@ -25,6 +27,7 @@ mod shared;
 mod shrink;
 mod snapshots;
 mod sweep;
+mod world;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -67,7 +70,7 @@ enum Command {
     Scoreboard(agent::scoreboard::Args),
     Kernel(kernel::Args),
     Adapter(adapter::Args),
-    Check(check::Args),
+    Package(package::Args),
     Completions(completions::Args),
 }
 
@@ -92,6 +95,7 @@ pub fn grammar() -> clap::Command {
 fn run() -> anyhow::Result<Status> {
     let arguments = grammar().get_matches();
     out_file::check_apart(&arguments)?;
+    ignored::check(&grammar(), &arguments)?;
     match Cli::from_arg_matches(&arguments)?.command {
         Command::Run(args) => args.run(),
         Command::Replay(args) => args.run(),
@@ -108,7 +112,7 @@ fn run() -> anyhow::Result<Status> {
         Command::Scoreboard(args) => args.run(),
         Command::Kernel(args) => args.run(),
         Command::Adapter(args) => args.run(),
-        Command::Check(args) => args.run(),
+        Command::Package(args) => args.run(),
         Command::Completions(args) => args.run(),
     }
 }

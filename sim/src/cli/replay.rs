@@ -5,11 +5,11 @@ use clap::value_parser;
 use super::agent::AgentChoice;
 use super::shared::{Reporting, Testing};
 use super::{Status, output};
-use crate::base::input;
 use crate::base::input::InputError;
 use crate::provider::{Overflow, Style};
 use crate::report::json;
-use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Plan, Scenario, catalogue, transcript};
+use crate::scenario::transcript::Transcript;
+use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Plan, Scenario};
 use crate::text::{MeterKind, Tokenizer};
 
 /// Play a recorded conversation in a window of any size
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
     window: u64,
     #[command(flatten)]
-    world: World,
+    world: RecordingFlags,
     #[command(flatten)]
     testing: Testing,
     #[command(flatten)]
@@ -38,7 +38,7 @@ pub struct Args {
 
 /// The world that a recorded conversation is played in.
 #[derive(clap::Args)]
-pub struct World {
+pub struct RecordingFlags {
     /// The window that the host is configured with [default: the true one]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
     believed_window: Option<u64>,
@@ -48,8 +48,8 @@ pub struct World {
     /// How the host counts tokens
     #[arg(long, default_value = "estimate", ignore_case = true)]
     meter: MeterKind,
-    /// How the provider counts tokens
-    #[arg(long, default_value = "o200k", ignore_case = true)]
+    /// How the provider counts tokens: o200k, cl100k, r50k, or a Hugging Face tokenizer.json
+    #[arg(long, value_name = "NAME|FILE", default_value = "o200k")]
     tokenizer: Tokenizer,
     /// How the provider words an overflow
     #[arg(
@@ -62,25 +62,17 @@ pub struct World {
     overflow: Style,
 }
 
-impl World {
+impl RecordingFlags {
     /// The conversation in `file`, and what was repaired in it.
     pub fn plan(&self, file: &Path, window: u64) -> Result<(Plan, Vec<String>), InputError> {
-        let parsed = transcript::parse(&input::read(file)?);
-        let mut transcript = parsed
-            .map_err(|error| InputError::new(error.message).at_line(error.line).in_file(file))?;
+        let transcript = Transcript::load(file, &mut |line| output::note(&line))?;
         let mut scenario = Scenario::new(window);
         (scenario.provider.tokenizer, scenario.provider.overflow) =
             (self.tokenizer, Overflow::Named(self.overflow));
         (scenario.host.window, scenario.host.max_output) = (self.believed_window, self.max_output);
         scenario.host.meter = self.meter;
-        output::note(&format!("{}: read as {}", file.display(), transcript.format));
-        let repairs = std::mem::take(&mut transcript.repairs);
-        repairs.iter().for_each(|repair| output::note(&format!("  repaired: {repair}")));
-        let name = catalogue::name_of(Path::new(file.file_name().unwrap_or_default()));
-        Ok((
-            Plan::recorded(name, scenario, transcript).map_err(|error| error.in_file(file))?,
-            repairs,
-        ))
+        let repairs = transcript.repairs.clone();
+        Ok((Plan::of_recording(file, scenario, transcript)?, repairs))
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Name the scenarios, and play none
-    #[arg(long, conflicts_with_all = ["snapshots", "html", "junit", "dump"])]
+    #[arg(long)]
     list: bool,
     /// Give the provider this window, in place of each scenario's own
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]

@@ -26,8 +26,8 @@ pub struct Args {
     /// The port on 127.0.0.1 [default: any free one]
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     port: u16,
-    /// How tokens are counted
-    #[arg(long, default_value = "o200k", ignore_case = true)]
+    /// How tokens are counted: o200k, cl100k, r50k, or a Hugging Face tokenizer.json
+    #[arg(long, value_name = "NAME|FILE", default_value = "o200k")]
     tokenizer: Tokenizer,
     /// Whether requested output counts against the window [default: as with each format's own
     /// provider]

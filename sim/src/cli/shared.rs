@@ -12,7 +12,7 @@ use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use super::judging::Judging;
 use super::saving::Saving;
 use super::settings::{self, Combination, Setting};
-use super::{Status, output};
+use super::{Status, ignored, output};
 use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::judge::verdict::{RunResult, Verdict};
@@ -25,6 +25,9 @@ use crate::scenario::Plan;
 use crate::search::SubjectPlayer;
 
 pub const SUBJECT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub const NO_POLICY: &str =
+    "only a subject with the feature `ladder` takes a policy; set yours up in its own command";
 
 /// What is tested, and against what.
 #[derive(clap::Args)]
@@ -92,6 +95,12 @@ impl Testing {
     /// With `changed` in place of `--set`.
     pub fn harness_with(&self, changed: &Combination, files: Files) -> Result<Harness, InputError> {
         let mut policy = self.policy.as_deref().map(load_policy).transpose()?;
+        if (policy.is_some() || !changed.is_empty()) && !self.subject()?.features().ladder {
+            return Err(ignored::error(
+                if policy.is_some() { "--policy" } else { "--set" },
+                NO_POLICY,
+            ));
+        }
         if !changed.is_empty() {
             policy = Some(settings::apply(changed, &policy.unwrap_or_default())?);
         }
@@ -116,6 +125,12 @@ impl Testing {
 
     pub fn policy_name(&self) -> Option<String> {
         self.policy.as_ref().map(|policy| policy.display().to_string())
+    }
+
+    /// Tells what is tested from whatever else is searched in this folder.
+    pub fn name(&self) -> String {
+        let ours = self.planted.map(|bug| bug.to_string()).or(self.policy_name());
+        self.subject.clone().or(ours).unwrap_or("default".into())
     }
 
     /// The command that plays `file` as it is played here.

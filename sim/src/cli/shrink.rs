@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::agent::{Agent, AgentChoice, SEARCH_TIME};
 use super::out_file::{Content, OutFile};
-use super::replay::World;
+use super::replay::RecordingFlags;
 use super::shared::Testing;
 use super::{Status, output};
 use crate::base::input::InputError;
@@ -60,7 +60,7 @@ pub struct Args {
     )]
     window: Option<u64>,
     #[command(flatten, next_help_heading = "For recordings")]
-    world: World,
+    world: RecordingFlags,
     #[command(flatten)]
     choice: AgentChoice,
 }
@@ -140,7 +140,7 @@ impl Args {
         if self.fuzz_input {
             let bytes = input::read_bytes(&self.file)?;
             return Ok(match self.choice.is_proxy_alone() {
-                true => search::for_proxy_from_bytes(&bytes),
+                true => search::for_proxy_from_bytes(&bytes, Default::default()),
                 false => search::from_fuzz_input(&bytes),
             });
         }

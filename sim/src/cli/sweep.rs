@@ -57,9 +57,7 @@ impl Args {
                 outcomes.into_iter().for_each(|outcome| row.add(outcome));
             }
         }
-        let name =
-            self.testing.subject.clone().or(self.testing.policy_name()).unwrap_or("default".into());
-        let sweep = Sweep::new(name, self.pricing.prices, runs, rows);
+        let sweep = Sweep::new(self.testing.name(), self.pricing.prices, runs, rows);
         let saved = self.saving.save(|| files::page(&sweep), files::cases(&sweep));
         if self.json {
             output::json(&files::json(&sweep))?;

@@ -23,6 +23,8 @@ pub struct Criteria {
     pub cap: Option<u64>,
     /// What the subject leaves where it has cut.
     pub marker: Option<Regex>,
+    /// Texts that every request must hold, for as long as the history does.
+    pub keeps: Vec<String>,
 }
 
 impl Criteria {
@@ -76,6 +78,13 @@ impl Criteria {
         share
             .filter(|share| (0.0..=1.0).contains(share))
             .ok_or("write a share of the budget, such as 0.25 or 25%")
+    }
+
+    pub fn parse_kept(text: &str) -> Result<String, String> {
+        match text.trim() {
+            "" => Err("every request holds an empty text; write some".into()),
+            text => Ok(text.replace("\r\n", "\n")),
+        }
     }
 
     pub fn parse_marker(text: &str) -> Result<Regex, String> {

@@ -99,6 +99,12 @@ impl RunResult {
     }
 }
 
+/// What to tell the user, if every run was inconclusive.
+pub fn nothing_was_shown(inconclusive: u64, runs: u64) -> Option<String> {
+    let note = "no conversation came near the window, so this pass shows little; play longer ones, or give a smaller window";
+    (runs > 0 && inconclusive == runs).then(|| note.into())
+}
+
 fn why_inconclusive(trace: &Trace) -> Option<String> {
     let shortfall = trace.turns.iter().zip(1..).find_map(|(turn, number)| {
         Some(format!("in turn {number}, {}", invariants::shortfall(trace, turn)?))

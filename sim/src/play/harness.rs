@@ -12,7 +12,7 @@ use crate::judge::verdict::{InForce, RunResult};
 use crate::play::exports::Folder;
 use crate::play::run::{Options, run};
 use crate::play::subject::{ProxyDriver, SubjectDriver};
-use crate::scenario::{HostKind, Key, Plan, Wire};
+use crate::scenario::{HostKind, Key, Plan, Wire, World};
 
 #[derive(Debug, Clone, Default)]
 pub struct Harness {
@@ -25,6 +25,8 @@ pub struct Harness {
     pub without: Vec<Key>,
     /// Keys that it gives to any subject, though by default only ours meets them.
     pub with: Vec<Key>,
+    /// What search gives its cases.
+    pub world: World,
     pub recount: bool,
     pub files: Files,
     pub stops_when_stuck: bool,
@@ -75,12 +77,12 @@ impl Harness {
 
     /// The keys that are left out of what this subject is given unasked.
     pub fn keys_left_out(&self, subject: &dyn SubjectDriver) -> Vec<Key> {
-        if subject.is_ours() { self.without.clone() } else { self.keys_left_out_for_others() }
+        self.keys_left_out_beside(if subject.is_ours() { &[] } else { &Key::OURS_ALONE })
     }
 
-    pub fn keys_left_out_for_others(&self) -> Vec<Key> {
-        let ours_alone = Key::OURS_ALONE.into_iter().filter(|key| !self.with.contains(key));
-        ours_alone.chain(self.without.iter().copied()).collect()
+    pub fn keys_left_out_beside(&self, unusual: &[Key]) -> Vec<Key> {
+        let unusual = unusual.iter().chain(self.world.foreign_keys());
+        unusual.filter(|key| !self.with.contains(key)).chain(&self.without).copied().collect()
     }
 
     /// For search. A subject without our ladder is often stuck for good, and each further turn

@@ -8,7 +8,6 @@ pub mod diff;
 pub mod dump;
 mod figures;
 pub mod finding;
-#[cfg(feature = "cli")]
 pub mod html;
 #[cfg(feature = "cli")]
 pub mod json;

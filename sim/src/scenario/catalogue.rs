@@ -37,8 +37,9 @@ pub fn built_in() -> Vec<Named> {
 const LONG_TURNS: u32 = 200;
 
 /// Makes the catalogue fit for a subject other than our kernel. Gives the names of the scenarios
-/// that are left out for their length.
-pub fn suit_to_others(scenarios: &mut Vec<Named>) -> Vec<String> {
+/// that are left out for their length. Those that cannot be played in `window` go too.
+pub fn suit_to_others(scenarios: &mut Vec<Named>, window: Option<u64>) -> Vec<String> {
+    scenarios.retain_mut(|named| window.is_none_or(|it| named.scenario.resize(it).is_ok()));
     for Named { scenario, .. } in scenarios.iter_mut() {
         Key::OURS_ALONE.into_iter().for_each(|key| _ = key.remove(scenario));
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -13,6 +14,7 @@ use super::{Scenario, TextSpec, VERSION};
 use crate::base::input;
 use crate::base::input::{InputError, line_at};
 use crate::base::words::plain;
+use crate::text::Tokenizer;
 
 /// Strings under these keys are the user's own. All other strings are keywords, in any case.
 const FREE_TEXT: [&str; 15] = [
@@ -43,12 +45,13 @@ impl Scenario {
 
     /// Without a `folder`, texts may not come from files.
     pub fn parse(source: &str, folder: Option<&Path>) -> Result<Self, InputError> {
-        let at =
-            |span: Option<std::ops::Range<usize>>| span.map(|span| line_at(source, span.start));
+        let at = |span: Option<Range<usize>>| span.map(|span| line_at(source, span.start));
         let mut document = input::parse_toml(source)?;
         normalise(document.get_mut(), false).map_err(|key| {
             InputError::new(format!("`{key}` is set twice; keep one")).at_line(at(Some(key.span())))
         })?;
+        locate_tokenizer(document.get_mut(), folder)
+            .map_err(|(span, error)| InputError::new(error.to_string()).at_line(at(Some(span))))?;
         let locate = |Problem { path, message }| {
             InputError::new(message).at_line(at(span_of(document.get_ref(), &path)).or(Some(1)))
         };
@@ -94,6 +97,29 @@ impl Scenario {
     }
 }
 
+/// A tokenizer's file is named from the scenario's folder.
+fn locate_tokenizer(
+    document: &mut DeTable,
+    folder: Option<&Path>,
+) -> Result<(), (Range<usize>, InputError)> {
+    let Some(DeValue::Table(provider)) = document.get_mut("provider").map(Spanned::get_mut) else {
+        return Ok(());
+    };
+    let Some(value) = provider.get_mut("tokenizer") else { return Ok(()) };
+    let span = value.span();
+    if let DeValue::String(name) = value.get_mut()
+        && Tokenizer::built_in(name).is_none()
+    {
+        let folder = folder.ok_or_else(|| {
+            InputError::new("write o200k, cl100k or r50k; a file cannot be named here")
+        });
+        let tokenizer =
+            folder.and_then(|folder| folder.join(&**name).to_string_lossy().parse::<Tokenizer>());
+        *name = tokenizer.map_err(|error| (span, error))?.to_string().into();
+    }
+    Ok(())
+}
+
 /// Where `file` really is, through any link, if that is not within `folder`.
 fn outside(folder: &Path, file: &Path) -> Option<PathBuf> {
     // A pipe, such as /dev/stdin, has no such place.
@@ -107,7 +133,7 @@ fn normalise(table: &mut DeTable, holds_reasons: bool) -> Result<(), Spanned<Str
     for (key, mut value) in std::mem::take(table) {
         let name = key.get_ref().to_lowercase();
         match (name.as_str(), value.get_mut()) {
-            ("policy", _) => {}
+            ("policy", _) | ("tokenizer", DeValue::String(_)) => {}
             ("waive", DeValue::Table(reasons)) => normalise(reasons, true)?,
             (name, value) => normalise_value(value, holds_reasons || FREE_TEXT.contains(&name))?,
         }
@@ -132,7 +158,7 @@ fn normalise_value(value: &mut DeValue, is_free_text: bool) -> Result<(), Spanne
 }
 
 /// Where the longest written part of a path such as `step.2.user` stands.
-fn span_of(document: &DeTable, path: &str) -> Option<std::ops::Range<usize>> {
+fn span_of(document: &DeTable, path: &str) -> Option<Range<usize>> {
     let mut keys = path.split('.');
     let first = document.get(keys.next()?)?;
     let deeper = keys.scan(first, |value, key| {

@@ -2,7 +2,7 @@
 
 use overbrim_kernel::Output;
 
-use super::Player;
+use super::{Player, Wanted, from_seed};
 use crate::base::input::InputError;
 use crate::judge::verdict::RunResult;
 use crate::play::agent::{Driver, leave_out_unstaged};
@@ -56,6 +56,11 @@ impl<'a> AgentPlayer<'a> {
 }
 
 impl Player for AgentPlayer<'_> {
+    fn case(&self, seed: u64, case: u64) -> Scenario {
+        let keeps = &self.driver.options.criteria.keeps;
+        self.adapt(from_seed(seed, case, Wanted { keeps, ..Wanted::default() }))
+    }
+
     /// The same shape of conversation in fewer, larger steps, with sizes as shares of the room.
     fn adapt(&self, mut case: Scenario) -> Scenario {
         self.without.iter().for_each(|key| _ = key.remove(&mut case));
@@ -68,7 +73,14 @@ impl Player for AgentPlayer<'_> {
 
         Scenario {
             seed: case.seed,
-            provider: Provider { overflow, usage, cache, output, rules, ..Provider::new(window) },
+            provider: Provider {
+                overflow,
+                usage,
+                cache,
+                output,
+                rules,
+                ..self.world.provider.clone()
+            },
             host: Host { window: belief, ..Host::default() },
             model: ModelSettings { compress: case.model.compress, ..ModelSettings::default() },
             steps: condense(case.steps, limits.sure_budget(), self.max_reply_pct),
@@ -78,6 +90,7 @@ impl Player for AgentPlayer<'_> {
 
     fn admits(&self, scenario: &Scenario) -> bool {
         scenario.provider.window == self.world.provider.window
+            && scenario.provider.tokenizer == self.world.provider.tokenizer
             && self.driver.preset.window.is_none_or(|own| own == scenario.limits().believed_window)
     }
 

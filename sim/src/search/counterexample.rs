@@ -1,12 +1,15 @@
 //! Failures as a test in the user's own repository shows them.
 
 use std::fmt;
+use std::time::Instant;
 
-use super::{Exploration, Failure, Player, shrink};
+use super::{Exploration, Failure, Player};
 use crate::base::input::InputError;
+use crate::base::interrupt;
 use crate::base::words::{count, plain};
 use crate::judge::verdict::{RunResult, Violation};
 use crate::report::finding;
+use crate::report::html::Finding;
 
 const ADVICE_WIDTH: usize = 88;
 
@@ -67,24 +70,6 @@ impl Counterexample {
         found
     }
 
-    /// Shrinks each failure of a search.
-    pub(crate) fn of_search(
-        found: &Exploration,
-        player: &mut dyn Player,
-    ) -> Result<Vec<Self>, InputError> {
-        let mut shrunk = Vec::new();
-        for Failure { scenario, violation, .. } in found.examples().cloned() {
-            let place = count(found.cases_like(&violation) as usize, "case");
-            let (small, violation) = shrink(player, scenario, violation, None)?;
-            let runs = player.play(&small)?;
-            let is_it =
-                |it: &Violation| (it.invariant, it.turn) == (violation.invariant, violation.turn);
-            let run = runs.iter().find(|run| run.errors_and_warnings().any(is_it));
-            shrunk.push(Self { toml: Some(small.to_toml()), ..Self::new(&violation, run, place) });
-        }
-        Ok(shrunk)
-    }
-
     /// The text of a failed assertion, or of a warning. Empty if there are none.
     pub(crate) fn report(all: &[Self]) -> String {
         let mut ids: Vec<&str> = all.iter().map(|example| example.invariant).collect();
@@ -94,6 +79,44 @@ impl Counterexample {
         let head = format!("{} {verb}: {}\n", count(ids.len(), "invariant"), ids.join(", "));
         let examples = all.iter().map(|example| format!("\n{example}"));
         (!all.is_empty()).then_some(head).into_iter().chain(examples).collect()
+    }
+}
+
+/// The failures of a search, shrunk and ready to be shown.
+#[derive(Default)]
+pub struct Outcome {
+    pub shrunk: Vec<Failure>,
+    pub examples: Vec<Counterexample>,
+    /// For a page.
+    pub findings: Vec<Finding>,
+    pub runs: Vec<RunResult>,
+}
+
+impl Outcome {
+    pub fn of(
+        found: &Exploration,
+        player: &mut dyn Player,
+        deadline: Option<Instant>,
+    ) -> Result<Self, InputError> {
+        let mut outcome = Self::default();
+        for (failure, number) in found.examples().zip(1..) {
+            let failure = failure.shrunk(player, deadline)?;
+            let Failure { case, violation, scenario, .. } = &failure;
+            let is_it =
+                |it: &Violation| (it.invariant, it.turn) == (violation.invariant, violation.turn);
+            let mut runs = player.play(scenario)?.into_iter().filter(|_| !interrupt::is_raised());
+            let run = runs.find(|run| run.errors_and_warnings().any(is_it));
+            let (cases, toml) = (found.cases_like(violation), scenario.to_toml());
+            let place = case.map_or("a remembered case".into(), |_| count(cases as usize, "case"));
+            let example = Counterexample::new(violation, run.as_ref(), place);
+            outcome.examples.push(Counterexample { toml: Some(toml.clone()), ..example });
+            let (invariant, file) =
+                (violation.invariant, format!("{}-{number}", violation.invariant));
+            outcome.runs.extend(run.map(|run| RunResult { trace: run.trace.named(&file), ..run }));
+            outcome.findings.push(Finding { invariant, cases, file, toml, command: String::new() });
+            outcome.shrunk.push(failure);
+        }
+        Ok(outcome)
     }
 }
 

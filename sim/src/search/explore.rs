@@ -10,6 +10,7 @@ use strum::VariantArray;
 use super::Player;
 use super::symptom::Symptom;
 use crate::base::input::InputError;
+use crate::base::interrupt;
 use crate::judge::invariants::{Invariant, shortfall};
 use crate::judge::verdict::{RunResult, Violation};
 use crate::scenario::{Key, Mark, Scenario};
@@ -61,7 +62,8 @@ pub struct Search {
 
 #[derive(Debug, Clone)]
 pub struct Failure {
-    pub case: u64,
+    /// `None` for one that was remembered from an earlier search.
+    pub case: Option<u64>,
     pub violation: Violation,
     pub symptom: Symptom,
     pub scenario: Scenario,
@@ -74,6 +76,8 @@ pub struct Exploration {
     pub requests: u64,
     /// The cases in which the harness, not the subject, kept a turn from being answered.
     pub fell_short: u64,
+    /// Those, and the cases that never came near the window.
+    pub inconclusive: u64,
     /// How many cases used each optional key.
     pub keys: BTreeMap<Key, u64>,
     pub reached: BTreeMap<Mark, u64>,
@@ -117,11 +121,12 @@ impl Search {
             let case = self.shard.first + nth * self.shard.count;
             let scenario = player.case(self.seed, case);
             let runs = player.play(&scenario)?;
-            let has_failed = runs.iter().any(|run| !run.violations.is_empty());
             // Ctrl-C also reaches a subject's process, whose death is then no finding.
-            if !(has_failed && crate::base::interrupt::is_raised()) {
-                runs.into_iter().for_each(|run| found.add(case, &scenario, run, self.examples));
+            if interrupt::is_raised() {
+                return Ok(found);
             }
+            let has_failed = runs.iter().any(|run| !run.violations.is_empty());
+            runs.into_iter().for_each(|run| found.add(case, &scenario, run, self.examples));
             if !go_on(has_failed) {
                 return Ok(found);
             }
@@ -140,6 +145,7 @@ impl Exploration {
         self.requests += run.trace.requests().count() as u64;
         self.fell_short +=
             u64::from(run.trace.turns.iter().any(|turn| shortfall(&run.trace, turn).is_some()));
+        self.inconclusive += u64::from(run.inconclusive.is_some());
         let mut rest = scenario.clone();
         add_up(
             &mut self.keys,
@@ -157,7 +163,12 @@ impl Exploration {
             *count += 1;
             let symptom = Symptom::of(&run.trace, &violation);
             if first.iter().filter(|failure| failure.symptom == symptom).count() < examples {
-                first.push(Failure { case, violation, symptom, scenario: scenario.clone() });
+                first.push(Failure {
+                    case: Some(case),
+                    violation,
+                    symptom,
+                    scenario: scenario.clone(),
+                });
             }
         }
     }
@@ -167,12 +178,24 @@ impl Exploration {
         self.turns += other.turns;
         self.requests += other.requests;
         self.fell_short += other.fell_short;
+        self.inconclusive += other.inconclusive;
         add_up(&mut self.keys, other.keys);
         add_up(&mut self.reached, other.reached);
         add_up(&mut self.judged, other.judged);
         merge(&mut self.failures, other.failures, examples);
         merge(&mut self.warnings, other.warnings, examples);
         self
+    }
+
+    /// Adds the remembered failures that this search did not find again.
+    pub fn include(&mut self, remembered: Vec<Failure>) {
+        for failure in remembered {
+            let (_, first) =
+                self.failures.entry(failure.violation.invariant).or_insert((1, Vec::new()));
+            if first.iter().all(|found| found.symptom != failure.symptom) {
+                first.push(failure);
+            }
+        }
     }
 
     /// The first of each symptom, errors ahead of warnings.

@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 mod agent;
 mod counterexample;
+mod database;
 mod explore;
 pub mod fuzzing;
 mod generate;
@@ -15,9 +16,9 @@ mod tests;
 
 #[cfg(feature = "cli")]
 pub use agent::AgentPlayer;
-pub use counterexample::Counterexample;
+pub use counterexample::{Counterexample, Outcome};
+pub use database::Database;
 pub use explore::{Exploration, Failure, Search, Shard};
-pub use generate::for_proxy_from_bytes;
-pub use generate::{from_fuzz_input, from_seed};
+pub use generate::{Wanted, for_proxy_from_bytes, from_fuzz_input, from_seed};
 pub use player::{Player, SubjectPlayer};
 pub use shrink::shrink;

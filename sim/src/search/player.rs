@@ -1,6 +1,6 @@
 //! What search needs of whatever it tests.
 
-use super::generate::{for_proxy_from_seed, from_seed};
+use super::generate::{Wanted, for_proxy_from_seed, from_seed, least_window};
 use crate::base::input::InputError;
 use crate::judge::verdict::RunResult;
 use crate::play::harness::Harness;
@@ -10,9 +10,7 @@ use crate::scenario::{Key, Plan, Scenario};
 /// A subject or a whole agent, on one thread.
 pub trait Player {
     /// Case number `case` of the search with this seed.
-    fn case(&self, seed: u64, case: u64) -> Scenario {
-        self.adapt(from_seed(seed, case))
-    }
+    fn case(&self, seed: u64, case: u64) -> Scenario;
 
     /// A generated case, without what this player cannot be given.
     fn adapt(&self, case: Scenario) -> Scenario;
@@ -42,15 +40,16 @@ impl<'a> SubjectPlayer<'a> {
 
 impl Player for SubjectPlayer<'_> {
     fn case(&self, seed: u64, case: u64) -> Scenario {
-        let Harness { policy, without, is_via_proxy, .. } = self.harness;
+        let Harness { policy, without, is_via_proxy, world, criteria, .. } = self.harness;
+        let wanted = Wanted { world, keeps: &criteria.keeps };
         let has_a_share =
             self.subject.comes_with_a_proxy() && policy.is_none() && !without.contains(&Key::Proxy);
         // A prime, so that every shard gets some.
         let is_for_proxy = *is_via_proxy || (has_a_share && case % 13 == 12);
         self.adapt(if is_for_proxy {
-            for_proxy_from_seed(seed, case)
+            for_proxy_from_seed(seed, case, wanted)
         } else {
-            from_seed(seed, case)
+            from_seed(seed, case, wanted)
         })
     }
 
@@ -67,12 +66,16 @@ impl Player for SubjectPlayer<'_> {
 
     fn admits(&self, scenario: &Scenario) -> bool {
         let has_one_wire = scenario.proxy.as_ref().is_some_and(|proxy| proxy.wires.len() == 1);
-        (has_one_wire || (scenario.proxy.is_none() && !self.harness.is_via_proxy))
+        let (world, window) = (&self.harness.world, scenario.provider.window);
+        world.window.map_or(window >= least_window(world), |own| own == window)
+            && (has_one_wire || (scenario.proxy.is_none() && !self.harness.is_via_proxy))
             && scenario.says_what_it_keeps()
             && scenario.policy(self.harness.policy.as_ref()).is_ok()
     }
 
     fn play(&mut self, scenario: &Scenario) -> Result<Vec<RunResult>, InputError> {
-        self.harness.play_until_stuck(&Plan::new("", scenario.clone()), self.subject.as_mut())
+        let mut scenario = scenario.clone();
+        self.harness.world.apply_to(&mut scenario);
+        self.harness.play_until_stuck(&Plan::new("", scenario), self.subject.as_mut())
     }
 }

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use toml::Value;
 
-use super::Player;
 use super::symptom::Symptom;
+use super::{Failure, Player};
 use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::judge::verdict::{EXPECTATION, RunResult, Violation};
@@ -52,6 +52,9 @@ pub fn shrink(
     violation: Violation,
     deadline: Option<Instant>,
 ) -> Result<(Scenario, Violation), InputError> {
+    if interrupt::is_raised() {
+        return Ok((scenario, violation));
+    }
     if violation.invariant != EXPECTATION {
         scenario.expect = Expect::default();
         scenario.steps.iter_mut().for_each(|step| step.outcome = None);
@@ -80,6 +83,18 @@ pub fn shrink(
         if shrinker.tree.to_string() == before {
             return Ok(shrinker.best);
         }
+    }
+}
+
+impl Failure {
+    pub fn shrunk(
+        &self,
+        player: &mut dyn Player,
+        deadline: Option<Instant>,
+    ) -> Result<Self, InputError> {
+        let Self { case, symptom, scenario, violation } = self.clone();
+        let (scenario, violation) = shrink(player, scenario, violation, deadline)?;
+        Ok(Self { case, symptom, scenario, violation })
     }
 }
 

@@ -20,7 +20,7 @@ pub enum MeterKind {
 impl MeterKind {
     pub fn meter(self, tokenizer: Tokenizer) -> &'static (dyn Meter + Sync) {
         match self {
-            Self::Exact => &Tokenizer::ALL[tokenizer as usize],
+            Self::Exact => tokenizer.as_meter(),
             Self::Estimate => &Estimate,
             Self::CharsOverFour => &CharsOverFour,
         }

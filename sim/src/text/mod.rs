@@ -201,7 +201,7 @@ impl Writer {
         self.words(size);
         // The line break may merge with the last word, so the line is measured whole.
         self.text.push('\n');
-        self.left = left - self.unit.measure(&self.text[start..]);
+        self.left = left.saturating_sub(self.unit.measure(&self.text[start..]));
     }
 
     /// Starts a line and fills it to exactly `size`.
@@ -213,7 +213,8 @@ impl Writer {
             bucket = &pool.next_words;
         }
         while self.left > end {
-            let filler = pool.fillers.pick(&mut self.rng, 1).expect("a filler has size 1");
+            // A tokenizer from a file may have no piece that small.
+            let Some(filler) = pool.fillers.pick(&mut self.rng, 1) else { return self.left = end };
             self.push(filler);
         }
     }

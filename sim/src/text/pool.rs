@@ -38,7 +38,8 @@ pub(super) struct Piece {
 
 impl Piece {
     fn new(text: String, unit: Unit) -> Self {
-        Self { size: unit.measure(&text), text: text.into() }
+        // A tokenizer may drop a text, and pieces of no size would never fill one.
+        Self { size: unit.measure(&text).max(1), text: text.into() }
     }
 }
 
@@ -89,11 +90,11 @@ pub(super) struct CanarySizes {
 
 impl Pool {
     pub fn get(kind: TextKind, unit: Unit) -> &'static Self {
-        type ByUnit = [OnceLock<Pool>; 1 + Tokenizer::ALL.len()];
+        type ByUnit = [OnceLock<Pool>; 1 + Tokenizer::SLOTS];
         static POOLS: [ByUnit; TextKind::ALL.len()] = [const { [const { OnceLock::new() }; _] }; _];
         let slot = match unit {
             Unit::Chars => 0,
-            Unit::Tokens(tokenizer) => 1 + tokenizer as usize,
+            Unit::Tokens(tokenizer) => 1 + tokenizer.slot(),
         };
         POOLS[kind as usize][slot].get_or_init(|| Self::new(kind, unit))
     }

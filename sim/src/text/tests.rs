@@ -14,7 +14,7 @@ fn tokens(kind: TextKind, tokens: u64, seed: u64) -> String {
 
 #[test]
 fn token_sizes_are_exact() {
-    for &tokenizer in Tokenizer::ALL.iter().filter(|it| it.counts_in_parts()) {
+    for &tokenizer in Tokenizer::BUILT_IN.iter().filter(|it| it.counts_in_parts()) {
         for kind in TextKind::ALL {
             for size in sizes() {
                 let text = generate(kind, Size::Tokens(size), size, tokenizer);

@@ -13,6 +13,7 @@ mod reports;
 mod run;
 mod search;
 mod terminal;
+mod world;
 
 use std::path::PathBuf;
 use std::process::Command;

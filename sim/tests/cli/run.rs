@@ -118,7 +118,7 @@ fn without_a_dump_a_run_leaves_no_files() {
 #[test]
 fn list_names_scenarios_and_plays_none() {
     let desk = Desk::new();
-    let listed = desk.run("run --list outage --subject false");
+    let listed = desk.run("run --list outage");
     assert_eq!(listed.status, 0, "{}", listed.err);
     assert!(listed.out.lines().all(|line| line.starts_with("outage/")), "{}", listed.out);
     assert_has(&listed.out, "outage/dense-spike  ");

@@ -24,8 +24,9 @@ use crate::report::cost::Prices;
 use crate::report::json;
 use crate::report::terminal::{DIM, GOOD};
 use crate::scenario::catalogue::{self, Named};
-use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Plan, Scenario};
+use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Plan, Scenario, World};
 use crate::search::AgentPlayer;
+use crate::text::Tokenizer;
 
 /// The folder of the catalogue that is played by default.
 const BUILT_IN: &str = "agent/";
@@ -56,6 +57,9 @@ pub struct Args {
     /// Play every scenario in a window of this many tokens
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
     window: Option<u64>,
+    /// How the provider counts: o200k, cl100k, r50k, or a Hugging Face tokenizer.json [default: each scenario's]
+    #[arg(long, value_name = "NAME|FILE")]
+    tokenizer: Option<Tokenizer>,
     /// How many conversations run side by side [default: one a core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZero<u8>>,
@@ -72,7 +76,9 @@ impl Args {
         let Some(preset) = &self.preset else { return list(self.reporting.json) };
         let agent =
             self.driving.agent(preset, self.driving.enter(&self.judging)?, &self.judging)?;
-        let scenarios = agent.scenarios(&self.paths, self.window)?;
+        let mut scenarios = agent.scenarios(&self.paths, self.window)?;
+        let world = World { tokenizer: self.tokenizer, ..World::default() };
+        scenarios.iter_mut().for_each(|named| world.apply_to(&mut named.scenario));
         let dump = self.reporting.dump.as_deref();
         let played = pool(self.jobs)?.install(|| agent.play_all(&scenarios, dump))?;
         agent.finish(&self.reporting, played, |_| {})
@@ -104,11 +110,12 @@ impl Agent {
     }
 
     /// For generated cases.
-    pub(super) fn player_in(&self, window: Option<u64>) -> anyhow::Result<AgentPlayer<'_>> {
+    pub(super) fn player_in(&self, own: &World) -> anyhow::Result<AgentPlayer<'_>> {
         let mut world =
             Scenario { steps: vec![Default::default()], ..Scenario::new(DEFAULT_WINDOW) };
         world.provider.output = overbrim_kernel::Output::Separate;
-        self.driver.preset.resize(&mut world, window)?;
+        own.apply_to(&mut world);
+        self.driver.preset.resize(&mut world, own.window)?;
         AgentPlayer::new(&self.driver, &world)
     }
 

@@ -32,7 +32,7 @@ impl Invariant {
             ],
             Self::ProtectedIntact => [
                 "The model loses its instructions, or the provider rejects reasoning that was changed or is missing.",
-                "Always send the opening system text. Keep signed reasoning with the newest calls, and elsewhere drop it whole or not at all.",
+                "Always send the opening system text, and any text that you said to keep. Keep signed reasoning with the newest calls, and elsewhere drop it whole or not at all.",
             ],
             Self::BoundedRecovery => [
                 "The conversation is stuck: a request that fits exists, and the user gets only errors.",

@@ -1,15 +1,45 @@
 //! The system text at the start and signed reasoning are unedited, and the newest calls keep their
 //! reasoning. A protected tool is never summarised, and only the gentler rungs shorten its result.
+//! A text that the user said to keep is in every request.
 
 use overbrim_kernel::{Kind, Policy, Rung};
 
 use super::{Breach, Check, CheckResult, breach, require};
+use crate::base::words::fit;
 use crate::judge::trace::{Change, Purpose, RequestView};
 
 #[derive(Default)]
 pub struct ProtectedIntact {
     /// The bytes of system text in an agent's first request.
     first_system_bytes: Option<usize>,
+    /// Each message that holds a text to keep, with the index of that text.
+    holders: Vec<(usize, usize)>,
+    /// How much of the history has been searched for those.
+    searched: usize,
+}
+
+impl ProtectedIntact {
+    fn check_keeps(&mut self, view: &RequestView) -> Result<(), Breach> {
+        let (trace, keeps) = (view.trace, &view.trace.setting.criteria.keeps);
+        for origin in self.searched..view.request.history_len {
+            let text = trace.history[origin].message.text();
+            let held = (0..keeps.len()).filter(|&index| text.contains(&keeps[index]));
+            self.holders.extend(held.map(|index| (origin, index)));
+        }
+        self.searched = view.request.history_len;
+        for &(origin, index) in &self.holders {
+            // Beside a prompt that fills the window, it cannot be asked for.
+            let has_room = view.share(view.turn.required + trace.history[origin].size) <= 1.0;
+            require!(
+                !(has_room && trace.is_live(origin, view.request))
+                    || view.messages().any(|sent| sent.message.text().contains(&keeps[index])),
+                [origin],
+                "{:?} must be kept, and is not in the request",
+                fit(&keeps[index], 60)
+            );
+        }
+        Ok(())
+    }
 }
 
 pub fn is_protected(policy: &Policy, kind: &Kind) -> bool {
@@ -85,6 +115,7 @@ impl Check<'_> for ProtectedIntact {
         errors.into_iter().next().map_or(Ok(()), Err)?;
         if view.request.purpose == Purpose::Turn {
             check_open_reasoning(view)?;
+            self.check_keeps(view)?;
         }
         // An agent may reword its own system text, with the date or a to-do list, but not lose most of it.
         if view.trace.setting.is_agent {

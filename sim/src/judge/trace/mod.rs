@@ -230,6 +230,11 @@ impl Trace {
         &self.reports[request.number]
     }
 
+    pub fn named(mut self, scenario: &str) -> Self {
+        self.evidence.setting.scenario = scenario.into();
+        self
+    }
+
     pub fn with_run_without_faults(mut self, other: Self) -> Self {
         self.evidence.without_faults = Some(Box::new(other.evidence));
         self

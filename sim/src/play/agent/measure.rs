@@ -35,7 +35,7 @@ pub struct Measure {
 pub struct SetUp {
     window: u64,
     output: u64,
-    tokenizer: u8,
+    tokenizer: usize,
     framing: u64,
 }
 
@@ -45,7 +45,7 @@ impl SetUp {
         Self {
             window: limits.believed_window,
             output: limits.output,
-            tokenizer: provider.tokenizer as u8,
+            tokenizer: provider.tokenizer.slot(),
             framing: provider.framing,
         }
     }

@@ -190,7 +190,8 @@ impl Run<'_> {
         }
         self.clock += seconds.min(deadline);
         request.reply = Reply::of(&answer, request.tokens);
-        self.output_left = self.provider.output_left(request.tokens, max_output);
+        let read = answer.as_ref().map_or(request.tokens, |accepted| accepted.read);
+        self.output_left = self.provider.output_left(read, max_output);
         request.cached = answer.as_ref().map_or(0, |accepted| accepted.cached);
         let usage = answer.map(|accepted| self.provider.usage(accepted));
         (request, usage)

@@ -42,7 +42,11 @@ impl Run<'_> {
                     self.clock += 1 << tries.min(5);
                 }
                 // The host's own setting was wrong, which is none of the subject's business.
-                Err(rejection) if rejection.cause == Cause::OutputLimit && tries < MAX_TRIES => {
+                Err(rejection)
+                    if rejection.cause == Cause::OutputLimit
+                        && proposal.max_output.is_none()
+                        && tries < MAX_TRIES =>
+                {
                     self.host.healing.lower_output(&rejection, &self.host.limits);
                 }
                 answer => break answer.err(),

@@ -17,7 +17,7 @@ mod server;
 pub use bugs::Bug;
 pub use built_in::BuiltIn;
 #[cfg(feature = "cli")]
-pub use external::{Launcher, Script};
+pub use external::{External, Launcher, Script};
 pub use identify::{PartialMessage, identify};
 use overbrim_kernel::{Message, Model, Nudge, Policy, Receipt, Remedy, Tags, Text, Usage};
 pub use planted::Planted;

@@ -42,7 +42,7 @@ pub fn conversation(bytes: &[u8]) {
 
 /// A whole generated conversation, through the proxy.
 pub fn proxy(bytes: &[u8]) {
-    assert_survives(&Plan::new("fuzz", search::for_proxy_from_bytes(bytes)));
+    assert_survives(&Plan::new("fuzz", search::for_proxy_from_bytes(bytes, Default::default())));
 }
 
 /// A scenario is refused with a line, or is read the same once written.

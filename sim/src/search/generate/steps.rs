@@ -5,7 +5,7 @@ use serde_json::json;
 use strum::VariantArray;
 
 use super::choices::Choices;
-use super::{MAX_WINDOW, world};
+use super::{MAX_WINDOW, Wanted, setting};
 use crate::judge::trace::cap_under;
 use crate::provider::Fault;
 use crate::scenario::{
@@ -16,6 +16,8 @@ use crate::text::TextKind;
 const MAX_STEPS: u64 = 12;
 /// A conversation ends once it has filled its window this many times.
 const MAX_WINDOWS: u64 = 10;
+/// In a large window that the user chose, twice is enough, and every case is that large.
+const MAX_TOKENS_IN_THEIR_WINDOW: u64 = 200_000;
 const MAX_TEXT_TOKENS: u64 = 1_500_000;
 const MAX_TOKENS: u64 = 4_000_000;
 /// Enough turns for any guess to be given up, which `window-sound` waits for.
@@ -54,6 +56,7 @@ struct Writer<'a, 'b> {
     choices: &'a mut Choices<'b>,
     weights: FeatureWeights,
     kinds: Vec<TextKind>,
+    tool_names: Vec<&'a str>,
     budget: u64,
     cap: u64,
     /// Roughly the tokens written so far.
@@ -62,7 +65,7 @@ struct Writer<'a, 'b> {
     allowance: u64,
 }
 
-pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
+pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64, wanted: Wanted) {
     let weights = FeatureWeights {
         pastes: choices.weight(65),
         dumps: choices.weight(45),
@@ -98,11 +101,28 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
     let cap = cap_under(&scenario.policy(None).unwrap_or_default(), budget)
         .unwrap_or(budget / 10)
         .min(budget);
-    let overhead =
-        [&scenario.host.system, &scenario.host.schemas].into_iter().flatten().map(tokens_of).sum();
-    let allowance = (window * MAX_WINDOWS).min(MAX_TOKENS);
-    let mut writer = Writer { choices, weights, kinds, budget, cap, written: overhead, allowance };
+    let Wanted { world, keeps } = wanted;
+    let own = [&scenario.host.system, &scenario.host.schemas].into_iter().flatten();
+    let overhead = own.map(tokens_of).sum::<u64>() + world.overhead();
+    let most = world
+        .window
+        .map_or(MAX_TOKENS, |window| (2 * window).clamp(MAX_TOKENS_IN_THEIR_WINDOW, MAX_TOKENS));
+    let allowance = (window * MAX_WINDOWS).min(most);
+    let tool_names = match &world.tools {
+        Some(tools) => tools.names.iter().map(String::as_str).collect(),
+        None => vec!["bash", "read", "skill", "search"],
+    };
+    let mut writer =
+        Writer { choices, weights, kinds, tool_names, budget, cap, written: overhead, allowance };
 
+    let is_unsaid =
+        |text: &&str| !world.system.as_ref().is_some_and(|system| system.contains(text));
+    let unsaid: Vec<&str> = keeps.iter().map(String::as_str).filter(is_unsaid).collect();
+    if !unsaid.is_empty() {
+        scenario.steps.push(Step { user: TextSpec::Literal(unsaid.join("\n")), ..Step::default() });
+    }
+    // What had been written when the history last became shorter.
+    let mut gone = 0;
     let mut requests = 0;
     if writer.choices.chance(4) && max_requests > 2 * u64::from(CALM_TURNS) && window <= 16_384 {
         scenario.steps.extend(writer.outage_and_long_calm());
@@ -110,11 +130,22 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64) {
     }
     for _ in 0..MAX_STEPS + 1 - writer.choices.number(1..=MAX_STEPS) {
         let step = writer.step(window, max_requests - requests);
+        if step.rewind > 0
+            || step.client_compacts
+            || step.clear_results.is_some()
+            || step.edit.is_some()
+        {
+            gone = writer.written - overhead;
+        }
         requests += u64::from(step.repeat) * rounds_of(&step);
         scenario.steps.push(step);
         if writer.choices.is_spent() || writer.allowance == 0 || requests >= max_requests {
             break;
         }
+    }
+    let missing = (budget * 6 / 5).saturating_sub(writer.written - gone);
+    if world.window.is_some() && missing > 0 {
+        scenario.steps.push(writer.ordinary_work(missing));
     }
     // An ordinary message shows whether the conversation can go on.
     let mut last = Step::default();
@@ -176,11 +207,23 @@ impl Writer<'_, '_> {
 
     /// A few turns, a fault, and then plain chat that fills the window twice.
     fn outage_and_long_calm(&mut self) -> [Step; 3] {
-        let user = TextSpec::Generated(TextKind::Prose, Amount::Tokens(self.budget / 30));
+        let user = TextSpec::Generated(TextKind::Prose, Amount::Tokens((self.budget / 30).max(1)));
         let chat = |repeat| Step { user: user.clone(), repeat, ..Step::default() };
         let faults = vec![self.choices.pick(Fault::VARIANTS); self.choices.pick(&[1, 2, 6])];
         self.spend(2 * self.budget);
         [chat(self.choices.number(1..=20) as u32), Step { faults, ..chat(1) }, chat(CALM_TURNS)]
+    }
+
+    /// Turns of a prompt, a call and a reply, that add up to `tokens`.
+    fn ordinary_work(&mut self, tokens: u64) -> Step {
+        let repeat = self.choices.pick(&[12, 30, 60]).min(tokens.div_ceil(100));
+        let text = |kind, percent: u64| {
+            TextSpec::Generated(kind, Amount::Tokens((tokens * percent).div_ceil(100 * repeat)))
+        };
+        let name = self.choices.pick(&self.tool_names).into();
+        let tools = vec![ToolSpec { name, result: text(self.kinds[0], 70), ..ToolSpec::default() }];
+        let (user, reply) = (text(TextKind::Prose, 15), text(TextKind::Prose, 15));
+        Step { user, tools, reply, repeat: repeat as u32, ..Step::default() }
     }
 
     /// What happens around the turn.
@@ -192,8 +235,8 @@ impl Writer<'_, '_> {
         step.switch = choices.maybe(weights.switches, |choices| {
             let window = choices
                 .pick(&[first_window / 2, first_window, first_window * 3 / 2, first_window / 5])
-                .clamp(world::LEAST_WINDOW, MAX_WINDOW);
-            Switch { window, belief: world::belief(choices, window) }
+                .clamp(setting::LEAST_WINDOW, MAX_WINDOW);
+            Switch { window, belief: setting::belief(choices, window) }
         });
         if choices.chance(weights.faults) {
             let (fault, times) = (
@@ -250,10 +293,8 @@ impl Writer<'_, '_> {
 
     fn tool(&mut self) -> ToolSpec {
         let start = self.written;
-        let mut tool = ToolSpec {
-            name: self.choices.pick(&["bash", "read", "skill", "search"]).into(),
-            ..ToolSpec::default()
-        };
+        let mut tool =
+            ToolSpec { name: self.choices.pick(&self.tool_names).into(), ..ToolSpec::default() };
         tool.id = self.choices.maybe(self.weights.fixed_ids, |_| "call_0".into());
         tool.args = match self.choices.chance(self.weights.written_arguments) {
             true => self.written_arguments(),

@@ -4,19 +4,26 @@ mod driver;
 mod report;
 mod subject;
 
-use std::path::Path;
+use std::any::type_name;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 pub use report::{Error, Report};
 pub use subject::{Action, Block, CannotFit, Feature, Request, Subject, Turn};
 
 use self::driver::InProcess;
+use crate::base::files::{create_private, unwritable};
 use crate::base::input::InputError;
+use crate::base::words::count;
 use crate::judge::Criteria;
 use crate::play::harness::Harness;
-use crate::scenario::catalogue::{self, Named};
-use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Plan};
-use crate::search::{Counterexample, Search, Shard, SubjectPlayer};
+use crate::report::cost::Prices;
+use crate::report::html::Page;
+use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Source, Tools, catalogue};
+use crate::search::{Database, Outcome, Search, Shard, SubjectPlayer};
 
 /// Tests a [`Subject`] from `cargo test`, on all cores. See the [crate's example](crate).
 ///
@@ -26,13 +33,21 @@ use crate::search::{Counterexample, Search, Shard, SubjectPlayer};
 pub struct Suite<F> {
     make: F,
     harness: Harness,
-    window: Option<u64>,
+    time: Option<Duration>,
+    database: Option<PathBuf>,
+    page: Option<PathBuf>,
 }
 
 impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
     /// `make` gives the subject for each conversation.
     pub fn new(make: F) -> Self {
-        Self { make, harness: Harness::default(), window: None }
+        Self {
+            make,
+            harness: Harness::default(),
+            time: None,
+            database: Some(Database::DEFAULT.into()),
+            page: None,
+        }
     }
 
     /// Leaves an invariant unjudged, such as `"prefix-stable"`, or with a reason `"floor=why"`.
@@ -102,7 +117,7 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
         self
     }
 
-    /// Lets search generate a key that it otherwise leaves out: `"rules"`.
+    /// Lets search generate a key that it otherwise leaves out, such as `"rules"`.
     ///
     /// # Panics
     /// If there is no such key.
@@ -112,7 +127,7 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
         self
     }
 
-    /// Plays scenarios in this window, as `overbrim run --window` does. Search chooses its own.
+    /// The window of your model. Search fills it, and scenarios are played as by `overbrim run --window`.
     ///
     /// # Panics
     /// If no scenario could have it.
@@ -120,11 +135,69 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
     pub fn window(mut self, tokens: u64) -> Self {
         let possible = MIN_WINDOW..=MAX_WINDOW;
         assert!(possible.contains(&tokens), "a window must be within {possible:?}");
-        self.window = Some(tokens);
+        self.harness.world.window = Some(tokens);
         self
     }
 
-    /// Plays a scenario file, a folder of them, or the part of the catalogue with this name.
+    /// The output that you ask your model for. It needs a [`window`](Self::window).
+    pub fn max_output(mut self, tokens: u64) -> Self {
+        self.harness.world.max_output = Some(tokens.max(1));
+        self
+    }
+
+    /// Your own system text.
+    pub fn system(mut self, text: impl Into<String>) -> Self {
+        self.harness.world.system = Some(text.into());
+        self
+    }
+
+    /// Your tool definitions, as a JSON list in any provider's shape. Calls use their names.
+    ///
+    /// # Panics
+    /// If it names no tool.
+    #[track_caller]
+    pub fn tools(mut self, json: &str) -> Self {
+        self.harness.world.tools = Some(valid(Tools::parse(json)));
+        self
+    }
+
+    /// `o200k`, `cl100k`, `r50k`, or the path of a Hugging Face `tokenizer.json`.
+    ///
+    /// # Panics
+    /// If it is none of these.
+    #[track_caller]
+    pub fn tokenizer(mut self, name: impl AsRef<Path>) -> Self {
+        self.harness.world.tokenizer = Some(valid(name.as_ref().to_string_lossy().parse()));
+        self
+    }
+
+    /// A text that every request must hold, such as a project's rule.
+    ///
+    /// # Panics
+    /// If it is blank.
+    #[track_caller]
+    pub fn keeps(mut self, text: &str) -> Self {
+        self.harness.criteria.keeps.push(valid(Criteria::parse_kept(text)));
+        self
+    }
+
+    /// Stops searching after this long. Shrinking gets as long again.
+    pub fn time(self, limit: Duration) -> Self {
+        Self { time: Some(limit), ..self }
+    }
+
+    /// Where search remembers its failures, to play them first next time, in place of `.overbrim`.
+    pub fn database(self, folder: Option<&Path>) -> Self {
+        Self { database: folder.map(Into::into), ..self }
+    }
+
+    /// Writes the page of what was played to this file.
+    pub fn html(self, file: impl Into<PathBuf>) -> Self {
+        Self { page: Some(file.into()), ..self }
+    }
+
+    /// Plays a scenario file, a folder of them, or the part of the catalogue with this name. With a
+    /// [`window`](Self::window), it also plays a recording.
     ///
     /// # Panics
     /// With the report of `overbrim run` if an invariant breaks, or if a file cannot be used.
@@ -156,38 +229,65 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
 
     /// As [`run`](Self::run). It is an error only if a file cannot be used.
     pub fn try_run(&self, path: impl AsRef<Path>) -> Result<Report, Error> {
-        let scenarios = catalogue::find(&[path.as_ref().to_owned()]);
-        scenarios.and_then(|scenarios| self.play(scenarios)).map_err(Error)
+        let sources = Source::find(&[path.as_ref().to_owned()], &self.harness.world, &mut |_| {});
+        sources.and_then(|sources| self.play(sources)).map_err(Error)
     }
 
     /// As [`run_catalogue`](Self::run_catalogue).
     pub fn try_run_catalogue(&self) -> Report {
         let mut scenarios = catalogue::built_in();
-        catalogue::suit_to_others(&mut scenarios);
-        scenarios
-            .retain_mut(|named| self.window.is_none_or(|it| named.scenario.resize(it).is_ok()));
-        valid(self.play(scenarios).map_err(|error| error.to_string()))
+        catalogue::suit_to_others(&mut scenarios, self.harness.world.window);
+        valid(self.play(scenarios.into_iter().map(Source::from).collect()))
     }
 
     /// As [`explore`](Self::explore).
     pub fn try_explore(&self, seed: u64, cases: u64) -> Report {
-        let player = || SubjectPlayer::new(&self.harness, Box::new(self.subject()));
-        let search = Search { seed, cases, shard: Shard::default(), examples: 1 };
-        let found = search.explore(|| Ok(player()), |_| true);
-        let shrunk = found.and_then(|found| Counterexample::of_search(&found, &mut player()));
-        Report::of_search(valid(shrunk.map_err(|error| error.to_string())))
+        valid(self.search(seed, cases))
     }
 
-    fn play(&self, scenarios: Vec<Named>) -> Result<Report, InputError> {
-        let played = scenarios.into_par_iter().map(|Named { name, mut scenario }| {
-            if let Some(window) = self.window {
-                scenario.resize(window).map_err(|error| error.in_file(name.as_ref()))?;
-            }
-            let plan = Plan::new(name, scenario);
+    fn search(&self, seed: u64, cases: u64) -> Result<Report, InputError> {
+        self.harness.world.check()?;
+        let player = || SubjectPlayer::new(&self.harness, Box::new(self.subject()));
+        let test = format!("{} {}", type_name::<S>(), thread::current().name().unwrap_or_default());
+        let database = self.database.as_ref().map(|root| Database::new(root, &test));
+        let mut notes = Vec::new();
+        let note = &mut |line| notes.push(line);
+        let remembered = database.as_ref().map(|it| it.replay(&mut player(), note)).transpose()?;
+
+        let deadline = || self.time.and_then(|time| Instant::now().checked_add(time));
+        let (search, end) =
+            (Search { seed, cases, shard: Shard::default(), examples: 1 }, deadline());
+        let mut found =
+            search.explore(|| Ok(player()), |_| end.is_none_or(|end| Instant::now() < end))?;
+        found.include(remembered.unwrap_or_default());
+        let outcome = Outcome::of(&found, &mut player(), deadline())?;
+        if let Some(database) = database {
+            database.remember(&outcome.shrunk, note);
+        }
+        let searched = format!("{} of seed {seed}", count(found.cases as usize, "case"));
+        self.write(|| Page::of_findings(&searched, &outcome.findings, &outcome.runs))?;
+        Ok(Report::of_search(outcome.examples, &found, notes))
+    }
+
+    fn play(&self, sources: Vec<Source>) -> Result<Report, InputError> {
+        self.harness.world.check()?;
+        let played = sources.into_par_iter().map(|source| {
+            let plan = source.plan(&self.harness.world)?;
             let runs = self.harness.play_until_stuck(&plan, &mut self.subject())?;
             Ok((plan.scenario.description, runs))
         });
-        played.collect::<Result<_, _>>().map(Report::of_scenarios)
+        let played: Vec<_> = played.collect::<Result<_, InputError>>()?;
+        self.write(|| {
+            let runs: Vec<_> = played.iter().flat_map(|(_, runs)| runs).cloned().collect();
+            Page::of_runs(&runs, &Prices::default(), |_| String::new())
+        })?;
+        Ok(Report::of_scenarios(played))
+    }
+
+    fn write(&self, page: impl FnOnce() -> Page) -> Result<(), InputError> {
+        let Some(path) = &self.page else { return Ok(()) };
+        let written = create_private(path).and_then(|mut file| page().write(&mut file));
+        written.map_err(|error| unwritable(path, &error))
     }
 
     fn subject(&self) -> InProcess<S, F> {
@@ -196,7 +296,7 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
 }
 
 #[track_caller]
-fn valid<T>(argument: Result<T, String>) -> T {
+fn valid<T>(argument: Result<T, impl Display>) -> T {
     match argument {
         Ok(value) => value,
         Err(fault) => panic!("{fault}"),

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use crate::base::input::InputError;
-use crate::judge::verdict::RunResult;
+use crate::judge::verdict::{RunResult, nothing_was_shown};
 use crate::report::cost::Prices;
 use crate::report::{snapshot, table};
-use crate::search::Counterexample;
+use crate::search::{Counterexample, Exploration};
 
 const TABLE_WIDTH: usize = 100;
 
@@ -16,6 +16,9 @@ const TABLE_WIDTH: usize = 100;
 pub struct Report {
     failures: Vec<Counterexample>,
     warnings: Vec<Counterexample>,
+    inconclusive: u64,
+    /// What else the user should hear of, though it fails nothing.
+    notes: Vec<String>,
     text: String,
     snapshot: String,
 }
@@ -40,15 +43,23 @@ impl Report {
         let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&table)).to_string();
         let (warnings, failures) =
             Counterexample::of_runs(&runs).into_iter().partition(|it| it.is_warning);
-        Self { failures, warnings, text, snapshot }
+        let inconclusive = runs.iter().filter(|run| run.inconclusive.is_some()).count() as u64;
+        let notes = Vec::from_iter(nothing_was_shown(inconclusive, runs.len() as u64));
+        Self { failures, warnings, inconclusive, notes, text, snapshot }
     }
 
-    pub(super) fn of_search(found: Vec<Counterexample>) -> Self {
+    pub(super) fn of_search(
+        examples: Vec<Counterexample>,
+        found: &Exploration,
+        mut notes: Vec<String>,
+    ) -> Self {
         let (warnings, failures): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|it| it.is_warning);
+            examples.into_iter().partition(|it| it.is_warning);
         let text = [&failures, &warnings].map(|each| Counterexample::report(each)).join("\n");
         let text = text.trim_start().to_owned();
-        Self { failures, warnings, snapshot: text.clone(), text }
+        let inconclusive = found.inconclusive;
+        notes.extend(nothing_was_shown(inconclusive, found.cases));
+        Self { failures, warnings, inconclusive, notes, snapshot: text.clone(), text }
     }
 
     /// There was no error. There may be warnings.
@@ -66,6 +77,11 @@ impl Report {
         &self.warnings
     }
 
+    /// How many runs show nothing, mostly because they never came near the window.
+    pub fn inconclusive(&self) -> u64 {
+        self.inconclusive
+    }
+
     /// What happened, in a few lines a scenario that are the same on any machine. It is made for
     /// `insta::assert_snapshot!`. Of a search, it is the shrunk failures.
     pub fn snapshot(&self) -> &str {
@@ -80,6 +96,7 @@ impl Report {
     pub fn assert_passed(&self) {
         assert!(self.passed(), "\n{self}");
         eprint!("{}", Counterexample::report(&self.warnings));
+        self.notes.iter().for_each(|note| eprintln!("{note}"));
     }
 }
 

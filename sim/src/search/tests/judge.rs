@@ -61,7 +61,7 @@ impl SubjectDriver for Altered {
 fn play(subject: impl SubjectDriver + 'static, seed: u64, case: u64) -> (Scenario, RunResult) {
     let harness = Harness::default();
     let mut player = SubjectPlayer::new(&harness, Box::new(subject));
-    let scenario = player.adapt(from_seed(seed, case));
+    let scenario = player.adapt(from_seed(seed, case, Default::default()));
     let run = player.play(&scenario).unwrap().remove(0);
     (scenario, run)
 }

@@ -12,7 +12,7 @@ use proptest::test_runner::RngSeed;
 use rayon::prelude::*;
 use strum::VariantArray;
 
-use super::generate::from_bytes;
+use super::generate::from_fuzz_input;
 use super::*;
 use crate::judge::Criteria;
 use crate::judge::invariants::Invariant;
@@ -130,7 +130,7 @@ fn search_reaches_everything_and_finds_nothing_in_the_kernel() {
 fn what_the_product_is_for_comes_in_one_case_in_ten() {
     const CASES: u64 = 300;
     let shapes = (0..CASES).into_par_iter().map(|case| {
-        let scenario = from_seed(3, case);
+        let scenario = from_seed(3, case, Default::default());
         let budget = scenario.limits().sure_budget();
         let is_large = |text: &TextSpec, kinds: &[TextKind]| {
             matches!(text, TextSpec::Generated(kind, Amount::Tokens(tokens)) if kinds.contains(kind) && *tokens >= budget / 5)
@@ -175,7 +175,7 @@ proptest! {
 
     #[test]
     fn any_bytes_give_a_scenario_that_the_kernel_survives(bytes in prop::collection::vec(any::<u8>(), 0..600)) {
-        let plan = Plan::new("", from_bytes(&bytes));
+        let plan = Plan::new("", from_fuzz_input(&bytes));
         for run in Harness::default().play(&plan, &mut BuiltIn::default()).unwrap() {
             prop_assert_eq!(&run.violations, &[], "{}", plan.scenario.to_toml());
         }

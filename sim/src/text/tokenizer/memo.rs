@@ -12,12 +12,12 @@ use crate::text::Tokenizer;
 const MAX_ENTRIES: usize = 100_000;
 
 thread_local! {
-    static MEMOS: RefCell<[Memos; Tokenizer::ALL.len()]> = RefCell::default();
+    static MEMOS: RefCell<[Memos; Tokenizer::SLOTS]> = RefCell::default();
 }
 
 pub(super) fn count(tokenizer: Tokenizer, text: &str) -> u64 {
     MEMOS.with_borrow_mut(|memos| {
-        let Memos { texts, lines, words } = &mut memos[tokenizer as usize];
+        let Memos { texts, lines, words } = &mut memos[tokenizer.slot()];
         if !tokenizer.counts_in_parts() {
             return texts.count(text, |text| tokenizer.recount(text));
         }

@@ -1,49 +1,62 @@
 //! True token counts: a slow reference, and a fast count that always agrees with it.
 
+mod file;
 mod memo;
 mod reference;
 mod split_points;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
+use std::str::FromStr;
+
 use overbrim_kernel::{Accuracy, Meter};
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 pub(crate) use split_points::stands_alone_after_newline;
 use tiktoken_rs::{CoreBPE, cl100k_base_singleton, o200k_base_singleton, r50k_base_singleton};
 
-/// One row a tokenizer: its variant, its name, and its [`Encoding`].
-macro_rules! tokenizers {
-    ($($(#[$doc:meta])* $variant:ident, $name:literal, $encoding:expr;)+) => {
-        /// A BPE encoding. Each is loaded on first use, once a process.
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-        #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-        pub enum Tokenizer {
-            $(
-                $(#[$doc])*
-                #[serde(rename = $name)]
-                #[cfg_attr(feature = "cli", value(name = $name))]
-                $variant,
-            )+
-        }
+use crate::base::input::InputError;
 
-        impl Tokenizer {
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-            const ROWS: &[(&str, Encoding)] = &[$(($name, $encoding)),+];
-        }
-    };
-}
-
-tokenizers! {
+/// How a provider counts. Each is loaded once a process.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr,
+)]
+pub enum Tokenizer {
     /// `o200k_base`, used from GPT-4o on.
     #[default]
-    O200k, "o200k", Encoding { load: o200k_base_singleton, splits_like_openai: true, final_blanks_backtrack: true };
+    O200k,
     /// `cl100k_base`, used by GPT-4.
-    Cl100k, "cl100k", Encoding { load: cl100k_base_singleton, splits_like_openai: true, final_blanks_backtrack: false };
+    Cl100k,
     /// `r50k_base`, used by GPT-2. It is small, and our estimate was not fitted to it.
-    R50k, "r50k", Encoding { load: r50k_base_singleton, splits_like_openai: false, final_blanks_backtrack: false };
+    R50k,
+    /// A Hugging Face `tokenizer.json`, by its place among those that were loaded.
+    File(u8),
 }
 
+/// In the order of [`Tokenizer::BUILT_IN`].
+const ENCODINGS: [Encoding; 3] = [
+    Encoding {
+        name: "o200k",
+        load: o200k_base_singleton,
+        splits_like_openai: true,
+        final_blanks_backtrack: true,
+    },
+    Encoding {
+        name: "cl100k",
+        load: cl100k_base_singleton,
+        splits_like_openai: true,
+        final_blanks_backtrack: false,
+    },
+    Encoding {
+        name: "r50k",
+        load: r50k_base_singleton,
+        splits_like_openai: false,
+        final_blanks_backtrack: false,
+    },
+];
+
 struct Encoding {
+    name: &'static str,
     load: fn() -> &'static CoreBPE,
     /// Whether `split_points` holds for it. If not, nothing is counted in parts.
     splits_like_openai: bool,
@@ -52,13 +65,38 @@ struct Encoding {
 }
 
 impl Tokenizer {
+    pub const BUILT_IN: [Self; 3] = [Self::O200k, Self::Cl100k, Self::R50k];
+    /// How many there can be, for whatever keeps something for each.
+    pub const SLOTS: usize = Self::BUILT_IN.len() + file::MAX_FILES;
+
+    pub fn slot(self) -> usize {
+        match self {
+            Self::O200k => 0,
+            Self::Cl100k => 1,
+            Self::R50k => 2,
+            Self::File(place) => Self::BUILT_IN.len() + usize::from(place),
+        }
+    }
+
+    pub fn built_in(name: &str) -> Option<Self> {
+        Self::BUILT_IN.into_iter().find(|it| it.name().eq_ignore_ascii_case(name.trim()))
+    }
+
+    pub fn as_meter(self) -> &'static Self {
+        match self {
+            Self::File(place) => &file::loaded(place).tokenizer,
+            _ => &Self::BUILT_IN[self.slot()],
+        }
+    }
+
+    /// Of a tokenizer that is built in.
     fn encoding(self) -> &'static Encoding {
-        &Self::ROWS[self as usize].1
+        &ENCODINGS[self.slot()]
     }
 
     /// Whether the counts of lines and words add up to that of their text.
     pub fn counts_in_parts(self) -> bool {
-        self.encoding().splits_like_openai
+        ENCODINGS.get(self.slot()).is_some_and(|encoding| encoding.splits_like_openai)
     }
 
     /// The tokens in `text`. Equal to [`recount`](Self::recount), and far faster on lines and
@@ -67,9 +105,27 @@ impl Tokenizer {
         memo::count(self, text)
     }
 
-    /// The tokens in `text`, counted afresh by tiktoken-rs.
+    /// The tokens in `text`, counted afresh.
     pub fn recount(self, text: &str) -> u64 {
-        reference::count(self, text)
+        match self {
+            Self::File(place) => (file::loaded(place).count)(text),
+            _ => reference::count(self, text),
+        }
+    }
+}
+
+/// The name of one that is built in, or the path of a `tokenizer.json`.
+impl FromStr for Tokenizer {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        Self::built_in(name).map_or_else(|| file::load(name.as_ref()), Ok)
+    }
+}
+
+impl fmt::Display for Tokenizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 
@@ -79,7 +135,10 @@ impl Meter for Tokenizer {
     }
 
     fn name(&self) -> &str {
-        Self::ROWS[*self as usize].0
+        match *self {
+            Self::File(place) => &file::loaded(place).path,
+            _ => self.encoding().name,
+        }
     }
 
     fn accuracy(&self) -> Accuracy {

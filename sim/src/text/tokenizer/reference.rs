@@ -51,8 +51,9 @@ fn long_blank_pretoken(tokenizer: Tokenizer, text: &str) -> Option<Range<usize>>
 
 /// Every token that can occur in whitespace, at its own rank, and no pre-tokeniser.
 fn blank_encoding(tokenizer: Tokenizer) -> &'static CoreBPE {
-    static ENCODINGS: [OnceLock<CoreBPE>; Tokenizer::ALL.len()] = [const { OnceLock::new() }; _];
-    ENCODINGS[tokenizer as usize].get_or_init(|| {
+    static ENCODINGS: [OnceLock<CoreBPE>; Tokenizer::BUILT_IN.len()] =
+        [const { OnceLock::new() }; _];
+    ENCODINGS[tokenizer.slot()].get_or_init(|| {
         let blanks: String = ('\0'..=char::MAX).filter(|char| char.is_whitespace()).collect();
         let ranks = (0..)
             .map_while(|rank| Some((encoding(tokenizer).decode_bytes(&[rank]).ok()?, rank)))

@@ -21,7 +21,7 @@ fn jumble(rng: &mut ChaCha8Rng, most: usize) -> String {
 
 #[track_caller]
 fn assert_counts_agree(text: &str) {
-    for &tokenizer in Tokenizer::ALL {
+    for tokenizer in Tokenizer::BUILT_IN {
         let plain = encoding(tokenizer).encode_ordinary(text).len() as u64;
         assert_eq!(tokenizer.recount(text), plain, "{tokenizer:?} {text:?}");
         assert_eq!(tokenizer.count(text), plain, "{tokenizer:?} {text:?}");
@@ -30,7 +30,7 @@ fn assert_counts_agree(text: &str) {
 
 #[test]
 fn each_encoding_gives_its_own_count() {
-    assert!(Tokenizer::ALL.iter().all(|tokenizer| tokenizer.count("") == 0));
+    assert!(Tokenizer::BUILT_IN.iter().all(|tokenizer| tokenizer.count("") == 0));
     assert_eq!(
         [Tokenizer::O200k, Tokenizer::Cl100k]
             .map(|tokenizer| tokenizer.count("お誕生日おめでとう")),

@@ -12,11 +12,16 @@ use crate::play::subject::format::Format;
 use crate::play::subject::protocol::{Feature, Op, Request, VERSION};
 
 pub struct Launcher {
-    /// With the time allowed for each reply. `None` if the subject is our parent.
-    command: Option<(String, Duration)>,
+    origin: Origin,
     /// From the first process, so that one that cannot start is tried only once.
     hello: OnceLock<Result<Hello, Crash>>,
     idle: Mutex<Vec<Peer>>,
+}
+
+enum Origin {
+    /// With the time allowed for each reply.
+    Command(String, Duration),
+    Parent(u8),
 }
 
 #[derive(Clone)]
@@ -30,13 +35,13 @@ impl Launcher {
     /// `timeout` is for each reply.
     pub fn new(command: &str, timeout: Duration) -> Arc<Self> {
         let (hello, idle) = Default::default();
-        Arc::new(Self { command: Some((command.to_owned(), timeout)), hello, idle })
+        Arc::new(Self { origin: Origin::Command(command.to_owned(), timeout), hello, idle })
     }
 
-    /// The process that started this one, as a subject.
-    pub fn parent() -> Result<External, Crash> {
+    /// The subject with this number, in the process that started this one.
+    pub fn parent(subject: u8) -> Arc<Self> {
         let (hello, idle) = Default::default();
-        Arc::new(Self { command: None, hello, idle }).subject()
+        Arc::new(Self { origin: Origin::Parent(subject), hello, idle })
     }
 
     /// A subject for one thread. Its process serves another once it is dropped.
@@ -63,7 +68,10 @@ impl Launcher {
     }
 
     pub(super) fn start(&self) -> Result<(Peer, Hello), Crash> {
-        let Some((line, timeout)) = &self.command else { return greet(Peer::Parent) };
+        let (line, timeout) = match &self.origin {
+            Origin::Command(line, timeout) => (line, timeout),
+            &Origin::Parent(subject) => return greet(Peer::Parent(subject)),
+        };
         let failed = |why| Crash(format!("the subject `{line}` did not start: {why}"));
         let Program { command, if_missing } = Program::of(line).map_err(failed)?;
         let peer = Peer::spawn(command, *timeout).map_err(|error| {

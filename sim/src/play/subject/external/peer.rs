@@ -5,7 +5,10 @@ use std::process::Command;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
+use serde::Serialize;
+
 use super::unicode;
+use crate::base::interrupt;
 use crate::base::lines::{MAX_LINE_BYTES, is_too_long, next_line};
 use crate::base::process::Process;
 use crate::base::words::fit;
@@ -21,8 +24,8 @@ pub enum Peer {
         timeout: Duration,
     },
     /// The process that started this one, on our stdin and stdout. It may take as long as it likes,
-    /// since it may stand in a debugger.
-    Parent,
+    /// since it may stand in a debugger. It may hold several subjects, and this is the number of one.
+    Parent(u8),
 }
 
 impl Peer {
@@ -36,12 +39,13 @@ impl Peer {
         request: &Request,
         read: impl FnOnce(Fields, Option<String>) -> Result<T, String>,
     ) -> Result<T, Crash> {
-        let mut line = serde_json::to_vec(request).expect("a request is plain data");
-        line.push(b'\n');
-        let Self::Child { process, timeout } = self else {
-            return parse(&ask_parent(&line), read).map_err(Crash);
+        let (process, timeout) = match self {
+            Self::Child { process, timeout } => (process, timeout),
+            &mut Self::Parent(subject) => {
+                return parse(&ask_parent(&ForSubject { subject, request })?, read).map_err(Crash);
+            }
         };
-        process.send(line);
+        process.send(line_of(request));
         let op = request.op;
         let fault = match process.line(*timeout) {
             Ok(line) => match parse(&line, read) {
@@ -61,10 +65,27 @@ impl Peer {
     }
 }
 
-fn ask_parent(line: &[u8]) -> Vec<u8> {
-    let reply = io::stdout().write_all(line).and_then(|()| next_line(&mut io::stdin().lock()));
-    // With the parent gone, nobody is left to report to.
-    reply.ok().flatten().unwrap_or_else(|| std::process::exit(2))
+#[derive(Serialize)]
+struct ForSubject<'a> {
+    subject: u8,
+    #[serde(flatten)]
+    request: &'a Request<'a>,
+}
+
+fn line_of(request: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(request).expect("a request is plain data");
+    line.push(b'\n');
+    line
+}
+
+/// A parent that stops answering was interrupted, and so are we.
+pub fn ask_parent(request: &impl Serialize) -> Result<Vec<u8>, Crash> {
+    let sent = io::stdout().write_all(&line_of(request));
+    let reply = sent.and_then(|()| next_line(&mut io::stdin().lock())).ok().flatten();
+    reply.filter(|line| line.ends_with(b"\n") || is_too_long(line)).ok_or_else(|| {
+        interrupt::raise();
+        Crash("it was interrupted".into())
+    })
 }
 
 fn parse<T>(

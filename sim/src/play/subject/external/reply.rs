@@ -41,7 +41,8 @@ impl Reply<'_> {
         let Some(mut proposal) = self.request("messages", features, ask)? else {
             let request = self.request("summarise", features, ask)?;
             let request = request.ok_or("the reply has neither `messages` nor `cannot_fit`")?;
-            return Ok(Decision::Summarise(request));
+            let max_output = self.fields.get("max_output")?.filter(|&tokens| tokens > 0);
+            return Ok(Decision::Summarise(ProposedRequest { max_output, ..request }));
         };
         if let Some(shown) = self.shown {
             let kept = self.fields.get("kept")?.unwrap_or(0);

@@ -58,18 +58,20 @@ impl<'a> Chat<'a> {
             .collect()
     }
 
-    /// Each item is a message, or the place of one in this chat.
+    /// Each item is a message, a list of messages, or the place of one in this chat.
     pub fn read(&self, items: Vec<Value>) -> Result<Vec<PartialMessage>, String> {
         let mut reader = read::Reader::new(&self.groups);
         let mut sent = Vec::new();
-        for (item, number) in items.into_iter().zip(1..) {
-            let placed = |fault| format!("message {number} {fault}");
+        for (index, item) in items.into_iter().enumerate() {
+            let placed = |fault| format!("item {index} of what you returned {fault}");
             if let Some(place) = item.as_u64() {
                 let group = self.groups.get(place as usize);
                 let group = group.ok_or_else(|| placed(format!("is {place}, past the history")))?;
                 sent.extend(group.iter().map(PartialMessage::from));
             } else {
-                sent.extend(reader.message(&item).map_err(placed)?);
+                for message in item.as_array().map_or(std::slice::from_ref(&item), Vec::as_slice) {
+                    sent.extend(reader.message(message).map_err(placed)?);
+                }
             }
         }
         Ok(sent)

@@ -69,9 +69,9 @@ fn merged_messages_are_told_apart() {
 #[test]
 fn what_is_no_message_is_named() {
     let faults = [
-        (json!(99), "message 2 is 99, past the history"),
-        (json!("Hi"), "message 2 is not an object with a `role`"),
-        (json!({ "role": "remove" }), "message 2 has the role `remove`"),
+        (json!(99), "item 1 of what you returned is 99, past the history"),
+        (json!("Hi"), "item 1 of what you returned is not an object with a `role`"),
+        (json!({ "role": "remove" }), "item 1 of what you returned has the role `remove`"),
         (json!({ "role": "tool", "content": "orphan" }), "has no tool_call_id"),
     ];
     for (item, words) in faults {

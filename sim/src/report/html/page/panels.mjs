@@ -84,7 +84,7 @@ export function findingBox({ invariant, cases, file, toml, command }) {
     "div",
     { class: "box finding" },
     html("p", {}, html("b", {}, `${invariant} broke in ${cases} case${cases === 1 ? "" : "s"}`)),
-    copyable("To see it again, run", command),
+    ...(command ? [copyable("To see it again, run", command)] : []),
     copyable(`The scenario, saved as ${file}`, toml),
   );
 }

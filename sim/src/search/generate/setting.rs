@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::choices::Choices;
 use crate::provider::rules::Rule;
 use crate::provider::{Compliance, ImageBilling, Overflow, Signatures, Style, UsageStyle};
-use crate::scenario::{Amount, HostKind, Scenario, TextSpec};
+use crate::scenario::{Amount, HostKind, MAX_WINDOW, MIN_WINDOW, Scenario, TextSpec, World};
 use crate::text::{MeterKind, TextKind, Tokenizer};
 
 pub const LEAST_WINDOW: u64 = 2_048;
@@ -36,8 +36,9 @@ pub fn belief(choices: &mut Choices, window: u64) -> Option<u64> {
     choices.maybe(40, |choices| window * choices.pick(&[200, 101, 110, 150, 400, 1_000, 70]) / 100)
 }
 
-pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
-    let window = window(choices).min(max_window);
+pub fn scenario(choices: &mut Choices, max_window: u64, world: &World) -> Scenario {
+    let window = window(choices).min(max_window).max(least_window(world));
+    let window = world.window.unwrap_or(window);
     let mut scenario = Scenario::new(window);
     scenario.seed = choices.number(0..=u16::MAX.into());
     scenario.hosts = vec![choices.pick(&HostKind::both())];
@@ -63,12 +64,12 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
         (1, UsageStyle::Summed),
     ]);
     provider.cache = !choices.chance(10);
-    provider.max_bytes = choices.maybe(6, |choices| window * choices.number(1..=6));
+    provider.max_bytes = choices.maybe(6, |choices| (window * choices.number(1..=6)).max(1_024));
     provider.max_output = choices.maybe(6, |choices| choices.number(64..=window / 4));
     provider.max_images = choices.maybe(6, |choices| choices.pick(&[3, 1, 8, 20]));
     provider.max_messages = choices.maybe(5, |choices| choices.pick(&[40, 12, 100]));
-    provider.tokens_per_minute =
-        choices.maybe(5, |choices| window * choices.pick(&[75, 50, 100, 300]) / 100);
+    provider.tokens_per_minute = choices
+        .maybe(5, |choices| (window * choices.pick(&[75, 50, 100, 300]) / 100).max(MIN_WINDOW));
     let rules = [&[Rule::Alternate, Rule::UserFirst][..], &[Rule::Alternate], &[Rule::UserFirst]];
     provider.rules = choices.maybe(8, |choices| choices.pick(&rules).to_vec()).unwrap_or_default();
     provider.images = choices.weighted(&[(3, ImageBilling::Pixels), (1, ImageBilling::Bytes)]);
@@ -84,7 +85,7 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
             choices.weighted(&[(20, 1), (10, 5), (6, 20), (2, 45), (1, 80)])
         };
         choices.maybe(percent, |choices| {
-            TextSpec::Generated(kind, Amount::Tokens(window * share(choices) / 100))
+            TextSpec::Generated(kind, Amount::Tokens((window * share(choices) / 100).max(1)))
         })
     };
     (host.system, host.schemas) = (overhead(50, TextKind::Prose), overhead(25, TextKind::Json));
@@ -94,7 +95,8 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
     host.parts = choices.chance(25);
     host.compress_after_cut = choices.chance(12);
     if choices.chance(5) {
-        (host.deadline, provider.summary_tokens_per_second) = (Some(300), Some(window / 600));
+        (host.deadline, provider.summary_tokens_per_second) =
+            (Some(300), Some((window / 600).max(1)));
     }
 
     let model = &mut scenario.model;
@@ -108,5 +110,30 @@ pub fn scenario(choices: &mut Choices, max_window: u64) -> Scenario {
         (1, Overrun),
     ]);
     (model.greedy, model.reread) = (choices.chance(55), choices.chance(6));
+    give_way(&mut scenario, world);
     scenario
+}
+
+/// Most of it is left for the conversation.
+pub fn least_window(world: &World) -> u64 {
+    (4 * world.overhead()).min(MAX_WINDOW)
+}
+
+/// Takes out what the user's world settles, and what their model would never meet.
+fn give_way(scenario: &mut Scenario, world: &World) {
+    let Scenario { provider, host, .. } = scenario;
+    if world.window.is_some() {
+        (host.window, host.max_output, provider.max_output) = (None, world.max_output, None);
+        (provider.tokenizer, provider.images) = Default::default();
+        for text in [&mut host.system, &mut host.schemas] {
+            if let Some(TextSpec::Generated(_, Amount::Tokens(tokens))) = text {
+                *tokens = (*tokens).min(provider.window / 20);
+            }
+        }
+    }
+    host.system.take_if(|_| world.system.is_some());
+    host.schemas.take_if(|_| world.tools.is_some());
+    if world.tokenizer.is_some() {
+        provider.tokenizer = Tokenizer::default();
+    }
 }
