@@ -14,6 +14,9 @@ export function compare<Message = any>(
   options?: Omit<Options, "time" | "database">,
 ): Promise<Comparison>;
 
+/** Plants facts in a conversation, and counts those left after each window's worth of it. */
+export function recall<Message = any>(manager: Manager<Message>, options?: RecallOptions): Promise<Recall>;
+
 /**
  * Called before each request to the provider, with the history and the tokens that it may take.
  * It returns the messages to send. It gets `turn` only if it has three parameters without defaults.
@@ -99,6 +102,29 @@ export interface Result {
   warnings: string[];
   /** How many of the cases show nothing, because they never came near the window. */
   inconclusive: number;
+}
+
+type OfYourModel = "window" | "maxOutput" | "tokenizer" | "system" | "tools";
+
+export interface RecallOptions extends Pick<Options, OfYourModel | "format" | "carry" | "seed" | "html"> {
+  /** Your own model. It gets OpenAI messages. */
+  summarise?: (messages: any[], maxTokens: number) => string | PromiseLike<string>;
+  /** A scenario or a recording to plant the facts in. */
+  scenario?: string | URL;
+  /** How many windows of conversation to play. 5 by default. */
+  rounds?: number;
+  /** Reject unless each kind of fact ends on this share. */
+  min?: number;
+}
+
+export interface Recall {
+  rows: { round: number; kind: string; planted: number; visible: number }[];
+  /** Each fact that went, and the request that lost it. */
+  lost: { kind: string; sentence: string; round: number; cause: string; turn: number; request: number }[];
+  /** Why the run ended early, and says nothing of the manager. */
+  inconclusive: string | null;
+  /** The table. */
+  text: string;
 }
 
 export interface Comparison {

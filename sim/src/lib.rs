@@ -22,6 +22,9 @@ mod scenario;
 
 mod judge;
 
+#[cfg(feature = "cli")]
+mod recall;
+
 mod report;
 
 mod play;

@@ -3,15 +3,20 @@ import { once } from "node:events";
 import { closeSync, openSync } from "node:fs";
 import { binary } from "./binary.js";
 
+/** @typedef {(request: any) => Promise<object>} Model Answers the command's request for a real summary. */
+
 /** The command, which plays the conversations and judges them. */
 export class Host {
   #process;
+  #model;
   #lines;
   #ending;
   /** @type {any} Its last line. */
   request;
 
-  constructor() {
+  /** @param {Model} [model] */
+  constructor(model) {
+    this.#model = model;
     // Detached, so that Ctrl-C in a debugger does not end it. If this process ends, so does the
     // command's input, and it reports what it has found so far.
     const terminal = openTerminal();
@@ -30,12 +35,14 @@ export class Host {
   /**
    * Writes a line, and reads the next request.
    * @param {string} reply
+   * @returns {Promise<void>}
    */
   async answer(reply) {
     this.#process.stdin.write(`${reply}\n`);
     const { value, done } = await this.#lines.next();
     if (done) throw await this.#ending;
     this.request = JSON.parse(value);
+    if (this.#model && this.request.op === "model") await this.answer(JSON.stringify(await this.#model(this.request)));
   }
 
   async close() {

@@ -36,3 +36,23 @@ export async function compare(before, after, options = {}) {
   const { text, markdown, json } = (await play("compare", [before, after], options)).done;
   return { broken: json.broken, text, markdown, json };
 }
+
+/** @type {typeof import("../index.d.ts").recall} */
+export async function recall(manager, { summarise, ...options } = {}) {
+  /** @type {import("./host.js").Model} */
+  const model = async ({ messages, max_tokens }) => {
+    try {
+      const text = await summarise?.(messages, max_tokens);
+      return typeof text === "string" ? { text } : { error: `it returned ${inspect(text).slice(0, 80)}` };
+    } catch (error) {
+      return { error: `${error}` };
+    }
+  };
+  const { done, subjects } = await play("recall", [manager], { ...options, summarise: !!summarise }, model);
+  const [{ thrown }] = subjects;
+  if (thrown) throw thrown.cause;
+  const { text, json: { rows, lost, inconclusive } } = done;
+  if (done.is_under) throw new AssertionError({ message: text, stackStartFn: recall });
+  if (inconclusive) process.emitWarning(`recall is inconclusive: ${inconclusive}`, "ContextWarning");
+  return { rows, lost, inconclusive, text };
+}

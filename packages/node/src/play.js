@@ -9,12 +9,13 @@ import { Subject } from "./subject.js";
  * @param {string} name
  * @param {Manager[]} managers
  * @param {Options & Record<string, any>} options
+ * @param {import("./host.js").Model} [model]
  */
-export async function play(name, managers, options) {
+export async function play(name, managers, options, model) {
   if (managers.some((it) => typeof it !== "function")) throw new TypeError(`${name} takes a function to test`);
   const format = await formatNamed(options.format ?? "openai");
   const call = JSON.stringify({ function: name, options: forTheCommand(options) });
-  const host = new Host();
+  const host = new Host(model);
   const subjects = managers.map((manager) => new Subject(host, manager, format, options));
   const failOnExit = () => {
     console.error(`overbrim: the process ended in the middle of \`${name}\`, which is not a pass`);

@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { BaseMessage } from "@langchain/core/messages";
 import { modelMessageSchema } from "ai";
-import { CannotFit, ProviderError, check, compare } from "overbrim";
+import { CannotFit, ProviderError, check, compare, recall } from "overbrim";
 
 /** @import { Manager, Options } from "overbrim" */
 
@@ -239,4 +239,18 @@ test("Ctrl-C reports what was found", async () => {
   await once(child.stdout, "data");
   child.kill("SIGINT");
   assert.match(await text(child.stderr), /interrupted after .*well-formed/);
+});
+
+test("recall says that a summariser left the facts out", async () => {
+  /** @type {Manager} */
+  const summariser = async (messages, budget, { summarise }) => {
+    if (size(messages) < budget / 2 || messages.at(-1).role !== "user") return messages;
+    return [{ role: "user", content: await summarise(messages) }, messages.at(-1)];
+  };
+  const options = { window: 8000, rounds: 2, carry: true };
+  assert.deepEqual((await recall(summariser, { ...options, min: 1 })).lost, []);
+  const summarise = async () => "They talked about many things, and none of them is named here.";
+  const { lost } = await recall(summariser, { ...options, summarise });
+  assert.deepEqual(new Set(lost.map(({ cause }) => cause)), new Set(["left-out"]));
+  await assert.rejects(recall(summariser, { ...options, summarise, min: 0.9 }), /left out by it/);
 });

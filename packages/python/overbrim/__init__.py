@@ -3,6 +3,7 @@
 from ._check import ContextWarning, Result, acheck, check
 from ._compare import Comparison, compare
 from ._options import Options
+from ._recall import Recall, recall
 from ._turn import CannotFit, ProviderError, Turn
 
 __all__ = [
@@ -11,9 +12,11 @@ __all__ = [
     "ContextWarning",
     "Options",
     "ProviderError",
+    "Recall",
     "Result",
     "Turn",
     "acheck",
     "check",
     "compare",
+    "recall",
 ]

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -11,9 +12,13 @@ from ._format import Json
 # After Ctrl-C it only has to write what it has found.
 _SECONDS_TO_REPORT = 10
 
+Model = Callable[[list[Json], int], Json]
+"""Answers the command's request for a real summary."""
+
 
 class Host:
-    def __init__(self) -> None:
+    def __init__(self, model: Model | None) -> None:
+        self._model = model
         self.request: Json = {}
         """Its last line."""
         with ExitStack() as stack:
@@ -44,6 +49,8 @@ class Host:
         if not (line := self._process.stdout.readline()):
             raise RuntimeError(f"the overbrim command ended with status {self._process.wait()}")
         self.request = json.loads(line)
+        if self._model and self.request["op"] == "model":
+            self.answer(**self._model(self.request["messages"], self.request["max_tokens"]))
 
     def close(self) -> None:
         """If it has not finished, the end of its input makes it report what it has so far."""

@@ -17,7 +17,7 @@ def play(session: Session) -> None:
         for subject, arguments in session.calls():
             with subject.catching():
                 sent = subject.manager(*arguments)
-                subject.send(_wait(loop, sent) if isawaitable(sent) else sent)
+                subject.send(wait(loop, sent) if isawaitable(sent) else sent)
 
 
 async def aplay(session: Session) -> None:
@@ -45,7 +45,7 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def _wait(loop: asyncio.AbstractEventLoop, pending: Awaitable[object]) -> object:
+def wait(loop: asyncio.AbstractEventLoop, pending: Awaitable[object]) -> object:
     task = asyncio.ensure_future(pending, loop=loop)
     if asyncio._get_running_loop() is None:
         return loop.run_until_complete(task)

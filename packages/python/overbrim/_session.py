@@ -5,19 +5,23 @@ from typing import Any
 
 from . import _formats
 from ._format import Json
-from ._host import Host
+from ._host import Host, Model
 from ._options import for_the_command
 from ._subject import Manager, Subject
 
 
 class Session:
-    def __init__(self, function: str, managers: Sequence[Manager], options: Json) -> None:
+    def __init__(
+        self, function: str, managers: Sequence[Manager], options: Json, model: Model | None = None
+    ) -> None:
         format = _formats.named(options.get("format", "openai"))
+        if function != "recall":
+            options = {**options, "lacks": format.lacks}
         self._call = {
             "function": function,
-            "options": {**for_the_command(options), "lacks": format.lacks},
+            "options": for_the_command(options),
         }
-        self._host = Host()
+        self._host = Host(model)
         self.subjects = [Subject(self._host, manager, format, options) for manager in managers]
         self.done: Json = {}
         """The command's result."""

@@ -120,7 +120,8 @@ impl Args {
     pub(super) fn run(mut self) -> anyhow::Result<Status> {
         let is_via_proxy = self.choice.is_proxy_alone();
         self.testing.check_via_proxy(is_via_proxy)?;
-        let agent = if is_via_proxy { None } else { self.choice.enter(&self.testing.judging)? };
+        let agent =
+            if is_via_proxy { None } else { self.choice.enter(&self.testing.judging, None)? };
         let mut harness = Harness { is_via_proxy, ..self.testing.harness(Files::Memory)? };
         harness.world = self.world.world()?;
         let is_theirs = agent.is_some() || self.testing.subject.is_some();

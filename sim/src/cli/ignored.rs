@@ -12,9 +12,11 @@ enum Rule {
     Only(&'static str, &'static [&'static str]),
     /// Without the first flag, these others would do nothing.
     Without(&'static str, &'static [&'static str]),
+    /// These come with flags that the command does use, and would do nothing.
+    Never(&'static [&'static str]),
 }
 
-use Rule::{Beside, Only, Without};
+use Rule::{Beside, Never, Only, Without};
 
 const FOR_RECORDINGS: &[&str] =
     &["believed_window", "max_output", "meter", "tokenizer", "overflow"];
@@ -22,7 +24,7 @@ const RECORDINGS_ONLY: &str =
     "it sets the model that a recording is played with; name one and give --window";
 
 /// Each with the commands that it is for, and the reason.
-const RULES: [(&[&str], Rule, &str); 9] = [
+const RULES: [(&[&str], Rule, &str); 10] = [
     (&["run"], Only("list", &["paths", "json"]), "--list plays nothing"),
     (&["agent"], Only("list", &["json"]), "--list plays nothing"),
     (&["diff", "sweep", "shrink"], Without("window", FOR_RECORDINGS), RECORDINGS_ONLY),
@@ -45,6 +47,11 @@ const RULES: [(&[&str], Rule, &str); 9] = [
     (&["explore"], Beside("no_database", &["database"]), "--no-database remembers nothing"),
     (
         &["recall"],
+        Never(&["waive", "only", "strict", "floor", "cap", "marker", "keeps", "recount"]),
+        "recall counts facts, and fails on no invariant",
+    ),
+    (
+        &["recall"],
         Without("summariser", &["summariser_model"]),
         "it names the model behind --summariser URL",
     ),
@@ -60,6 +67,7 @@ pub fn check(grammar: &clap::Command, arguments: &ArgMatches) -> Result<(), Inpu
         let is_ignored = |id: &&&str| match *rule {
             Beside(flag, others) => typed.contains(&flag) && others.contains(id),
             Only(flag, others) => typed.contains(&flag) && **id != flag && !others.contains(id),
+            Never(others) => others.contains(id),
             Without(flag, others) => !typed.contains(&flag) && others.contains(id),
         };
         if let Some(id) = typed.iter().find(is_ignored) {

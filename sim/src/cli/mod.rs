@@ -18,6 +18,7 @@ mod output;
 mod package;
 mod progress;
 mod proxy;
+mod recall;
 mod replay;
 mod run;
 mod saving;
@@ -61,6 +62,7 @@ enum Command {
     Shrink(shrink::Args),
     Diff(diff::Args),
     Sweep(sweep::Args),
+    Recall(recall::Args),
     Count(count::Args),
     Classify(classify::Args),
     Serve(serve::Args),
@@ -103,6 +105,7 @@ fn run() -> anyhow::Result<Status> {
         Command::Shrink(args) => args.run(),
         Command::Diff(args) => args.run(),
         Command::Sweep(args) => args.run(),
+        Command::Recall(args) => args.run(),
         Command::Count(args) => args.run(),
         Command::Classify(args) => args.run(),
         Command::Serve(args) => args.run(),

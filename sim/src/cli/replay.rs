@@ -78,7 +78,7 @@ impl RecordingFlags {
 
 impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let agent = self.choice.enter(&self.testing.judging)?;
+        let agent = self.choice.enter(&self.testing.judging, self.reporting.dump.as_deref())?;
         let harness = self.testing.harness(self.reporting.files())?;
         let (plan, repairs) = self.world.plan(&self.file, self.window)?;
         if let Some(agent) = agent {

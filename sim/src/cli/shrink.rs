@@ -69,7 +69,8 @@ impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
         let is_via_proxy = self.choice.is_proxy_alone();
         self.testing.check_via_proxy(is_via_proxy)?;
-        let agent = if is_via_proxy { None } else { self.choice.enter(&self.testing.judging)? };
+        let agent =
+            if is_via_proxy { None } else { self.choice.enter(&self.testing.judging, None)? };
         let harness = self.testing.harness(Files::Memory)?;
         let invariant = self.invariant.map(Invariant::id);
         let (mut scenario, invariant) = match self.window {

@@ -1,6 +1,7 @@
 //! Plays plans on their hosts and judges them, under what the user chose for all of them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use overbrim_kernel::Policy;
 
@@ -10,6 +11,7 @@ use crate::base::interrupt::TemporaryFolder;
 use crate::judge::Criteria;
 use crate::judge::verdict::{InForce, RunResult};
 use crate::play::exports::Folder;
+use crate::play::real_model::RealModel;
 use crate::play::run::{Options, run};
 use crate::play::subject::{ProxyDriver, SubjectDriver};
 use crate::scenario::{HostKind, Key, Plan, Wire, World};
@@ -32,6 +34,8 @@ pub struct Harness {
     pub stops_when_stuck: bool,
     /// Search gives only cases for our proxy.
     pub is_via_proxy: bool,
+    /// Answers requests for a summary, in place of the scripted model.
+    pub real_model: Option<Arc<dyn RealModel>>,
 }
 
 /// Where a run's exports go.
@@ -144,6 +148,7 @@ impl Harness {
                     recount: self.recount,
                     stops_when_stuck: self.stops_when_stuck,
                     wire,
+                    real_model: self.real_model.clone(),
                 },
             )
         };

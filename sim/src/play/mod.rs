@@ -4,5 +4,6 @@
 pub mod agent;
 pub mod exports;
 pub mod harness;
+pub mod real_model;
 mod run;
 pub mod subject;

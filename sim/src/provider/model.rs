@@ -23,15 +23,21 @@ pub enum Compliance {
     Inflate,
     /// Ignores nudges, and answers a summary request until it is stopped for length.
     Overrun,
+    /// Ignores nudges, and answers a summary request with a call if that offers it tools.
+    Call,
 }
 
 /// The scripted model, as it answers one request.
 #[derive(Debug, Clone, Copy)]
-pub struct Summariser {
+pub struct Summariser<'a> {
     pub compliance: Compliance,
     pub tokenizer: Tokenizer,
     /// The output that was asked for, or what the window leaves if that is less.
     pub max_tokens: u64,
+    /// What it writes whatever it is shown, unless it is stopped for length.
+    pub wanted_tokens: Option<u64>,
+    /// It repeats each of these that it is shown.
+    pub values: &'a [String],
 }
 
 /// Even with no room left it writes this much, which holds its two canaries.
@@ -39,39 +45,75 @@ const LEAST_TOKENS: u64 = 16;
 /// A reply that was cut off is known by its start, so there is no need to make more of it.
 const MAX_OVERRUN_TOKENS: u64 = 2_000;
 
-impl Summariser {
+impl Summariser<'_> {
     /// A willing model with all the room that it wants.
     pub fn unbounded() -> Self {
-        Self { compliance: Compliance::Comply, tokenizer: Tokenizer::O200k, max_tokens: u64::MAX }
+        Self {
+            compliance: Compliance::Comply,
+            tokenizer: Tokenizer::O200k,
+            max_tokens: u64::MAX,
+            wanted_tokens: None,
+            values: &[],
+        }
     }
 
     pub fn stops_for_length(self) -> bool {
-        self.compliance == Compliance::Overrun
+        self.compliance == Compliance::Overrun || self.wanted_tokens > Some(self.max_tokens)
     }
 
     /// A summary of `shown`, with canaries of its own. The same messages give the same summary.
-    pub fn write<'a>(self, shown: impl IntoIterator<Item = &'a Message>) -> String {
+    pub fn write<'m>(self, shown: impl IntoIterator<Item = &'m Message>) -> String {
         let (mut bytes, mut hasher, mut first) = (0, Xxh3::new(), None);
+        let mut repeated = Vec::new();
         for text in shown.into_iter().map(Message::text) {
+            let is_news = |value: &&String| text.contains(*value) && !repeated.contains(value);
+            repeated.extend(self.values.iter().filter(is_news).collect::<Vec<_>>());
             bytes += text.len() as u64;
             hasher.update(&text.fingerprint().to_le_bytes());
             first = first.or_else(|| Canary::all_in(text).next());
+        }
+        if self.stops_for_length() {
+            // Or it would be the start of the whole one that a second request gets.
+            hasher.update(b"cut off");
         }
         // It belongs to the conversation that it tells of, so that it shows if it leaks.
         let (seed, tag) = (hasher.finish(), first.map(Canary::conversation).unwrap_or_default());
         let write = |kind, size| {
             with_canaries(kind, size, seed, self.tokenizer, &mut Canaries::new(tag, seed))
         };
-        let most = self.max_tokens.max(LEAST_TOKENS);
+        let (list, listed_tokens) = self.list(&repeated);
+        let most = (self.max_tokens - listed_tokens).max(LEAST_TOKENS);
         let (kind, size) = match self.compliance {
             Compliance::Empty => return String::new(),
             // Dense, so that it can outweigh its source and still be of a length that is accepted.
             Compliance::Inflate => (TextKind::RareCjk, Size::Chars(bytes.clamp(100, 19_000))),
             Compliance::Overrun => (TextKind::Prose, Size::Tokens(most.min(MAX_OVERRUN_TOKENS))),
+            _ if let Some(tokens) = self.wanted_tokens => {
+                (TextKind::Prose, Size::Tokens(tokens.min(most)))
+            }
             _ => (TextKind::Prose, Size::Chars((bytes / 16).clamp(100, 6_000))),
         };
         let text = write(kind, size);
-        if self.tokenizer.count(&text) <= most { text } else { write(kind, Size::Tokens(most)) }
+        let mut text = if self.tokenizer.count(&text) <= most {
+            text
+        } else {
+            write(kind, Size::Tokens(most))
+        };
+        text.insert_str(text.find('\n').map_or(0, |at| at + 1), &list);
+        text
+    }
+
+    /// A line for each value, for as many as its output allows, and the tokens of those lines.
+    fn list(self, values: &[&String]) -> (String, u64) {
+        let (mut list, mut tokens) = (String::new(), 0);
+        for line in values.iter().map(|value| format!("{value}\n")) {
+            let size = self.tokenizer.count(&line);
+            if tokens + size + LEAST_TOKENS > self.max_tokens {
+                break;
+            }
+            (list, tokens) = (list + &line, tokens + size);
+        }
+        (list, tokens)
     }
 }
 

@@ -15,6 +15,8 @@ pub mod json;
 pub mod junit;
 pub mod markdown;
 pub mod measures;
+#[cfg(feature = "cli")]
+pub mod recall;
 mod retention;
 pub mod snapshot;
 #[cfg(feature = "cli")]

@@ -126,6 +126,7 @@ impl Scenario {
             provider.summary_tokens_per_second,
             1..=1 << 32,
         )?;
+        within("model.summary_tokens", self.model.summary_tokens, 16..=100_000)?;
         within("host.window", host.window, MIN_WINDOW..=MAX_WINDOW)?;
         within("host.max_output", host.max_output, 1..=MAX_WINDOW)?;
         within("host.deadline", host.deadline, 1..=86_400)

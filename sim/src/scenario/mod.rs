@@ -96,6 +96,8 @@ pub struct Step {
     pub system: Option<TextSpec>,
     /// An operator asks for a full compression before the user speaks.
     pub full_compression: Option<FullCompression>,
+    /// The user speaks while a whole agent is still compacting after the turn before.
+    pub impatient: bool,
     pub user: TextSpec,
     pub images: Vec<ImageSpec>,
     /// What the provider answers to the step's first requests, whatever they hold.
@@ -131,6 +133,7 @@ impl Default for Step {
             client_compacts: false,
             system: None,
             full_compression: None,
+            impatient: false,
             user: "Continue.".into(),
             images: Vec::new(),
             faults: Vec::new(),

@@ -23,6 +23,8 @@ pub struct Plan {
     pub turns: Vec<(usize, Exchange)>,
     /// The texts that were made to a number of tokens, and so need no counting.
     pub sizes: KnownSizes,
+    /// Those that `recall` planted. The scripted model repeats them in its summaries.
+    pub values: Vec<String>,
 }
 
 impl Plan {
@@ -60,7 +62,15 @@ impl Plan {
         let steps = scenario.steps.iter().enumerate();
         let repeated = steps.flat_map(|step| std::iter::repeat_n(step, step.1.repeat as usize));
         let turns = repeated.map(|(index, step)| (index, writer.exchange(step))).collect();
-        Self { name: name.into(), scenario, system, schemas, turns, sizes: writer.sizes }
+        Self {
+            name: name.into(),
+            scenario,
+            system,
+            schemas,
+            turns,
+            sizes: writer.sizes,
+            values: Vec::new(),
+        }
     }
 
     /// A recorded conversation, in the world of `scenario`.
@@ -89,6 +99,7 @@ impl Plan {
             schemas,
             turns,
             sizes: KnownSizes::default(),
+            values: Vec::new(),
         })
     }
 }

@@ -4,8 +4,8 @@ use overbrim_kernel::{Model, Output, Protocol};
 use serde::{Deserialize, Serialize};
 
 use super::{Scenario, TextSpec};
-use crate::provider::{Compliance, Limits};
-use crate::text::MeterKind;
+use crate::provider::{Compliance, Limits, Summariser};
+use crate::text::{MeterKind, Tokenizer};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
@@ -48,10 +48,29 @@ pub struct Host {
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
     pub compress: Compliance,
+    /// Each summary takes this many tokens. It is stopped for length if its request allows fewer.
+    pub summary_tokens: Option<u64>,
     /// Inlines every new block at the start of the next turn.
     pub greedy: bool,
     /// Reads the newest export back, page by page, at the start of the next turn.
     pub reread: bool,
+}
+
+impl ModelSettings {
+    pub fn summariser(
+        self,
+        tokenizer: Tokenizer,
+        max_tokens: u64,
+        values: &[String],
+    ) -> Summariser<'_> {
+        Summariser {
+            compliance: self.compress,
+            tokenizer,
+            max_tokens,
+            wanted_tokens: self.summary_tokens,
+            values,
+        }
+    }
 }
 
 impl Scenario {

@@ -118,7 +118,7 @@ fn scoreboard() {
     assert!(refusal(&mut command).contains("add the lines <!--scoreboard-->"));
     folder.write("page.md", "Before\n<!--scoreboard-->\nOld\n<!--/scoreboard-->\nAfter");
     let table = String::from_utf8(command.output().unwrap().stdout).unwrap();
-    assert!(table.contains("|`preset 1.2.3`|**stuck**†|"), "{table}");
+    assert!(table.contains("|`preset 1.2.3`|**stuck**†, facts 71%, 23.7k|"), "{table}");
     assert!(table.contains("- `preset`: It never trims."), "{table}");
     let page = format!("Before\n<!--scoreboard-->\n\n{table}\n<!--/scoreboard-->\nAfter");
     assert_eq!(folder.read("page.md"), page);

@@ -1,6 +1,7 @@
 //! A small agent with a choice of habits. It speaks Anthropic's format, words its system text anew
 //! for each request, and puts a changing reminder into the user's message, unless it is `steady`.
 
+use std::thread::{self, JoinHandle};
 use std::{env, fs};
 
 use serde_json::{Value, json};
@@ -10,6 +11,8 @@ pub struct Agent {
     pub history: Vec<Value>,
     requests: usize,
     has_overflowed: bool,
+    /// A summary that is being written, with how much of the history it is of.
+    compaction: Option<JoinHandle<(usize, String)>>,
 }
 
 fn user(text: &str) -> Value {
@@ -22,7 +25,7 @@ fn is_prompt(message: &Value) -> bool {
 
 impl Agent {
     pub fn new(habits: String) -> Self {
-        Self { habits, history: Vec::new(), requests: 0, has_overflowed: false }
+        Self { habits, history: Vec::new(), requests: 0, has_overflowed: false, compaction: None }
     }
 
     pub fn has(&self, habit: &str) -> bool {
@@ -37,7 +40,11 @@ impl Agent {
         if self.has("titles") {
             self.ask(vec![user(&format!("Name this chat: {prompt:.200}"))]);
         }
+        if self.compaction.as_ref().is_some_and(JoinHandle::is_finished) {
+            self.finish_compaction();
+        }
         self.history.push(user(prompt));
+        self.finish_compaction();
         loop {
             let Some(content) = self.ask(self.history.clone()) else {
                 if self.on_rejection() {
@@ -49,6 +56,14 @@ impl Agent {
             let is_over = calls.clone().all(|call| call["name"] == "Finish");
             let results: Vec<Value> =
                 calls.inspect(|_| allow()).map(|call| self.run(call)).collect();
+            if self.has("observes") && !is_over {
+                let texts = results.iter().filter_map(|result| result["content"].as_str());
+                self.history
+                    .push(json!({ "role": "assistant", "content": format!("Calling {content}") }));
+                self.history
+                    .push(user(&format!("Observation:\n{}", Vec::from_iter(texts).join("\n"))));
+                continue;
+            }
             self.history.push(json!({ "role": "assistant", "content": content }));
             if !results.is_empty() {
                 self.history.push(json!({ "role": "user", "content": results }));
@@ -67,6 +82,36 @@ impl Agent {
         if self.has("forgets") {
             self.history.clear();
         }
+        if self.has("compacts") && json!(self.history).to_string().len() > 20_000 {
+            self.start_compaction();
+        }
+    }
+
+    /// Between turns. It is sound, unless another habit gives it a bug.
+    fn start_compaction(&mut self) {
+        let messages = [&self.history[..], &[user("Summarise all of this.")]].concat();
+        let mut body = json!({ "messages": messages, "max_tokens": 200 });
+        if self.has("offers-tools") {
+            body["tools"] = json!([{ "name": "Read", "input_schema": {} }]);
+        }
+        let (end, checks_length) = (self.history.len(), !self.has("takes-half"));
+        let compact = move || {
+            let mut reply = exchange("messages", body.clone()).unwrap();
+            if checks_length && reply["stop_reason"] == "max_tokens" {
+                body["max_tokens"] = 1_000.into();
+                reply = exchange("messages", body).unwrap();
+            }
+            (end, reply["content"][0]["text"].as_str().unwrap_or_default().to_owned())
+        };
+        self.compaction = Some(thread::spawn(compact));
+    }
+
+    fn finish_compaction(&mut self) {
+        let Some((end, summary)) = self.compaction.take().map(|it| it.join().unwrap()) else {
+            return;
+        };
+        let end = if self.has("overwrites") { self.history.len() } else { end };
+        self.history.splice(..end, [user(&format!("So far: {summary}"))]);
     }
 
     /// Whether to try again.
@@ -157,14 +202,18 @@ impl Agent {
 }
 
 /// The content of the reply, unless the request is rejected.
-fn post(route: &str, mut body: Value) -> Option<Value> {
-    body["model"] = "any".into();
-    body["max_tokens"] = body["max_tokens"].as_u64().unwrap_or(100).into();
-    let url = format!("{}/v1/{route}", env::var("PROVIDER").unwrap());
-    let reply = ureq::post(url).send(body.to_string()).ok()?.body_mut().read_to_string().unwrap();
-    let mut reply: Value = serde_json::from_str(&reply).ok()?;
+fn post(route: &str, body: Value) -> Option<Value> {
+    let mut reply = exchange(route, body)?;
     if let Some(text) = reply["choices"][0]["message"]["content"].as_str() {
         return Some(json!([{ "type": "text", "text": text }]));
     }
     Some(reply["content"].take()).filter(|content| content[0].is_object())
+}
+
+fn exchange(route: &str, mut body: Value) -> Option<Value> {
+    body["model"] = "any".into();
+    body["max_tokens"] = body["max_tokens"].as_u64().unwrap_or(100).into();
+    let url = format!("{}/v1/{route}", env::var("PROVIDER").unwrap());
+    let reply = ureq::post(url).send(body.to_string()).ok()?.body_mut().read_to_string().unwrap();
+    serde_json::from_str(&reply).ok()
 }

@@ -3,6 +3,7 @@
 //! Not every machine grants namespaces, so isolation is checked in `.ci/checks/60-agents.sh`.
 
 mod commands;
+mod compaction;
 mod fake;
 mod folder;
 mod front;
@@ -25,6 +26,7 @@ const CASES: &[(&str, &str, &str)] = &[
     ("slides+takes-the-rest", "cjk-turns", SLID),
     ("hands-over", "cjk-turns", "pass; ; 6 recovered"),
     ("keeps-all+titles", "tool-loop", "fail; 2 bounded-recovery; 2 stuck"),
+    ("keeps-all+observes", "tool-loop", "fail; 2 bounded-recovery; 2 stuck"),
     ("keeps-all", "paste", "fail; 3 bounded-recovery; 3 stuck"),
     ("trims", "paste", "pass; ; 3 fact-lost, 3 recovered"),
     ("trims", "cjk-turns", "pass; ; 6 fact-lost, 6 recovered"),
@@ -63,11 +65,13 @@ fn main() {
             Ok(())
         })
     });
-    let others = presets::TESTS.iter().chain(commands::TESTS).map(|&(name, test)| {
-        Trial::test(name, move || {
-            test();
-            Ok(())
-        })
-    });
+    let others = presets::TESTS.iter().chain(commands::TESTS).chain(compaction::TESTS).map(
+        |&(name, test)| {
+            Trial::test(name, move || {
+                test();
+                Ok(())
+            })
+        },
+    );
     libtest_mimic::run(&Arguments::from_args(), judged.chain(others).collect()).exit();
 }

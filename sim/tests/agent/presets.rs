@@ -34,6 +34,7 @@ fn final_call() {
     let folder = Folder::of("slides", &format!("{SESSION}\n{answer}"));
     assert!(outline(&folder.play("agent/cjk-turns --dump out")).starts_with("pass; ;"));
     let second = folder.read("out/agent-cjk-turns-preset/bodies/002-request.json");
+    assert!(folder.read("out/trial-preset/bodies/001-request.json").contains("turn 1"));
     assert!(second.contains(r#""input":{"text":"[overbrim reply 1]"#), "{second}");
 }
 

@@ -8,6 +8,7 @@ mod files;
 mod manual;
 mod measures;
 mod proxy;
+mod recall;
 mod recordings;
 mod reports;
 mod run;

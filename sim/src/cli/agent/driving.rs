@@ -55,13 +55,14 @@ pub struct Agent {
 
 impl Driving {
     /// Runs the command again in isolation, and returns only there.
-    pub fn enter(&self, judging: &Judging) -> anyhow::Result<Options> {
+    pub fn enter(&self, judging: &Judging, dump: Option<&Path>) -> anyhow::Result<Options> {
         Ok(Options {
             scratch: isolate::enter(!self.no_isolation)?,
             turn_timeout: self.turn_timeout.unwrap_or(TURN_TIMEOUT),
             max_requests: self.max_requests.unwrap_or(MAX_REQUESTS).into(),
             criteria: judging.criteria(),
             via_proxy: self.via.is_some(),
+            dump: dump.map(Into::into),
             note: output::note,
         })
     }
@@ -94,13 +95,13 @@ impl AgentChoice {
     }
 
     /// With an agent, this runs the command again in isolation, so it comes before any other work.
-    pub fn enter(&self, judging: &Judging) -> anyhow::Result<Option<Agent>> {
+    pub fn enter(&self, judging: &Judging, dump: Option<&Path>) -> anyhow::Result<Option<Agent>> {
         let Self { agent: Some(preset), driving } = self else {
             let message = "a flag for whole agents was given; add --agent PRESET";
             ensure!(self.driving == Driving::default(), message);
             return Ok(None);
         };
-        driving.agent(preset, driving.enter(judging)?, judging).map(Some)
+        driving.agent(preset, driving.enter(judging, dump)?, judging).map(Some)
     }
 }
 

@@ -12,13 +12,12 @@ use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::base::words::plain;
 use crate::judge::verdict::{RunResult, Verdict};
-use crate::play::agent::{Conversation, diagnosis};
+use crate::play::agent::{Conversation, bodies, diagnosis};
 use crate::report::dump;
 use crate::report::markdown::{block, code};
 use crate::scenario::{Scenario, catalogue};
 
 const REPORT: &str = "report.md";
-const BODIES: &str = "bodies";
 const CONFIRMING_RUNS: usize = 2;
 
 /// What a last run adds to a failure that search found.
@@ -76,12 +75,7 @@ impl Agent {
         let folder = dump::create(root, &trace.setting.scenario, &trace.setting.host)?;
         dump::write_requests(&folder, trace)?;
         let write = || {
-            fs::create_dir(folder.join(BODIES))?;
-            for entry in played.log.iter().flatten() {
-                let path = |part| folder.join(BODIES).join(format!("{:03}-{part}", entry.serial));
-                fs::write(path("request.json"), &entry.request)?;
-                fs::write(path("response.txt"), &entry.response)?;
-            }
+            bodies::write(&folder, played.log.iter().flatten())?;
             match scenario.filter(|_| played.run.verdict == Verdict::Fail) {
                 Some((file, scenario)) => {
                     let report =
@@ -138,7 +132,7 @@ impl Agent {
         }
         writeln!(out, "{}\n", block("sh", &self.command_to_run(file)))?;
 
-        writeln!(out, "## Requests\n\nEach body is in `{BODIES}/`, under its number.\n")?;
+        writeln!(out, "## Requests\n\nEach body is in `{}/`, under its number.\n", bodies::FOLDER)?;
         for (entries, turn) in played.log.iter().zip(1..) {
             for entry in entries {
                 let what = format!("{} {} {}", entry.target, entry.status, entry.outcome.note());

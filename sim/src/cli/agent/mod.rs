@@ -9,12 +9,11 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::value_parser;
-pub use driving::{Agent, AgentChoice, Via};
+pub use driving::{Agent, AgentChoice, Driving, Via};
 pub use finding::Confirmation;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use self::driving::Driving;
 use super::judging::Judging;
 use super::shared::{Reporting, pool};
 use super::{Status, output};
@@ -74,12 +73,12 @@ pub struct Args {
 impl Args {
     pub(super) fn run(self) -> anyhow::Result<Status> {
         let Some(preset) = &self.preset else { return list(self.reporting.json) };
+        let dump = self.reporting.dump.as_deref();
         let agent =
-            self.driving.agent(preset, self.driving.enter(&self.judging)?, &self.judging)?;
+            self.driving.agent(preset, self.driving.enter(&self.judging, dump)?, &self.judging)?;
         let mut scenarios = agent.scenarios(&self.paths, self.window)?;
         let world = World { tokenizer: self.tokenizer, ..World::default() };
         scenarios.iter_mut().for_each(|named| world.apply_to(&mut named.scenario));
-        let dump = self.reporting.dump.as_deref();
         let played = pool(self.jobs)?.install(|| agent.play_all(&scenarios, dump))?;
         agent.finish(&self.reporting, played, |_| {})
     }
@@ -138,13 +137,11 @@ impl Agent {
         scenarios: &[Named],
         dump: Option<&Path>,
     ) -> anyhow::Result<(Vec<RunResult>, Vec<Measure>)> {
-        let bar = output::progress(scenarios.len() as u64);
         let played = scenarios.par_iter().with_max_len(1).map(|Named { name, scenario }| {
             let played = self.driver.play(name, scenario)?;
             if let Some(root) = dump {
                 self.dump(root, &played, Some(("scenario.toml".as_ref(), scenario)))?;
             }
-            bar.inc(1);
             let Conversation { run, measure, .. } = played;
             Ok((run, measure))
         });

@@ -54,7 +54,7 @@ pub struct Args {
 
 impl Args {
     pub(in crate::cli) fn run(self) -> anyhow::Result<Status> {
-        let options = self.driving.enter(&self.judging)?;
+        let options = self.driving.enter(&self.judging, Some(&self.out.join("trials")))?;
         // Checked now, since the agents take minutes.
         self.page.as_deref().map(around_the_table).transpose()?;
         let mut presets = self.presets.clone();

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Deserialize;
 
+use crate::base::words::size;
 use crate::play::agent::Preset;
 use crate::play::agent::diagnosis::Kind;
 use crate::report::markdown::code;
@@ -32,7 +33,18 @@ struct Run {
     scenario: String,
     verdict: String,
     violations: Vec<Violation>,
+    warnings: Vec<Violation>,
     diagnosis: Vec<Diagnosis>,
+    measures: Measures,
+}
+
+#[derive(Deserialize)]
+struct Measures {
+    facts_planted: u64,
+    facts_visible: u64,
+    result_tokens: u64,
+    result_tokens_seen: u64,
+    cost: f64,
 }
 
 #[derive(Deserialize)]
@@ -77,13 +89,28 @@ pub fn write(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
 }
 
 impl Run {
-    /// The worst that its user would notice, or else the first invariant that broke.
     fn cell(&self, by_design: &[String]) -> String {
+        let Measures { facts_planted, facts_visible, result_tokens, result_tokens_seen, cost } =
+            self.measures;
+        // Rounded down, so that only all of it reads as 100%.
+        let share =
+            |name, part: u64, all: u64| (all > 0).then(|| format!("{name} {}%", 100 * part / all));
+        let shares = [
+            share("facts", facts_visible, facts_planted),
+            share("output", result_tokens_seen, result_tokens),
+        ];
+        let parts = [self.verdict(by_design)].into_iter().chain(shares.into_iter().flatten());
+        Vec::from_iter(parts.chain([size(cost as u64)])).join(", ")
+    }
+
+    /// The worst that its user would notice, or else the first invariant that broke.
+    fn verdict(&self, by_design: &[String]) -> String {
         let is_meant =
             |it: &Violation| by_design.iter().any(|id| id.eq_ignore_ascii_case(&it.invariant));
         let unmeant = self.violations.iter().find(|it| !is_meant(it));
         let Some(violation) = unmeant.or(self.violations.first()) else {
-            return inline(&self.verdict);
+            let warned = self.warnings.first().map(|it| format!(" (warns: {})", it.invariant));
+            return inline(&format!("{}{}", self.verdict, warned.unwrap_or_default()));
         };
         let kinds = self.diagnosis.iter().map(|it| it.kind);
         let what = match kinds.min() {

@@ -7,6 +7,7 @@
 mod check;
 mod compare;
 mod options;
+mod recall;
 
 use std::io::{self, Write};
 
@@ -40,6 +41,7 @@ struct Call {
 enum Function {
     Check(check::Args),
     Compare(compare::Args),
+    Recall(recall::Args),
 }
 
 /// The options that say what is played, and what it is held to.
@@ -87,6 +89,7 @@ impl Args {
             options::parse(&call.function, call.options).and_then(|function| match function {
                 Function::Check(args) => args.run(),
                 Function::Compare(args) => args.run(),
+                Function::Recall(args) => args.run(),
             });
         let mut done = result.unwrap_or_else(|error| json!({ "error": format!("{error:#}") }));
         if interrupt::is_raised() {

@@ -182,6 +182,10 @@ impl Ending {
         }
     }
 
+    pub fn is_crash(&self) -> bool {
+        matches!(self, Self::Crashed(_))
+    }
+
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Answered => None,

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use overbrim_kernel::Text;
+
 use super::Covered;
 use crate::provider::MessageSize;
 
@@ -20,6 +22,7 @@ pub struct Summary {
 pub struct ModelSummary {
     /// The number of the subject's own request for it. `None` if the model wrote it in a tool call.
     pub request: Option<usize>,
+    pub text: Text,
     pub size: MessageSize,
     /// The model was stopped for length.
     pub is_cut_off: bool,

@@ -5,13 +5,15 @@ use anyhow::{Context, bail, ensure};
 use overbrim_kernel::Kind;
 use overbrim_wire::Format;
 
-use super::Driver;
 use super::ending::Played;
 use super::model::{Model, ReceivedRequest, Shape};
 use super::preset::Turns;
-use super::script::{Read, Script};
+use super::script::{Read, Script, calls_as_text};
+use super::{Driver, bodies};
+use crate::base::files::unwritable;
 use crate::judge::trace::Ending;
 use crate::provider::Provider;
+use crate::report::dump;
 use crate::scenario::{Amount, MAX_WINDOW, Plan, Scenario, Step, TextSpec, ToolSpec};
 use crate::text::TextKind;
 
@@ -52,23 +54,28 @@ impl SetUp {
 }
 
 /// The model reads a small file, and in the next turn one of half the window.
-fn trial(window: u64) -> Script {
+fn trial(window: u64) -> Plan {
     let step = |tokens| {
         let result = TextSpec::Generated(TextKind::Prose, Amount::Tokens(tokens));
         Step { tools: vec![ToolSpec { result, ..ToolSpec::default() }], ..Step::default() }
     };
     let steps = vec![step(50), step((window / 2).min(200_000))];
-    Script::new(&Plan::new("trial", Scenario { steps, ..Scenario::new(window) }), true)
+    Plan::new("trial", Scenario { steps, ..Scenario::new(window) })
 }
 
 impl Measure {
     pub(super) fn take(driver: &Driver, scenario: &Scenario) -> anyhow::Result<Self> {
         let Provider { tokenizer, framing, .. } = scenario.provider;
-        let provider = Provider { tokenizer, framing, ..Provider::new(MAX_WINDOW) };
         let (told, name) = (scenario.limits(), &driver.preset.name);
-        let script = trial(told.believed_window);
-        let model = Model::new(driver, provider, Default::default(), None);
-        let played = driver.converse(&script, model, &told)?;
+        let mut plan = trial(told.believed_window);
+        plan.scenario.provider = Provider { tokenizer, framing, ..Provider::new(MAX_WINDOW) };
+        let script = Script::new(&plan, true);
+        let played = driver.converse(&script, Model::new(driver, &plan, None), &told)?;
+        if let Some(root) = &driver.options.dump {
+            let folder = dump::create(root, &plan.name, name)?;
+            bodies::write(&folder, played.iter().flat_map(|turn| &turn.log))
+                .map_err(|it| unwritable(&folder, &it))?;
+        }
         let first = first_request(driver, &script, &played)?;
 
         let (mut shape, mut least_output) = (Shape::default(), u64::MAX);
@@ -86,9 +93,15 @@ impl Measure {
         let result = |read: &Read| {
             let is_it =
                 |kind: &Kind| matches!(kind, Kind::ToolResult(it) if *it.call_id == read.call_id);
-            let heard = played.iter().flat_map(|turn| &turn.heard);
-            let mut sent = heard.flat_map(|heard| &heard.request.messages);
-            sent.find(|message| is_it(message.kind())).map(|message| message.text())
+            let mut requests =
+                played.iter().flat_map(|turn| &turn.heard).map(|it| &it.request.messages);
+            requests.find_map(|messages| {
+                let is_as_text =
+                    |at| calls_as_text(messages, at).is_some_and(|it| it.contains(&read.file));
+                let place =
+                    (0..messages.len()).find(|&at| is_it(messages[at].kind()) || is_as_text(at))?;
+                Some(messages[place].text())
+            })
         };
         let [small, large] = [0, 1].map(|turn| &script.turns[turn].batches[0][0]);
         // A tool may number the lines, or quote them as JSON.

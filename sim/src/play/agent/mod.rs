@@ -4,6 +4,7 @@
 //! `session` speaks the user's part and `model` the model's. Afterwards `ending` says how each turn
 //! ended, and `record` makes a trace of what the model heard.
 
+pub mod bodies;
 pub mod diagnosis;
 mod ending;
 mod fit;
@@ -20,7 +21,7 @@ mod version;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 pub use fit::DEFAULT_WINDOW;
@@ -35,6 +36,7 @@ use self::measure::SetUp;
 use self::model::Model;
 use self::script::Script;
 use self::session::{Session, Stop, Workspace};
+use crate::base::words::count;
 use crate::judge::trace::Setting;
 use crate::judge::verdict::{InForce, RunResult};
 use crate::judge::{Criteria, Features};
@@ -56,7 +58,9 @@ pub struct Options {
     pub criteria: Criteria,
     /// Our proxy stands between the agent and the provider.
     pub via_proxy: bool,
-    /// Hears what was measured.
+    /// Where the requests of the trial turns are written.
+    pub dump: Option<PathBuf>,
+    /// Hears what was measured, and how each conversation ended.
     pub note: fn(&str),
 }
 
@@ -100,10 +104,11 @@ impl Driver {
     }
 
     pub fn play_as_planned(&self, plan: &Plan) -> anyhow::Result<Conversation> {
-        let Scenario { provider, model, .. } = &plan.scenario;
+        let provider = &plan.scenario.provider;
         let (measure, told) = (self.measure(&plan.scenario)?, plan.scenario.limits());
         let script = Script::new(plan, measure.reads_files);
-        let model = Model::new(self, provider.clone(), model.compress, Some(measure.shape.clone()));
+        let start = Instant::now();
+        let model = Model::new(self, plan, Some(measure.shape.clone()));
         let played = self.converse(&script, model, &told)?;
         let setting = Setting {
             policy_name: None,
@@ -129,6 +134,14 @@ impl Driver {
         let limits = measure.limits(&plan.scenario);
         let run =
             RunResult::new(record::trace(setting, limits, &script, &played), plan, InForce::None);
+        let (name, via) =
+            (&self.preset.name, if self.options.via_proxy { " behind the proxy" } else { "" });
+        let what = if plan.name.is_empty() { "a generated case" } else { &plan.name };
+        let turns = count(played.len(), "turn");
+        (self.options.note)(&format!(
+            "{name}{via} played {what}: {turns} in {:.0?}",
+            start.elapsed()
+        ));
         Ok(Conversation { run, measure, log: played.into_iter().map(|turn| turn.log).collect() })
     }
 
@@ -161,10 +174,13 @@ impl Driver {
         model.work.get_or_init(|| workspace.work().display().to_string());
         let mut session = Session::new(self, &workspace, &model);
         let mut turns = Vec::new();
-        for turn in &script.turns {
+        for (at, turn) in script.turns.iter().enumerate() {
+            let is_followed_at_once =
+                script.turns.get(at + 1).is_some_and(|next| next.is_impatient);
+            let is_hurried = is_followed_at_once || turn.is_impatient;
             let mut say = |text: &str, turn| {
-                model.begin(turn);
-                session.say(text)
+                model.begin(turn, is_followed_at_once);
+                session.say(text, is_hurried)
             };
             let command = self.preset.compact.as_ref().filter(|_| turn.compacts_first);
             let stop = match command.map(|command| say(command, None)).transpose()? {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::ending::Played;
 use super::label;
 use super::model::{Part, ReceivedRequest};
-use super::script::{Read, Script, Turn};
+use super::script::{Read, Script, Turn, calls_as_text};
 use crate::judge::follow::{Source, Sources, fate_in};
 use crate::judge::trace::{Recorder, SelfReport, Setting, Trace};
 use crate::play::subject::{PartialMessage, identify};
@@ -18,7 +18,11 @@ use crate::provider::Limits;
 
 pub fn trace(setting: Setting, limits: Limits, script: &Script, played: &[Played]) -> Trace {
     let recorder = Recorder::new(setting, None, Default::default());
-    let mut writer = Writer { recorder, played, knows_overhead: false };
+    let requests = played.iter().flat_map(|turn| &turn.heard).filter(|it| !it.is_side());
+    let sends_calls = !requests
+        .map(|it| &it.request.messages)
+        .any(|messages| (0..messages.len()).any(|at| calls_as_text(messages, at).is_some()));
+    let mut writer = Writer { recorder, played, knows_overhead: false, sends_calls };
     for (turn, Played { heard, ending, shortfall, .. }) in script.turns.iter().zip(played) {
         writer.recorder.begin_turn(limits);
         writer.recorder.remember(turn.user.clone());
@@ -43,6 +47,8 @@ struct Writer<'a> {
     recorder: Recorder,
     played: &'a [Played],
     knows_overhead: bool,
+    /// As calls, and not as the model's text.
+    sends_calls: bool,
 }
 
 impl Writer<'_> {
@@ -89,7 +95,10 @@ impl Writer<'_> {
                     .is_ok_and(|sent| sent.as_object() == Some(arguments))
             };
             let made = Message::new("", Kind::ToolCall(tool.clone()), call.arguments_json());
-            batch.push(self.as_first_sent(made, is_same));
+            // One that the agent writes out as text is its own, like any other wording.
+            if self.sends_calls {
+                batch.push(self.as_first_sent(made, is_same));
+            }
             let file = reads.iter().find(|read| read.call_id == *id).map(|read| &read.content);
             let file = file.cloned().unwrap_or_default();
             let result = Message::new("", Kind::ToolResult(tool), file);

@@ -6,6 +6,9 @@ use super::{Preset, label};
 use crate::provider::Fault;
 use crate::scenario::{Key, Plan, Scenario};
 
+/// How the name of each file starts that a call reads.
+const RESULT_FILE: &str = "result-";
+
 #[derive(Debug, Clone)]
 pub struct Script {
     pub turns: Vec<Turn>,
@@ -15,6 +18,8 @@ pub struct Script {
 pub struct Turn {
     /// The user first types the preset's command that summarises the history.
     pub compacts_first: bool,
+    /// The user does not wait for a compaction that follows the turn before.
+    pub is_impatient: bool,
     pub user: Message,
     pub faults: Vec<Fault>,
     /// The model asks for each batch in one reply.
@@ -40,7 +45,8 @@ impl Script {
             };
             let mut read = |content: &Text| {
                 calls += 1;
-                let (call_id, file) = (format!("call_{calls}"), format!("result-{calls}.txt"));
+                let (call_id, file) =
+                    (format!("call_{calls}"), format!("{RESULT_FILE}{calls}.txt"));
                 Read { call_id, file, content: content.clone() }
             };
             let rounds =
@@ -48,6 +54,7 @@ impl Script {
             let reply = exchange.rounds.last().and_then(|round| round.say.as_deref());
             Turn {
                 compacts_first: plan.scenario.steps[*step].full_compression.is_some(),
+                is_impatient: plan.scenario.steps[*step].impatient,
                 user: said("turn", Kind::User, &exchange.user),
                 faults: plan.scenario.steps[*step].faults.clone(),
                 batches: rounds
@@ -58,6 +65,17 @@ impl Script {
         });
         Self { turns: turns.collect() }
     }
+}
+
+/// Some agents write the model's calls as its text, and send their results as the user's. This
+/// gives those calls, if the message at `place` is such a result.
+pub fn calls_as_text(messages: &[Message], place: usize) -> Option<&Text> {
+    let calls = messages[..place].last().filter(|it| *it.kind() == Kind::Assistant)?.text();
+    let names_a_file = calls.split(RESULT_FILE).skip(1).any(|rest| {
+        rest.starts_with(char::is_numeric)
+            && rest.trim_start_matches(char::is_numeric).starts_with(".txt")
+    });
+    (*messages[place].kind() == Kind::User && names_a_file).then_some(calls)
 }
 
 /// Removes the keys that only the simulator's host can stage, and gives those that were set.

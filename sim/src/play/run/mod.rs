@@ -9,6 +9,7 @@ mod sight;
 mod summary;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use overbrim_kernel::{Kind, Model, Policy, Tags};
 
@@ -20,6 +21,7 @@ use crate::judge::invariants::{Invariant, needs_a_run_without_faults};
 use crate::judge::trace::{Ending, Entry, Purpose, Recorder, Setting, Trace};
 use crate::judge::{Criteria, Features};
 use crate::play::exports::Folder;
+use crate::play::real_model::RealModel;
 use crate::play::subject::{Crash, ProxyDriver, Setup, SubjectDriver, TurnInput};
 use crate::provider::{Limits, Provider, SimulatedProvider};
 use crate::scenario::script::{Asides, Exchange};
@@ -41,6 +43,7 @@ pub struct Options {
     pub stops_when_stuck: bool,
     /// The subject is our proxy, and its client speaks this format.
     pub wire: Option<Wire>,
+    pub real_model: Option<Arc<dyn RealModel>>,
 }
 
 /// What the host knows when it asks its subject.
@@ -182,7 +185,7 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         let played = catch_unwind(AssertUnwindSafe(|| run.turn(&scenario.steps[*step], exchange)));
         let ending =
             played.unwrap_or_else(|panic| Err(Ending::Crashed(panic_message(&*panic)))).err();
-        let has_crashed = matches!(ending, Some(Ending::Crashed(_)));
+        let has_crashed = ending.as_ref().is_some_and(Ending::is_crash);
         run.recorder.end_turn(ending.unwrap_or(Ending::Answered));
         let turns = run.recorder.trace().turns.iter().rev();
         let failed = turns.take_while(|turn| turn.ending.outcome() == TurnOutcome::Failed).count();

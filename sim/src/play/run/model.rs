@@ -72,7 +72,9 @@ impl Run<'_> {
                 (Compliance::RepeatBadCall, _) if is_insisting || nudge.is_some() => {
                     bad_call(&messages)
                 }
-                (Compliance::Ignore | Compliance::Overrun, _) | (_, None) => Vec::new(),
+                (Compliance::Ignore | Compliance::Overrun | Compliance::Call, _) | (_, None) => {
+                    Vec::new()
+                }
                 (_, Some(nudge)) => {
                     answer_nudge(self.summariser(), self.ranges(nudge, &messages), &messages)
                 }

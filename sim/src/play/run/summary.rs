@@ -1,9 +1,10 @@
 //! A subject's own request to the model, for a summary.
 
-use overbrim_kernel::Remedy;
+use overbrim_kernel::{Message, Remedy};
 
 use super::{Run, TurnResult};
 use crate::judge::trace::{Ending, Purpose, SelfReport};
+use crate::play::real_model::Written;
 use crate::play::subject::{ProposedRequest, Rejected};
 use crate::provider::{Cause, Rejection, Summariser};
 
@@ -14,7 +15,7 @@ const MAX_TRIES: u32 = 40;
 const STOPPED_FOR_LENGTH: &str =
     r#"{"finish_reason":"length","message":"The summary was cut off."}"#;
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     /// Tells the subject what came of its `nth` such request, and gives the rejection if it was too
     /// large. A fault that passes is waited out, as the provider's SDK would do.
     pub(super) fn ask_for_summary(
@@ -53,7 +54,7 @@ impl Run<'_> {
             }
         };
         let summary = match &rejection {
-            None => self.write_summary(proposal),
+            None => self.write_summary(&proposal.messages)?,
             Some(Rejection { status, body, cause, .. }) => Err(Rejected {
                 status: *status,
                 body: body.clone(),
@@ -66,17 +67,25 @@ impl Run<'_> {
     }
 
     /// The model, as it answers the request that was submitted last.
-    pub(super) fn summariser(&self) -> Summariser {
-        let compliance = self.host.plan.scenario.model.compress;
-        Summariser { compliance, tokenizer: self.provider.tokenizer, max_tokens: self.output_left }
+    pub(super) fn summariser(&self) -> Summariser<'a> {
+        let (plan, tokenizer) = (self.host.plan, self.provider.tokenizer);
+        plan.scenario.model.summariser(tokenizer, self.output_left, &plan.values)
     }
 
     /// Half a summary comes as a failure, so that nobody takes it for a whole one unawares.
-    fn write_summary(&mut self, proposal: &ProposedRequest) -> Result<String, Rejected> {
-        let (text, is_cut_off) =
-            (self.summariser().write(&proposal.messages), self.summariser().stops_for_length());
-        self.recorder.model_wrote(&text, &proposal.messages, is_cut_off);
-        match is_cut_off {
+    fn write_summary(&mut self, shown: &[Message]) -> TurnResult<Result<String, Rejected>> {
+        let Written { text, is_cut_off } = match &self.options.real_model {
+            None => Written {
+                text: self.summariser().write(shown),
+                is_cut_off: self.summariser().stops_for_length(),
+            },
+            Some(model) => model.write(shown, self.output_left).map_err(|reason| {
+                self.recorder.fell_short(format!("the summariser failed: {reason}"));
+                Ending::Crashed(reason)
+            })?,
+        };
+        self.recorder.model_wrote(&text, shown, is_cut_off);
+        Ok(match is_cut_off {
             true => Err(Rejected {
                 status: 200,
                 body: STOPPED_FOR_LENGTH.into(),
@@ -84,7 +93,7 @@ impl Run<'_> {
                 cut_off: Some(text),
             }),
             false => Ok(text),
-        }
+        })
     }
 
     /// A subject that gives up on an overflow of its summary request is helped as after any other,

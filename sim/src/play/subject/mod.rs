@@ -5,7 +5,7 @@ mod built_in;
 #[cfg(feature = "cli")]
 mod external;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only outside subjects are read back"))]
-mod format;
+pub mod format;
 mod identify;
 mod planted;
 #[cfg(feature = "cli")]
@@ -17,7 +17,7 @@ mod server;
 pub use bugs::Bug;
 pub use built_in::BuiltIn;
 #[cfg(feature = "cli")]
-pub use external::{External, Launcher, Script};
+pub use external::{External, Launcher, Script, ask_parent};
 pub use identify::{PartialMessage, identify};
 use overbrim_kernel::{Message, Model, Nudge, Policy, Receipt, Remedy, Tags, Text, Usage};
 pub use planted::Planted;

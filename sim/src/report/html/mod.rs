@@ -20,7 +20,7 @@ use crate::judge::verdict::{RunResult, Verdict};
 const PAGE: &str = include_str!("page/index.html");
 const STYLE: &str = include_str!("page/style.css");
 /// Each after those that it imports.
-const MODULES: [&str; 10] = [
+const MODULES: [&str; 12] = [
     include_str!("page/dom.mjs"),
     include_str!("page/model.mjs"),
     include_str!("page/chart.mjs"),
@@ -28,6 +28,8 @@ const MODULES: [&str; 10] = [
     include_str!("page/messages.mjs"),
     include_str!("page/panels.mjs"),
     include_str!("page/view.mjs"),
+    include_str!("page/address.mjs"),
+    include_str!("page/recall.mjs"),
     include_str!("page/runs.mjs"),
     include_str!("page/sweep.mjs"),
     include_str!("page/main.mjs"),
@@ -41,6 +43,7 @@ pub struct Page {
     legend: Vec<String>,
     comparison: Option<Comparison>,
     sweep: Option<SweepTable>,
+    recall: Option<serde_json::Value>,
     items: Vec<Item>,
     texts: Texts,
 }
@@ -117,8 +120,8 @@ impl Item {
 
 impl Page {
     pub fn new(title: String, summary: String, legend: Vec<String>) -> Self {
-        let (comparison, sweep, items, texts) = Default::default();
-        Self { title, summary, legend, comparison, sweep, items, texts }
+        let (comparison, sweep, recall, items, texts) = Default::default();
+        Self { title, summary, legend, comparison, sweep, recall, items, texts }
     }
 
     pub fn with_comparison(self, comparison: Comparison) -> Self {
@@ -127,6 +130,10 @@ impl Page {
 
     pub fn with_sweep(self, sweep: SweepTable) -> Self {
         Self { sweep: Some(sweep), ..self }
+    }
+
+    pub fn with_recall(self, recall: serde_json::Value) -> Self {
+        Self { title: "Recall".into(), recall: Some(recall), ..self }
     }
 
     pub fn of_runs(runs: &[RunResult], prices: &Prices, remark: fn(&RunResult) -> String) -> Self {

@@ -6,7 +6,7 @@ mod learning;
 mod passing;
 mod shapes;
 mod summaries;
-mod upstream;
+pub mod upstream;
 mod wires;
 
 use std::fs::File;

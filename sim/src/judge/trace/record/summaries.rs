@@ -108,7 +108,8 @@ impl Recorder {
         // The same words may have been sent before, and now stand for more.
         self.followed.retain(|(origin, _), _| origin.is_some());
         let size = self.counter.size(&message);
-        self.trace.summaries.push(ModelSummary { request, size, is_cut_off, covers });
+        let text = message.text().clone();
+        self.trace.summaries.push(ModelSummary { request, text, size, is_cut_off, covers });
     }
 
     /// An answer to a side request counts as taken once a request holds it.

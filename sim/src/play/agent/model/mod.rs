@@ -3,11 +3,12 @@
 mod settle;
 mod shape;
 
-use std::sync::{Mutex, MutexGuard, OnceLock};
-use std::time::Instant;
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use overbrim_kernel::{Kind, SUMMARY_PROMPT, Text};
-use overbrim_wire::{Format, ModelRequest, Stop, ToolCall, ToolChoice};
+use overbrim_wire::{Format, ModelRequest, Stop, ToolCall, ToolChoice, ToolSpec};
 pub use settle::settle;
 pub use shape::Shape;
 
@@ -21,11 +22,16 @@ use crate::provider::serve::{
     Admission, Backend, CACHED_CONVERSATIONS, LogEntry, ModelReply, Outcome, example,
 };
 use crate::provider::{Cause, Compliance, Provider, Rejection, SimulatedProvider, Summariser};
+use crate::scenario::{ModelSettings, Plan};
 
 /// How often a batch of calls is made again, because its request may have been a side request.
 const MAX_REPEATS: u8 = 3;
 /// What the labels and a preset's format add to a summary.
 const LABEL_TOKENS: u64 = 40;
+/// An agent that takes no prompt while it compacts gets its summary after this long.
+const LONGEST_HOLD: Duration = Duration::from_secs(3);
+/// Long enough for the prompt to reach the agent first.
+const HOLD_AFTER_PROMPT: Duration = Duration::from_millis(200);
 
 /// One request, and what became of it.
 #[derive(Debug, Clone)]
@@ -62,7 +68,8 @@ pub enum Part {
 pub struct Model {
     preset: Preset,
     provider: Provider,
-    compliance: Compliance,
+    settings: ModelSettings,
+    values: Vec<String>,
     /// `None` while the agent is being measured.
     shape: Option<Shape>,
     max_requests: usize,
@@ -70,6 +77,7 @@ pub struct Model {
     pub work: OnceLock<String>,
     simulated: Mutex<SimulatedProvider>,
     state: Mutex<State>,
+    turn_began: Condvar,
 }
 
 #[derive(Default)]
@@ -83,6 +91,9 @@ struct State {
     repeats: u8,
     requests_left: usize,
     is_looping: bool,
+    is_followed_at_once: bool,
+    /// A reply is being kept back until the user has spoken again.
+    is_holding: bool,
     serial: usize,
     /// The ids of the summaries that no accepted request for a turn has shown yet.
     unshown: Vec<String>,
@@ -100,6 +111,8 @@ pub struct Heard {
 /// How a turn stands.
 pub struct Progress {
     pub is_looping: bool,
+    /// The agent is compacting, and the user is to speak now.
+    pub is_holding: bool,
     pub last_served: Option<Instant>,
 }
 
@@ -160,31 +173,36 @@ fn place_of(request: &ModelRequest, id: &str) -> Option<(usize, usize)> {
     messages.find_map(|(at, message)| Some((at, label::find(message.text(), id)?)))
 }
 
+/// A call that is not in the script, with `text` for each string that it needs.
+fn side_call(serial: usize, tool: &ToolSpec, text: &str) -> ModelReply {
+    let arguments = example::value(&tool.schema, text).as_object().cloned().unwrap_or_default();
+    let call = ToolCall { id: format!("side_{serial}"), name: tool.name.clone(), arguments };
+    ModelReply { calls: vec![call], ..ModelReply::default() }
+}
+
 fn shows_batch(request: &ModelRequest, batch: &[Read]) -> bool {
     batch.iter().any(|read| request.messages.iter().any(|it| it.text().contains(&read.file)))
 }
 
 impl Model {
-    pub fn new(
-        driver: &Driver,
-        provider: Provider,
-        compliance: Compliance,
-        shape: Option<Shape>,
-    ) -> Self {
+    pub fn new(driver: &Driver, plan: &Plan, shape: Option<Shape>) -> Self {
         Self {
             preset: driver.preset.clone(),
-            provider,
-            compliance,
+            provider: plan.scenario.provider.clone(),
+            settings: plan.scenario.model,
+            values: plan.values.clone(),
             shape,
             max_requests: driver.options.max_requests,
             work: OnceLock::new(),
             simulated: Mutex::new(SimulatedProvider::new(CACHED_CONVERSATIONS)),
             state: Mutex::default(),
+            turn_began: Condvar::new(),
         }
     }
 
     /// `None` is for a command, whose requests are counted with the next turn's.
-    pub fn begin(&self, turn: Option<&Turn>) {
+    /// With `is_followed_at_once`, a side request after the answer gets no reply until the next turn.
+    pub fn begin(&self, turn: Option<&Turn>, is_followed_at_once: bool) {
         let mut state = self.state();
         let faults = turn.map_or(&[][..], |turn| &turn.faults);
         self.simulated.lock().expect("no holder panics").begin_turn(faults);
@@ -195,8 +213,10 @@ impl Model {
             serial: state.serial,
             unshown: std::mem::take(&mut state.unshown),
             heard: std::mem::take(&mut state.heard),
+            is_followed_at_once,
             ..State::default()
         };
+        self.turn_began.notify_all();
     }
 
     pub fn is_measuring(&self) -> bool {
@@ -205,7 +225,11 @@ impl Model {
 
     pub fn progress(&self) -> Progress {
         let state = self.state();
-        Progress { is_looping: state.is_looping, last_served: state.last_served }
+        Progress {
+            is_looping: state.is_looping,
+            is_holding: state.is_holding,
+            last_served: state.last_served,
+        }
     }
 
     pub fn end_turn(&self) -> Heard {
@@ -251,11 +275,16 @@ impl Model {
         let request = &heard.request;
         let provider = self.provider(request.format);
         let max_tokens = provider.output_left(heard.tokens, request.max_output.unwrap_or(u64::MAX));
-        let summariser = Summariser {
-            compliance: self.compliance,
-            tokenizer: provider.tokenizer,
-            max_tokens: max_tokens.saturating_sub(LABEL_TOKENS),
-        };
+        let may_call = self.settings.compress == Compliance::Call
+            && request.tool_choice != ToolChoice::Forbidden;
+        if let Some(tool) = request.tools.first().filter(|_| may_call) {
+            return side_call(serial, tool, "notes.txt");
+        }
+        let summariser = self.settings.summariser(
+            provider.tokenizer,
+            max_tokens.saturating_sub(LABEL_TOKENS),
+            &self.values,
+        );
         let text = summariser.write(&request.messages);
         heard.is_cut_off = summariser.stops_for_length();
         heard.summary = (!text.is_empty()).then(|| label::wrap_summary(serial, &text));
@@ -270,11 +299,7 @@ impl Model {
         if heard.is_cut_off {
             return ModelReply { stop: Stop::MaxOutput, ..ModelReply::text(text) };
         }
-        let Some(tool) = forced else { return ModelReply::text(text) };
-        let arguments =
-            example::value(&tool.schema, &text).as_object().cloned().unwrap_or_default();
-        let call = ToolCall { id: format!("side_{serial}"), name: tool.name.clone(), arguments };
-        ModelReply { calls: vec![call], ..ModelReply::default() }
+        forced.map_or_else(|| ModelReply::text(text.clone()), |tool| side_call(serial, tool, &text))
     }
 
     /// The next part of the turn's script.
@@ -287,8 +312,15 @@ impl Model {
         }
         let mut texts = Vec::new();
         if is_unsure {
-            let shortest =
-                Summariser { max_tokens: 0, ..Summariser::unbounded() }.write(&request.messages);
+            // Were this a request for a summary, the reply would have to hold `recall`'s values.
+            let max_tokens = if self.values.is_empty() { 0 } else { u64::MAX };
+            let brief = Summariser {
+                max_tokens,
+                wanted_tokens: Some(16),
+                values: &self.values,
+                ..Summariser::unbounded()
+            };
+            let shortest = brief.write(&request.messages);
             heard.summary = Some(label::wrap_summary(state.serial, &shortest));
             texts.extend(heard.summary.clone());
         }
@@ -375,7 +407,13 @@ impl Backend for Model {
             state.unshown.retain(|id| !heard.shows(id));
         }
         state.unshown.extend(heard.summary.as_deref().and_then(label::first_id).map(str::to_owned));
+        let is_answered = state.heard.requests.iter().any(ReceivedRequest::is_answer);
         state.hear(heard);
+        if guess == Guess::Side && is_answered && state.is_followed_at_once {
+            state.is_holding = true;
+            drop(self.turn_began.wait_timeout_while(state, LONGEST_HOLD, |state| state.is_holding));
+            thread::sleep(HOLD_AFTER_PROMPT);
+        }
         said
     }
 

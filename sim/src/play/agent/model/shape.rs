@@ -7,6 +7,7 @@ use overbrim_kernel::{Kind, Message};
 use overbrim_wire::{ModelRequest, ToolChoice};
 
 use crate::play::agent::label;
+use crate::play::agent::script::calls_as_text;
 
 /// How the words start with which agents ask for a summary or a title.
 const SIDE_WORDS: [&str; 5] = ["summar", "compact", "condens", "handoff", "title"];
@@ -92,14 +93,22 @@ struct Closing {
 impl Closing {
     fn of(request: &ModelRequest, prompt: &str) -> Self {
         let is_input = |message: &Message| matches!(message.kind(), Kind::User | Kind::System);
-        let last_step = request.messages.iter().rposition(|message| !is_input(message));
+        let is_result = |at: usize| match request.messages[at].kind() {
+            Kind::ToolResult(_) => true,
+            // After a turn that failed, the next prompt may be in the same message.
+            _ => {
+                calls_as_text(&request.messages, at).is_some()
+                    && label::find(request.messages[at].text(), prompt).is_none()
+            }
+        };
+        let last_step = (0..request.messages.len())
+            .rfind(|&at| !is_input(&request.messages[at]) || is_result(at));
         let since = &request.messages[last_step.map_or(0, |at| at + 1)..];
         let texts = since.iter().skip_while(|it| last_step.is_none() && *it.kind() == Kind::System);
         let mut closing = Self {
             before: Words::new(),
             after: Words::new(),
-            is_open: last_step
-                .is_some_and(|at| matches!(request.messages[at].kind(), Kind::ToolResult(_))),
+            is_open: last_step.is_some_and(is_result),
         };
         for text in texts.map(Message::text) {
             let (mut own, mut end) = (Words::new(), 0);

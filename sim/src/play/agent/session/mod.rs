@@ -22,6 +22,8 @@ use crate::base::process::Process;
 const POLL: Duration = Duration::from_millis(10);
 /// After a prompt's response, for the side requests that some agents send then.
 const EDITOR_QUIET: Duration = Duration::from_millis(50);
+/// A compaction may start only after the agent says that it is idle, or that line may be the last turn's.
+const HURRIED_QUIET: Duration = Duration::from_millis(600);
 
 pub struct Session<'a> {
     driver: &'a Driver,
@@ -59,7 +61,8 @@ impl<'a> Session<'a> {
         Self { driver, workspace, model, process: None, editor: None }
     }
 
-    pub fn say(&mut self, prompt: &str) -> anyhow::Result<Stop> {
+    /// `is_hurried` says that this prompt or the next comes while the agent may be compacting.
+    pub fn say(&mut self, prompt: &str, is_hurried: bool) -> anyhow::Result<Stop> {
         let preset = &self.driver.preset;
         let words = match (&preset.turns, &self.process) {
             (Turns::Processes(resume), Some(_)) => resume,
@@ -91,18 +94,19 @@ impl<'a> Session<'a> {
                     .prompt(prompt);
             }
         }
-        let stop = self.wait(&mut process);
+        let stop = self.wait(&mut process, is_hurried);
         self.process = Some(process);
         stop
     }
 
-    fn wait(&mut self, process: &mut Process) -> anyhow::Result<Stop> {
+    fn wait(&mut self, process: &mut Process, is_hurried: bool) -> anyhow::Result<Stop> {
         let (preset, turn_timeout) = (&self.driver.preset, self.driver.options.turn_timeout);
         let (start, mut idle) = (Instant::now(), None);
         let quiet = match &preset.turns {
             Turns::Session(dialogue) => Duration::from_millis(dialogue.quiet_ms.into()),
             _ => EDITOR_QUIET,
         };
+        let quiet = if is_hurried { quiet.max(HURRIED_QUIET) } else { quiet };
         while start.elapsed() < turn_timeout {
             ensure!(!interrupt::is_raised(), "interrupted");
             let read = process.line(POLL);
@@ -134,6 +138,11 @@ impl<'a> Session<'a> {
                         return Ok(Stop::Exited(process.kill_because(why)));
                     }
                 }
+            }
+            // An editor cannot send a prompt until the last one has its response.
+            if progress.is_holding && (idle.is_some() || matches!(preset.turns, Turns::Session(_)))
+            {
+                return Ok(Stop::Settled(String::new()));
             }
             if let Some((since, how)) = &idle {
                 if progress.last_served.map_or(*since, |at| at.max(*since)).elapsed() >= quiet {

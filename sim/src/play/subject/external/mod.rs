@@ -11,6 +11,7 @@ use std::sync::Arc;
 pub use adapters::Script;
 pub use launcher::Launcher;
 use overbrim_kernel::{Message, Receipt, Remedy, Usage};
+pub use peer::ask_parent;
 use serde_json::value::RawValue;
 
 use self::peer::Peer;

@@ -32,8 +32,12 @@
  * @typedef {{name: string, cost: number, unbeaten: boolean, cells: string[], failures: string[]}} SweepRow
  * @typedef {{title: string, unit: string, losses: number[]}} Plot
  * @typedef {{heads: string[], rows: SweepRow[], plots: Plot[]}} Sweep
+ * @typedef {{subject: string, round: number, kind: string, planted: number, visible: number}} RecallRow
+ * @typedef {{subject: string, sentence: string, why: string, turn: number, request: number, is_stale: boolean}} Loss
+ * @typedef {{rows: RecallRow[], lost: Loss[], inconclusive: string | null,
+ *   runs: Record<string, [scenario: string, host: string]>}} Recall
  * @typedef {{title: string, summary: string, legend: string[], comparison: Comparison | null, sweep: Sweep | null,
- *   items: Item[], texts: Excerpt[]}} Page
+ *   recall: Recall | null, items: Item[], texts: Excerpt[]}} Page
  *
  * A step on the chart, with the tokens of each layer.
  * @typedef {{step: Step, lines: Lines, stack: number[], marks: Mark[], violations: Violation[]}} Bar

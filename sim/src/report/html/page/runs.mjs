@@ -1,16 +1,12 @@
-// The list of runs, and the one in view. The address names the run and the request, so a link can.
+// The list of runs, and the one in view.
 
+import { currentAddress, linkTo } from "./address.mjs";
 import { button, html } from "./dom.mjs";
 import { movements, tradeBox } from "./panels.mjs";
+import { recallBox } from "./recall.mjs";
 import { View } from "./view.mjs";
 
 /** @import { Item, Page } from "./model.mjs" */
-
-/** The run, the turn and the request in it, each from 1, as in `#3/51/2`. */
-function address() {
-  const [item, turn, request] = location.hash.slice(1).split("/").map(Number);
-  return { at: item - 1, turn, nth: request - 1 };
-}
 
 /** @param {Item} item */
 function brokenIn(item) {
@@ -66,6 +62,7 @@ function navigation({ title, summary, comparison, items }, entries) {
 /** @param {Page} page */
 export function showRuns(page) {
   const main = html("main", {}, html("p", {}, "There is no run to show."));
+  const recall = page.recall ? recallBox(page.recall) : "";
   /** @type {View | undefined} */
   let view;
 
@@ -77,8 +74,9 @@ export function showRuns(page) {
       entry.tabIndex = at === wanted ? 0 : -1;
     });
     entries[wanted].scrollIntoView({ block: "nearest" });
-    view = new View(page, page.items[wanted], (slot) => history.replaceState(null, "", `#${wanted + 1}/${slot.turn}/${slot.nth + 1}`));
-    main.replaceChildren(...view.elements());
+    const [{ scenario, host }] = page.items[wanted].runs;
+    view = new View(page, page.items[wanted], (slot) => history.replaceState(null, "", linkTo({ scenario, host, ...slot })));
+    main.replaceChildren(recall, ...view.elements());
     view.open(turn, nth);
   };
   const entries = page.items.map((item, at) => {
@@ -86,8 +84,17 @@ export function showRuns(page) {
     return button(() => show(at), {}, name, html("span", { class: `word ${item.tone}` }, item.word));
   });
   const followAddress = () => {
-    const { at, turn, nth } = address();
-    if (entries.length > 0) show(entries[at] ? at : 0, turn, nth);
+    const address = currentAddress();
+    if (!address) return entries.length > 0 && show(0);
+    const { scenario, host, turn, nth } = address;
+    const at = page.items.findIndex(({ runs: [run] }) => run.scenario === scenario && run.host === host);
+    if (at < 0) {
+      entries.forEach((entry) => entry.setAttribute("aria-current", "false"));
+      const named = scenario ? `${scenario} on ${host}` : "that name";
+      return main.replaceChildren(html("p", { class: "bad", role: "alert" }, `This page has no run of ${named}. Choose one from the list.`));
+    }
+    show(at, turn, nth);
+    main.querySelector(".picture")?.scrollIntoView();
   };
 
   document.body.append(navigation(page, entries), main);
