@@ -136,8 +136,24 @@ async function theAddressKeepsTheRequest(page) {
   await page.goto("about:blank");
   await page.goto(address);
   assert.deepEqual(await page.locator("h2, .request").allInnerTexts(), shown);
-  await page.goto(address.replace(/#.*/, "#1/1/1"));
+  await page.goto(address.replace(/turn=.*/, "turn=1&request=1"));
   await page.locator(".request", { hasText: /^Turn 1 request 1:/ }).waitFor();
+  await page.goto(address.replace(/scenario=[^&]*/, "scenario=absent"));
+  await page.locator("main", { hasText: /no run.*absent/i }).waitFor();
+}
+
+/** @param {Page} page */
+async function aLostFactLeadsToTheRequestThatLostIt(page) {
+  await openReport(page, "recall", "recall", "--subject", TRIMMER, "--window", "4096", "--rounds", "3");
+  assert.equal(await page.locator(".recall .plot .label").count(), 5);
+  await page.locator(".recall summary").click();
+  const link = page.locator(".recall li a").last();
+  const [, turn, request] = (await link.innerText()).match(/turn (\d+), request (\d+)/) ?? [];
+  await link.click();
+  const shown = page.locator(".request", { hasText: new RegExp(`^Turn ${turn} request ${request}:`) });
+  await shown.waitFor();
+  assert.ok(((await shown.boundingBox())?.y ?? Infinity) < WIDE.height);
+  await photograph(page, "recall");
 }
 
 /** @param {Page} page */
@@ -297,6 +313,7 @@ const TESTS = [
   aNarrowWindowStaysReadable,
   aCutIsShownBesideItsOriginal,
   theAddressKeepsTheRequest,
+  aLostFactLeadsToTheRequestThatLostIt,
   aFindingHasItsScenarioAndItsCommand,
   aViolationLeadsToTheRequestThatBrokeTheRule,
   thePolicyIsNamed,

@@ -238,6 +238,11 @@ impl Exchange {
     /// The kernel's other means remain, so a summary that fails is no error.
     fn summarised(&mut self, request: &SummaryRequest, verdict: Verdict) -> Stage {
         let (text, usage) = match verdict {
+            Verdict::Answered(Answer { usage: Some(usage), .. })
+                if self.lease.session.was_truncated(request, usage) =>
+            {
+                (Err("by its usage, the upstream dropped some of the request".into()), Some(usage))
+            }
             Verdict::Answered(Answer { text, usage, shortfall, .. }) => {
                 (shortfall.map_or(Ok(text), Err), usage)
             }

@@ -77,6 +77,11 @@ impl UsageCheck {
         (self.last, self.single) = ((0, 0), None);
     }
 
+    /// Whether `tokens` is a window that cut a request of `least` tokens, and no miscount.
+    pub fn is_short(&self, tokens: Tokens, least: Tokens) -> bool {
+        (LEAST_WINDOW..least).contains(&tokens) && !self.followed.is_empty() && !self.is_distrusted
+    }
+
     /// `only_grew` says that `sent` holds all of the `single` request, and more.
     pub fn shows_truncation(
         &mut self,

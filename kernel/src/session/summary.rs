@@ -6,9 +6,10 @@ use super::{Session, Step};
 use crate::budget::share;
 use crate::draft::{Draft, ExportStatus};
 use crate::state::Source;
+use crate::view::View;
 use crate::{
     CompressError, Compressed, Conversation, Message, Meter, Model, Nudge, Range, Summary, Tokens,
-    compress, export, rungs,
+    Usage, compress, export, rungs,
 };
 
 /// Opens the prompt of every [`SummaryRequest`].
@@ -51,6 +52,13 @@ impl Default for Allowance {
 }
 
 impl<M: Meter> Session<M> {
+    /// Whether `usage` shows that the provider dropped some of `request`. Its reply then stands for
+    /// text that the model never read, so report it as no summary.
+    pub fn was_truncated(&self, request: &SummaryRequest, usage: Usage) -> bool {
+        let prompt = View::of(Message::added("summary", &*request.prompt), &self.kernel.meter);
+        usage.input().is_some_and(|it| self.state.ledger.usage.is_short(it, prompt.least_tokens))
+    }
+
     /// Reports the model's summary, or `None` if it gave none. Gives the new block, if the summary
     /// was taken. Either way, take the next step.
     pub fn summarised(

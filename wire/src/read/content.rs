@@ -227,7 +227,7 @@ impl Reader {
                 let inner = holder.first_of(&["url", "data"]);
                 let source = inner.value.as_str().or(holder.value.as_str()).unwrap_or_default();
                 match holder.value["detail"].as_str().unwrap_or(part.word("detail")) {
-                    "low" => return run.image(part, image::measure(source), LOW_DETAIL_TOKENS),
+                    "low" => return run.image(part, image::low_detail(source), LOW_DETAIL_TOKENS),
                     "original" => self.unsupported("the price of an image at `detail: original`"),
                     _ => {}
                 }

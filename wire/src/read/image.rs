@@ -6,6 +6,9 @@ use overbrim_kernel::Image;
 /// Taken for an image that is only linked to, or whose header cannot be read.
 const ASSUMED_SIDE: u32 = 1024;
 
+/// The kernel weighs a square of this side at the price of low detail.
+const LOW_DETAIL_SIDE: u32 = 252;
+
 /// Enough base64 to get past a photograph's metadata. A multiple of four, so it decodes alone.
 const HEADER_CHARS: usize = 256 * 1024;
 
@@ -15,6 +18,12 @@ pub fn measure(source: &str) -> Image {
     let data = data.map_or(source, |(_, data)| data).as_bytes();
     let (width, height) = sides(data).unwrap_or((ASSUMED_SIDE, ASSUMED_SIDE));
     Image::new(width, height, source.len().try_into().unwrap_or(u32::MAX))
+}
+
+/// The same for an image that the provider is asked to scale down to its least price.
+pub fn low_detail(source: &str) -> Image {
+    let image = measure(source);
+    Image::new(image.width.min(LOW_DETAIL_SIDE), image.height.min(LOW_DETAIL_SIDE), image.bytes)
 }
 
 /// The sides of `image`, scaled down until neither the longer nor the shorter is over its limit.

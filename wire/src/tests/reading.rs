@@ -117,6 +117,13 @@ fn an_image_is_measured_from_its_header_or_assumed() {
 }
 
 #[test]
+fn an_image_at_low_detail_is_as_small_as_its_price() {
+    let part = json!({ "type": "image_url", "image_url": { "url": "cat.png", "detail": "low" } });
+    let request = parse(Format::Chat, json!({ "messages": [user(json!([part]))] })).unwrap();
+    assert_eq!(request.messages[0].images(), [Image::new(252, 252, 7)]);
+}
+
+#[test]
 fn a_malformed_body_is_refused_in_the_providers_words() {
     let error = parse(Format::Chat, json!({ "messages": [{ "role": "user" }] })).unwrap_err();
     let expected = ApiError::new(400, "Missing required parameter: 'messages[0].content'.");

@@ -60,6 +60,43 @@ fn only_a_reply_that_ended_normally_is_taken() {
 }
 
 #[test]
+fn a_complete_response_whose_message_is_broken_is_not_taken() {
+    const HALF: &str = "The user went through the entries one by one, and then found that the";
+    let text = json!({ "type": "output_text", "text": HALF });
+    for (status, parts, is_taken) in [
+        ("completed", json!([text]), true),
+        ("incomplete", json!([text]), false),
+        ("completed", json!([text, { "type": "refusal", "refusal": "No more." }]), false),
+    ] {
+        let message = json!({ "type": "message", "status": status, "content": parts });
+        let response = json!({ "status": "completed", "output": [message] });
+        let upstream = Upstream::start(move |_, stream| reply(stream, "200 OK", &response));
+        let desk = Desk::new();
+        let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+        let body = json!({ "model": "m", "input": Chat::of_turns("a", 20, 400).0 });
+        assert_eq!(post(&proxy.url, "/responses", &body.to_string()).0, 200);
+        assert_eq!(upstream.heard().pop().unwrap().body.contains(HALF), is_taken, "{message}");
+    }
+}
+
+#[test]
+fn a_summary_of_what_the_upstream_silently_dropped_is_not_taken() {
+    let upstream = Upstream::start(|heard, stream| {
+        let text = if heard.is_for_a_summary() { "A summary of the last part." } else { "Noted." };
+        let choice = json!({ "message": { "content": text.repeat(3) }, "finish_reason": "stop" });
+        let usage = json!({ "prompt_tokens": (heard.body.len() / 4).min(2_048) });
+        reply(stream, "200 OK", &json!({ "choices": [choice], "usage": usage }));
+    });
+    let desk = Desk::new();
+    let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+    for turns in [1, 2, 20] {
+        assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("a", turns, 400).body()).0, 200);
+    }
+    assert!(!upstream.heard().pop().unwrap().body.contains("A summary of the last part."));
+    assert_has(&desk.read("proxy.log"), "no summary: by its usage, the upstream dropped");
+}
+
+#[test]
 fn its_request_has_the_clients_settings_and_no_others_and_its_refusal_is_logged() {
     let upstream = Upstream::start(|heard, stream| match heard.is_for_a_summary() {
         true => reply(stream, "403 Forbidden", &""),

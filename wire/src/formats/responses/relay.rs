@@ -69,6 +69,12 @@ fn watch_end(response: &Value, seen: &mut Seen) {
     let is_call = |item: &Value| item["type"].as_str().is_some_and(|kind| kind.ends_with("_call"));
     seen.has_call |= items(&response["output"]).iter().any(is_call);
     seen.stop(&response["status"]);
+    // A response may be complete although its message is not.
+    for message in items(&response["output"]).iter().filter(|item| item["type"] == "message") {
+        let parts = items(&message["content"]).iter().map(|part| &part["type"]);
+        let flaws = parts.chain([&message["status"]]);
+        flaws.filter(|&it| it == "refusal" || it == "incomplete").for_each(|it| seen.stop(it));
+    }
     seen.stop(&response["incomplete_details"]["reason"]);
     // A request that runs in the background is answered before it has any output.
     seen.has_output |= matches!(response["status"].as_str(), Some("queued" | "in_progress"));

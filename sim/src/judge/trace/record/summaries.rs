@@ -53,6 +53,7 @@ impl Recorder {
     fn covers_of_transcript(&mut self, shown: &[Message]) -> Vec<Covered> {
         let whole = self.live.iter().map(|&origin| &self.trace.history[origin].message);
         let mut known: FxHashMap<u64, bool> = FxHashMap::default();
+        let summaries = &self.trace.summaries;
         let (mut held, mut rest) = (BTreeSet::new(), shown.to_vec());
         for message in whole.chain(self.accepted.iter().map(|row| &row.message)) {
             let Some(origin) = self.trace.origin_of(message.id()) else { continue };
@@ -64,9 +65,12 @@ impl Recorder {
             let is_held = || (is_page || !has_canary()) && shown.iter().any(holds);
             if *known.entry(text.fingerprint()).or_insert_with(is_held) {
                 held.insert(origin);
+                // A page that repeats a summary is not told apart from it, and says as much.
+                let is_of_a_summary = || summaries.iter().any(|it| it.text.contains(text.as_str()));
+                let is_of_others = is_page && has_canary() && !is_of_a_summary();
                 for holder in rest
                     .iter_mut()
-                    .filter(|it| is_page && has_canary() && it.id() != message.id() && holds(it))
+                    .filter(|it| is_of_others && it.id() != message.id() && holds(it))
                 {
                     *holder = holder.clone().with_text(holder.text().replace(text.as_str(), "\n"));
                 }
