@@ -19,7 +19,7 @@ enum Rule {
 use Rule::{Beside, Never, Only, Without};
 
 const FOR_RECORDINGS: &[&str] =
-    &["believed_window", "max_output", "meter", "tokenizer", "overflow"];
+    &["conversation", "believed_window", "max_output", "meter", "tokenizer", "overflow"];
 const RECORDINGS_ONLY: &str =
     "it sets the model that a recording is played with; name one and give --window";
 

@@ -1,3 +1,4 @@
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::value_parser;
@@ -15,7 +16,7 @@ use crate::text::{MeterKind, Tokenizer};
 /// Play a recorded conversation in a window of any size
 ///
 /// Reads the logs of most coding agents, the messages of the usual libraries and providers, and
-/// ATIF, HAR and OpenTelemetry's spans. The format is told by the content.
+/// traces and HTTP archives. The format is told by the content.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   overbrim replay session.jsonl --window 131072
@@ -39,6 +40,9 @@ pub struct Args {
 /// The world that a recorded conversation is played in.
 #[derive(clap::Args)]
 pub struct RecordingFlags {
+    /// Which conversation to play, where a file has several [default: the longest]
+    #[arg(long, value_name = "N")]
+    conversation: Option<NonZeroUsize>,
     /// The window that the host is configured with [default: the true one]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(MIN_WINDOW..=MAX_WINDOW))]
     believed_window: Option<u64>,
@@ -65,7 +69,8 @@ pub struct RecordingFlags {
 impl RecordingFlags {
     /// The conversation in `file`, and what was repaired in it.
     pub fn plan(&self, file: &Path, window: u64) -> Result<(Plan, Vec<String>), InputError> {
-        let transcript = Transcript::load(file, &mut |line| output::note(&line))?;
+        let transcript =
+            Transcript::load(file, self.conversation, &mut |line| output::note(&line))?;
         let mut scenario = Scenario::new(window);
         (scenario.provider.tokenizer, scenario.provider.overflow) =
             (self.tokenizer, Overflow::Named(self.overflow));

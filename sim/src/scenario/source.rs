@@ -1,5 +1,6 @@
 //! A conversation that the user named: a scenario, or a recording.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::catalogue::{self, Named};
@@ -44,7 +45,7 @@ impl Source {
             let lacks =
                 || InputError::new("is a recording; give a window to play it in").in_file(file);
             let mut scenario = Scenario::new(world.window.ok_or_else(lacks)?);
-            let mut transcript = Transcript::load(file, note)?;
+            let mut transcript = Transcript::load(file, None, note)?;
             world.apply_to_recording(&mut scenario, &mut transcript);
             sources.push(Self::Recorded(Plan::of_recording(file, scenario, transcript)?.into()));
         }
@@ -61,10 +62,14 @@ impl Source {
 
 impl Transcript {
     /// `note` is told how the file was read, and what was repaired in it.
-    pub fn load(file: &Path, note: &mut dyn FnMut(String)) -> Result<Self, InputError> {
-        let transcript = transcript::parse(&input::read(file)?)
+    pub fn load(
+        file: &Path,
+        wanted: Option<NonZeroUsize>,
+        note: &mut dyn FnMut(String),
+    ) -> Result<Self, InputError> {
+        let transcript = transcript::parse_one(&input::read(file)?, wanted)
             .map_err(|error| InputError::new(error.message).at_line(error.line).in_file(file))?;
-        note(format!("{}: read as {}", file.display(), transcript.format));
+        note(format!("{}: read as {}{}", file.display(), transcript.format, transcript.origin));
         transcript.repairs.iter().for_each(|repair| note(format!("  repaired: {repair}")));
         Ok(transcript)
     }

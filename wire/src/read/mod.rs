@@ -51,6 +51,7 @@ pub struct Reading {
     pub skipped: usize,
     /// Files and recordings, for which a short note stands.
     pub attachments: usize,
+    pub calls_without_arguments: usize,
 }
 
 /// Where a message stands in a body, as JSON pointers.

@@ -42,6 +42,7 @@ impl Reader {
             let checked = rules::check_arguments(&id, written);
             self.note(checked.map_err(|rule| Broken { rule, at: arguments.path.clone() }));
         }
+        self.reading.calls_without_arguments += usize::from(arguments.is_absent());
         let text = if arguments.is_absent() { "{}".into() } else { arguments.text() };
         self.open(part, Tool::new(name, id), text, Place::new(part, arguments));
     }

@@ -4,6 +4,7 @@ use overbrim_kernel::{Kind, Message, Text, Tool};
 use overbrim_wire::Format;
 use serde_json::{Value, json};
 
+use super::choice::Choice;
 use super::log::Lenient;
 use super::repairs::{Repair, Repairs};
 
@@ -11,6 +12,7 @@ use super::repairs::{Repair, Repairs};
 #[derive(Default)]
 pub(super) struct Conversation {
     pub repairs: Repairs,
+    pub choice: Choice,
     schemas: Option<Text>,
     instructions: Vec<Message>,
     /// Each message, in the pieces that it will be joined from.
@@ -34,6 +36,7 @@ impl Conversation {
         self.repairs.add(Repair::Stray, reading.strays);
         self.repairs.add(Repair::Skipped, reading.skipped);
         self.repairs.add(Repair::Attachment, reading.attachments);
+        self.repairs.add(Repair::NoArguments, reading.calls_without_arguments);
         self.offer(reading.request.schemas);
         reading.request.messages
     }
@@ -82,6 +85,7 @@ impl Conversation {
 
     /// `arguments` are an object, or its JSON.
     pub fn call(&mut self, id: &str, name: &str, arguments: &Value) {
+        self.repairs.add(Repair::NoArguments, arguments.is_null().into());
         let arguments = if arguments.is_null() { "{}".into() } else { arguments.text() };
         self.push(Message::new("", Kind::ToolCall(Tool::new(name, id)), arguments));
     }

@@ -2,9 +2,6 @@
 
 use serde_json::Value;
 
-use super::TranscriptError;
-use super::records::Record;
-
 /// Where a document may keep its history.
 const LISTS: [&str; 12] = [
     "/messages",
@@ -28,44 +25,23 @@ pub(super) struct Log {
     /// The document around the entries, if there is one.
     pub head: Value,
     pub entries: Vec<Value>,
+    /// Where the document has the list of entries. `None` if it is itself the only entry.
+    pub list: Option<&'static str>,
 }
 
 impl Log {
-    pub fn of_records(mut records: Vec<Record>) -> Result<Self, TranscriptError> {
-        if let [record] = &mut records[..] {
-            return Self::of(record.value.take());
-        }
-        let is_whole = |value: &Value| value.is_array() || list_in(value).is_some();
-        if let Some(record) = records.iter().filter(|record| is_whole(&record.value)).take(2).last()
-            // Gemini CLI starts its lines with a header, which has a list of its own.
-            && record.value["projectHash"].is_null()
-        {
-            let message = "this line holds a whole conversation, and the file holds more besides. \
-                           Put the line to replay in a file of its own";
-            return Err(TranscriptError { line: Some(record.line), message: message.into() });
-        }
-        let entries = records.into_iter().map(|record| record.value).collect();
-        Ok(Self::new(Value::Null, entries))
-    }
-
-    pub fn of(mut document: Value) -> Result<Self, TranscriptError> {
-        let holds_one = |value: &Value| list_in(value).is_some();
-        match document.pointer_mut(list_in(&document).unwrap_or_default()).map(Value::take) {
-            Some(Value::Array(mut entries)) if entries.iter().all(holds_one) => match entries.len()
-            {
-                0 => Ok(Self::new(document, entries)),
-                1 => Self::of(entries.remove(0)),
-                count => Err(TranscriptError::new(format!(
-                    "holds {count} conversations. Put the one to replay in a file of its own"
-                ))),
-            },
-            Some(Value::Array(entries)) => Ok(Self::new(document, entries)),
-            entry => Ok(Self::new(document, entry.into_iter().collect())),
+    pub fn of(mut document: Value) -> Self {
+        let list = list_in(&document).unwrap_or_default();
+        match document.pointer_mut(list).map(Value::take) {
+            Some(Value::Array(entries)) => {
+                Self { list: Some(list), ..Self::new(document, entries) }
+            }
+            entry => Self { list: None, ..Self::new(document, entry.into_iter().collect()) },
         }
     }
 
     /// Readers look for the usual roles in lower case.
-    fn new(head: Value, mut entries: Vec<Value>) -> Self {
+    pub fn new(head: Value, mut entries: Vec<Value>) -> Self {
         for fields in entries.iter_mut().filter_map(Value::as_object_mut) {
             for key in ["role", "type", "source"] {
                 let Some(Value::String(word)) = fields.get_mut(key) else { continue };
@@ -74,7 +50,7 @@ impl Log {
                 }
             }
         }
-        Self { head, entries }
+        Self { head, entries, list: Some("") }
     }
 
     pub fn any(&self, is: impl Fn(&Value) -> bool) -> bool {
@@ -87,7 +63,7 @@ impl Log {
     }
 }
 
-fn list_in(document: &Value) -> Option<&'static str> {
+pub(super) fn list_in(document: &Value) -> Option<&'static str> {
     // A Responses item may have an `input` of its own.
     let is_entry = !document["type"].is_null() || !document["role"].is_null();
     let lists = LISTS.into_iter().filter(|&list| list == "/messages" || !is_entry);

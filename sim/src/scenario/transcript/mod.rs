@@ -3,6 +3,7 @@
 //! A file becomes JSON records, the reader that knows their shape turns them into flat messages
 //! with the help of the wire formats, and those are mended into exchanges.
 
+mod choice;
 mod conversation;
 mod log;
 mod readers;
@@ -12,14 +13,17 @@ mod repair;
 mod repairs;
 #[cfg(test)]
 mod tests;
+mod wrappers;
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use overbrim_kernel::Text;
 
+use self::choice::Choice;
 use self::conversation::Conversation;
-use self::log::Log;
 use self::readers::aider;
+use self::repairs::Repair;
 use crate::scenario::script::Exchange;
 
 /// A recorded conversation, mended so that every exchange is well formed.
@@ -27,6 +31,8 @@ use crate::scenario::script::Exchange;
 pub struct Transcript {
     /// What kind of file it was, for people.
     pub format: &'static str,
+    /// Where in the file it was found, and which it is of several. Empty if there is nothing to say.
+    pub origin: String,
     pub system: Option<Text>,
     /// The tool definitions, as JSON.
     pub schemas: Option<Text>,
@@ -57,16 +63,34 @@ pub fn is_recording(path: &Path) -> bool {
 
 /// Reads a conversation in any known format, which it tells by the content.
 pub fn parse(source: &str) -> Result<Transcript, TranscriptError> {
+    parse_one(source, None)
+}
+
+/// Of several conversations, it reads the one that is `wanted`, or else the longest.
+pub fn parse_one(
+    source: &str,
+    wanted: Option<NonZeroUsize>,
+) -> Result<Transcript, TranscriptError> {
     let source = source.trim_start_matches(records::BYTE_ORDER_MARK);
     let mut conversation = Conversation::default();
+    conversation.choice = Choice::new(wanted);
+    let mut origin = String::new();
     let format = if aider::fits(source) {
         aider::read(source, &mut conversation);
         aider::NAME
     } else {
         let records = records::split(source, &mut conversation.repairs)
             .map_err(|error| refusal::of_text(source).unwrap_or(error))?;
-        readers::read(&Log::of_records(records)?, &mut conversation)?
+        let all = wrappers::find(records, &mut conversation.repairs)?;
+        conversation.repairs.add(Repair::OtherConversation, all.len() - 1);
+        let found =
+            conversation.choice.pick(all, |it| it.log.entries.len()).expect("one was found");
+        if !found.place.is_empty() {
+            origin = format!(", at {}", found.place);
+        }
+        readers::read(&found.log, &mut conversation)?
     };
+    origin.extend(conversation.choice.finish()?.map(|which| format!(": {which}")));
 
     let (messages, schemas, mut repairs) = conversation.finish();
     if !messages.iter().any(repair::is_prompt) {
@@ -77,5 +101,5 @@ pub fn parse(source: &str) -> Result<Transcript, TranscriptError> {
             .map_err(|error| TranscriptError::new(error.message))?;
     }
     let (system, exchanges) = repair::mend(&messages, &mut repairs);
-    Ok(Transcript { format, system, schemas, exchanges, repairs: repairs.lines() })
+    Ok(Transcript { format, origin, system, schemas, exchanges, repairs: repairs.lines() })
 }

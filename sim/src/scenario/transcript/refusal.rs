@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::TranscriptError;
 use super::log::{Lenient, Log};
 
-const READABLE: &str = "Overbrim reads the logs of aider, Claude Code, Cline, Roo, Codex, Gemini \
-    CLI, opencode, OpenHands, pi and SWE-agent; the messages of LangChain and the AI SDK; ATIF, \
-    HAR, ShareGPT and OpenTelemetry's GenAI spans; and requests or messages for OpenAI, Anthropic \
-    and Gemini";
+const READABLE: &str = "Overbrim reads the logs of aider, Claude Code, Cline, Roo, Codex, Continue, \
+    Gemini CLI, Inspect, opencode, OpenHands, pi and SWE-agent; the messages of the ADK, LangChain, \
+    LlamaIndex and the AI SDK; ATIF, HAR, ShareGPT, Langfuse's traces and OpenTelemetry's spans; and \
+    requests or messages for OpenAI, Anthropic and Gemini, inside any JSON";
 
 /// Keys that one of a file's entries has, and what such a file is.
 const LOOKALIKES: [(&[&str], &str); 12] = [
@@ -82,17 +82,13 @@ pub(super) fn of_text(source: &str) -> Option<TranscriptError> {
     Some(TranscriptError { line: Some(1), ..looks_like(what) })
 }
 
-/// Refuses a log that no reader claimed, unless it is plain messages that we would read in full.
-pub(super) fn check_plain(log: &Log) -> Result<(), TranscriptError> {
+pub(super) fn lookalike(log: &Log) -> Option<&'static str> {
     let has_all = |keys: &[&str]| log.any(|entry| keys.iter().all(|key| entry.has(key)));
-    let is_message = |entry: &Value| {
-        entry.has("role") && !entry.has("message") || entry.word("type").contains("_call")
-    };
-    let has_content = |entry: &Value| !entry.first_of(&["content", "parts", "text"]).is_null();
-    if !log.any(|entry| is_message(entry) && has_content(entry)) && !log.head.has("input") {
-        let known = LOOKALIKES.iter().find(|(keys, _)| has_all(keys));
-        return Err(looks_like(&known.map_or_else(|| shape(log), |(_, what)| (*what).into())));
-    }
+    LOOKALIKES.iter().find(|(keys, _)| has_all(keys)).map(|&(_, what)| what)
+}
+
+/// Refuses plain messages whose calls we would not read in full.
+pub(super) fn check_calls(log: &Log) -> Result<(), TranscriptError> {
     match log.entries.iter().chain(log.parts()).find_map(unread_call) {
         Some(key) => Err(looks_like(&format!(
             "messages whose tool calls, under `{key}`, are in a form that would be misread"
@@ -101,13 +97,13 @@ pub(super) fn check_plain(log: &Log) -> Result<(), TranscriptError> {
     }
 }
 
-fn shape(log: &Log) -> String {
+pub(super) fn of_shape(log: &Log) -> TranscriptError {
     let fields = log.entries.first().unwrap_or(&log.head).as_object().into_iter().flatten();
     let keys: Vec<_> = fields.take(6).map(|(key, _)| format!("`{key:.30}`")).collect();
-    match keys.is_empty() {
-        true => "JSON with no user message".into(),
-        false => format!("JSON with the keys {}, and no user message", keys.join(", ")),
-    }
+    looks_like(&match keys.is_empty() {
+        true => "JSON with no list of messages".into(),
+        false => format!("JSON with the keys {}, and no list of messages", keys.join(", ")),
+    })
 }
 
 fn unread_call(holder: &Value) -> Option<&str> {

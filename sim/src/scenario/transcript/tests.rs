@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{Transcript, parse};
+use super::{Transcript, parse, parse_one};
 
 /// One line a user message, and one a reply.
 pub(super) fn outline(transcript: &Transcript) -> Vec<String> {
@@ -204,14 +204,38 @@ fn a_broken_file_is_refused_with_its_line() {
         (format!("[\n{go},\n{go}\n"), Some(3), "cut off"),
         (format!("[\n{go}\n{go}\n]"), Some(3), "not JSON"),
         ("[".repeat(100_000), Some(1), "not JSON"),
-        (format!("{body}\n{body}"), Some(2), "a file of its own"),
+        (format!("{go}\n{body}"), Some(2), "a file of its own"),
         (json!([says("assistant", "Hi"), says("user", " ")]).to_string(), None, "no user message"),
-        (r#"{"name": "x"}"#.into(), None, "no user message"),
+        (r#"{"name": "x"}"#.into(), None, "no list of messages"),
         ("\u{feff}\n".into(), None, "empty"),
     ] {
         let error = parse(&source).unwrap_err();
         assert!(error.line == line && error.message.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn of_several_conversations_the_longest_is_played_unless_another_is_named() {
+    let (short, long) =
+        (json!([says("user", "One")]), json!([says("user", "Two"), says("assistant", "Yes")]));
+    let store = json!({ "chats": [{ "log": short }, { "log": long.to_string() }] }).to_string();
+    let read = |number| parse_one(&store, std::num::NonZero::new(number));
+    let longest = read(0).unwrap();
+    assert_eq!(outline(&longest), ["> Two", "Yes"]);
+    assert!(longest.origin.starts_with(", at /chats/1/log: conversation 2 of 2, the longest"));
+    assert_eq!(outline(&read(1).unwrap()), ["> One"]);
+    assert!(read(3).unwrap_err().message.contains("from 1 to 2"));
+    let on_lines = parse(&lines(&json!([{ "messages": long }, { "messages": short }]))).unwrap();
+    assert!(on_lines.origin.starts_with(", at line 1/messages"));
+}
+
+#[test]
+fn arguments_that_were_not_found_are_counted() {
+    let call = json!({ "id": "c", "function": { "name": "ls", "given": { "path": "." } } });
+    let log = json!([says("user", "Go"), { "role": "assistant", "tool_calls": [call] }]);
+    assert!(
+        parse(&log.to_string()).unwrap().repairs.join("\n").contains("1 call had no arguments")
+    );
 }
 
 fn assert_well_formed(transcript: &Transcript) {
@@ -245,6 +269,7 @@ fn lookalike() -> impl Strategy<Value = Value> {
     let keys = word(
         "role role type type content content message payload text id parentId call_id input \
          tool_calls tool_call_id function arguments summary output source parts info state args action \
+         blocks block_type contextItems observations attributes \
          uuid parentUuid toolCalls result functionResponse $patch $set from value tool_call_ids",
     );
     let leaf = prop_oneof![8 => values.prop_map(Value::from), 1 => any::<Option<u8>>().prop_map(Value::from)];

@@ -1,11 +1,10 @@
 //! HTTP archives, as browsers and proxies save them, with requests in any of the wire formats.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use overbrim_wire::Format;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::requests::Requests;
-use super::{Read, Reader};
+use super::{Read, Reader, reply};
 use crate::scenario::transcript::conversation::Conversation;
 use crate::scenario::transcript::log::{Lenient, Log};
 use crate::scenario::transcript::{records, refusal};
@@ -28,8 +27,9 @@ fn read(log: &Log, out: &mut Conversation) -> Read {
             return Err(refusal::looks_like(what));
         }
         // Other services have `messages` too.
-        if Log::of(body).and_then(|body| super::read(&body, &mut request)).is_ok() {
-            requests.add(request, reply(&entry["response"]["content"]));
+        let body = Log::of(body);
+        if super::fits(&body) && super::read(&body, &mut request).is_ok() {
+            requests.add(request, answer(&entry["response"]["content"]));
         }
     }
     if requests.is_empty() {
@@ -47,7 +47,7 @@ fn asks_a_model(url: &str, body: &Value) -> bool {
 }
 
 /// Only the last reply is in no later request. If that one was streamed, the model supplies it.
-fn reply(content: &Value) -> Conversation {
+fn answer(content: &Value) -> Conversation {
     let mut out = Conversation::default();
     let text = match content["encoding"] == "base64" {
         true => {
@@ -56,15 +56,6 @@ fn reply(content: &Value) -> Conversation {
         }
         false => &content["text"],
     };
-    let body = records::embedded(text, &mut out.repairs);
-    if body["role"] == "assistant" {
-        out.message(&body);
-    } else if body.has("output") {
-        out.body(Format::Responses, &json!({ "input": body["output"] }));
-    } else if body.has("candidates") {
-        out.body(Format::Gemini, &json!({ "contents": body["candidates"][0]["content"] }));
-    } else if body.has("choices") {
-        out.message(&body["choices"][0]["message"]);
-    }
+    reply::read(&records::embedded(text, &mut out.repairs), &mut out);
     out
 }

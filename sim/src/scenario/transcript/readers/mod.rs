@@ -7,20 +7,27 @@ mod branch;
 mod claude_code;
 mod cline;
 mod codex;
+mod continue_dev;
 mod gemini_cli;
+mod gen_ai;
 mod har;
+mod inspect;
 mod langchain;
+mod langfuse;
+mod llamaindex;
 mod opencode;
 mod openhands;
 mod openhands_sdk;
 mod otel;
 mod pi;
 mod plain;
+mod reply;
 mod requests;
 mod sharegpt;
 mod swe_agent;
 #[cfg(test)]
 mod tests;
+mod wrapped;
 
 use super::TranscriptError;
 use super::conversation::Conversation;
@@ -36,8 +43,9 @@ struct Reader {
 }
 
 /// The first that fits reads the log.
-const READERS: [Reader; 15] = [
+const READERS: [Reader; 21] = [
     har::READER,
+    langfuse::READER,
     otel::READER,
     atif::READER,
     codex::READER,
@@ -52,7 +60,16 @@ const READERS: [Reader; 15] = [
     langchain::READER,
     ai_sdk::READER,
     cline::READER,
+    continue_dev::READER,
+    inspect::READER,
+    llamaindex::READER,
+    gen_ai::READER,
+    wrapped::READER,
 ];
+
+pub(super) fn fits(log: &Log) -> bool {
+    plain::fits(log) || READERS.iter().any(|reader| (reader.fits)(log))
+}
 
 /// Reads `log` into `out`, and names its format.
 pub(super) fn read(log: &Log, out: &mut Conversation) -> Read<&'static str> {

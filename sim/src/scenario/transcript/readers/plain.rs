@@ -8,15 +8,26 @@ use crate::scenario::transcript::conversation::Conversation;
 use crate::scenario::transcript::log::{Lenient, Log};
 use crate::scenario::transcript::refusal;
 
+pub(super) fn fits(log: &Log) -> bool {
+    let is_message = |entry: &Value| {
+        entry.has("role") && !entry.has("message") || entry.word("type").contains("_call")
+    };
+    let has_content = |entry: &Value| !entry.first_of(&["content", "parts", "text"]).is_null();
+    log.any(|entry| is_message(entry) && has_content(entry)) || lone_prompt(log).is_some()
+}
+
+/// A request for Responses whose input is one text.
+fn lone_prompt(log: &Log) -> Option<&Value> {
+    let body = log.entries.first().filter(|_| log.list.is_none())?;
+    (body["input"].is_string() && body.first_of(&["type", "role"]).is_null()).then_some(body)
+}
+
 pub(super) fn read(log: &Log, out: &mut Conversation) -> Read<&'static str> {
-    if let [body] = &log.entries[..]
-        && body["input"].is_string()
-        && body.first_of(&["type", "role"]).is_null()
-    {
+    if let Some(body) = lone_prompt(log) {
         out.body(Format::Responses, body);
         return Ok(name(Format::Responses));
     }
-    refusal::check_plain(log)?;
+    refusal::check_calls(log)?;
     let format = format(log);
     let mut body = if log.head.is_object() { log.head.clone() } else { json!({}) };
     // Each format reads only its own key for the instructions that stand outside the history.

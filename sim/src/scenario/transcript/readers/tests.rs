@@ -265,6 +265,92 @@ fn traffic_gives_the_history_as_it_was_before_the_agent_cut_it() {
 }
 
 #[test]
+fn calls_are_found_where_other_frameworks_keep_them() {
+    let (go, done) = (says("user", "Go"), says("assistant", "Done"));
+    let call = json!({ "id": "c", "function": { "name": "ls", "arguments": "{}" } });
+    let blocks = |role: &str, text: &str, aside: Value| json!({ "role": role, "blocks": [{ "block_type": "text", "text": text }], "additional_kwargs": aside });
+    let event = |role: &str, part: Value| json!({ "author": "a", "content": { "role": role, "parts": [part] } });
+    let row = |message: &Value| json!({ "id": 1, "message_data": message.to_string() });
+    let response = json!({ "id": "c", "name": "ls", "response": { "output": "a.txt" } });
+    #[rustfmt::skip]
+    let logs = [
+        ("Inspect messages", json!({ "attachments": { "9": "a.txt" }, "messages": [
+            go,
+            { "role": "assistant", "content": "", "tool_calls": [{ "id": "c", "function": "ls", "arguments": {} }] },
+            { "role": "tool", "tool_call_id": "c", "content": "attachment://9" },
+            done,
+        ] })),
+        ("LlamaIndex messages", json!({ "store": { "me": [
+            blocks("user", "Go", json!({})),
+            blocks("assistant", "", json!({ "tool_calls": [call] })),
+            blocks("tool", "a.txt", json!({ "tool_call_id": "c" })),
+            blocks("assistant", "Done", json!({})),
+        ] } })),
+        ("Continue session", json!({ "sessionId": "s", "history": [
+            { "message": go },
+            { "message": says("assistant", ""), "toolCallStates": [{ "toolCall": call, "output": [{ "content": "a.txt" }] }] },
+            { "message": done },
+        ] })),
+        ("records that each hold a message", json!({ "events": [
+            event("user", json!({ "text": "Go" })),
+            event("model", json!({ "function_call": { "id": "c", "name": "ls", "args": {} } })),
+            event("user", json!({ "function_response": response })),
+            { "partial": true, "content": { "role": "model", "parts": [{ "text": "Do" }] } },
+            event("model", json!({ "text": "Done" })),
+        ] })),
+        ("records that each hold a message", [&go, &calls(&[("c", "{}")]), &result("c", "a.txt"), &done].map(row).into()),
+    ];
+    for (format, log) in logs {
+        assert_read(log, format, &PLAIN);
+    }
+}
+
+#[test]
+fn a_trace_may_give_only_what_is_new_in_each_request() {
+    let (go, call) =
+        (json!([says("user", "Go")]), json!([{ "id": "c", "tool.name": "ls", "tool.args": "{}" }]));
+    let observation = |kind: &str, input: &Value, output: &Value| json!({ "type": kind, "name": "ls", "input": input.to_string(), "output": output.to_string() });
+    let trace = json!({ "trace": {}, "observations": [
+        observation("GENERATION", &go, &call),
+        observation("TOOL", &json!({}), &"a.txt".into()),
+        observation("GENERATION", &Value::Null, &"Done".into()),
+    ] });
+    assert_read(trace, "Langfuse trace", &PLAIN);
+
+    let span = |attributes: Value| json!({ "context": {}, "attributes": attributes });
+    #[rustfmt::skip]
+    let spans = json!({ "spans": [
+        span(json!({ "gen_ai.operation.name": "call_llm", "gen_ai.input.messages": go.to_string(), "gen_ai.output": call.to_string() })),
+        span(json!({ "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "ls", "gen_ai.output": "a.txt" })),
+        span(json!({ "gen_ai.operation.name": "call_llm", "gen_ai.output": "Done" })),
+    ] });
+    assert_read(spans, "OpenTelemetry spans", &PLAIN);
+}
+
+#[test]
+fn messages_that_are_flattened_into_attributes_are_put_together() {
+    let call = "llm.input_messages.9.message.tool_calls.0.tool_call";
+    let attributes = json!({
+        "llm.input_messages.10.message.role": "tool",
+        "llm.input_messages.10.message.tool_call_id": "c",
+        "llm.input_messages.10.message.content": "a.txt",
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": "Go",
+        "llm.input_messages.9.message.role": "assistant",
+        format!("{call}.id"): "c",
+        format!("{call}.function.name"): "ls",
+        format!("{call}.function.arguments"): "{}",
+        "llm.output_messages.0.message.role": "assistant",
+        "llm.output_messages.0.message.content": "Done",
+    });
+    assert_read(
+        json!([{ "context": {}, "attributes": attributes }]),
+        "OpenTelemetry spans",
+        &PLAIN,
+    );
+}
+
+#[test]
 fn aider_gives_its_last_session() {
     let log = "# aider chat started at 1\n#### Old  \n# aider chat started at 2\n> Aider  \n\
                #### /add a  \n> Added  \n#### Go  \n#### now  \n\nDone\n#### A heading\n\
