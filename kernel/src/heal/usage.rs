@@ -79,7 +79,8 @@ impl UsageCheck {
 
     /// Whether `tokens` is a window that cut a request of `least` tokens, and no miscount.
     pub fn is_short(&self, tokens: Tokens, least: Tokens) -> bool {
-        (LEAST_WINDOW..least).contains(&tokens) && !self.followed.is_empty() && !self.is_distrusted
+        let is_low = (LEAST_WINDOW..least).contains(&tokens) && !self.followed.is_empty();
+        (is_low && !self.is_distrusted) || (self.was_truncated && tokens == self.last.0)
     }
 
     /// `only_grew` says that `sent` holds all of the `single` request, and more.

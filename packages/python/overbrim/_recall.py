@@ -82,6 +82,6 @@ def _ask(model: Summariser, messages: list[Json], max_tokens: int) -> Json:
         if inspect.isawaitable(text):
             with closing(asyncio.new_event_loop()) as loop:
                 text = wait(loop, text)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - any failure of the model makes the run inconclusive
         return {"error": f"{type(error).__name__}: {error}"}
     return {"text": text} if isinstance(text, str) else {"error": f"it returned {text!r:.80}"}

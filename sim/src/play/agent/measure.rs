@@ -105,8 +105,8 @@ impl Measure {
         };
         let [small, large] = [0, 1].map(|turn| &script.turns[turn].batches[0][0]);
         // A tool may number the lines, or quote them as JSON.
-        let start: String = small.content.chars().take(20).collect();
-        let reads_files = result(small).is_some_and(|result| result.contains(&start));
+        let start = small.content.split_whitespace().next().unwrap_or_default();
+        let reads_files = result(small).is_some_and(|result| result.contains(start));
         let result_cap_bytes = result(large).map(|result| result.len());
         let measure = Self {
             overhead: first.tokens.saturating_sub(tokenizer.count(script.turns[0].user.text())),

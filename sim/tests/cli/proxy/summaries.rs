@@ -82,9 +82,11 @@ fn a_complete_response_whose_message_is_broken_is_not_taken() {
 #[test]
 fn a_summary_of_what_the_upstream_silently_dropped_is_not_taken() {
     let upstream = Upstream::start(|heard, stream| {
-        let text = if heard.is_for_a_summary() { "A summary of the last part." } else { "Noted." };
+        let tokens = heard.body.len() / 4;
+        let is_partial = heard.is_for_a_summary() && tokens > 2_048;
+        let text = if is_partial { "A summary of the last part." } else { "All of it is noted." };
         let choice = json!({ "message": { "content": text.repeat(3) }, "finish_reason": "stop" });
-        let usage = json!({ "prompt_tokens": (heard.body.len() / 4).min(2_048) });
+        let usage = json!({ "prompt_tokens": tokens.min(2_048) });
         reply(stream, "200 OK", &json!({ "choices": [choice], "usage": usage }));
     });
     let desk = Desk::new();
