@@ -123,7 +123,23 @@ async function aCutIsShownBesideItsOriginal(page) {
   assert.equal(sent.split("\n")[1], original.split("\n")[1]);
   const [left, right] = [await figures.first().boundingBox(), await figures.last().boundingBox()];
   assert.ok(left && right && left.y === right.y && left.x + left.width <= right.x);
+  assert.doesNotMatch(original, /not on this page/);
+  assert.ok((await figures.first().locator("del").innerText()).length > 5000);
+  assert.match(await firstRequest(page), /subject's estimates[^]*provider's counts/);
   await photograph(page, "cut");
+}
+
+/** @param {Page} page */
+async function textThatIsLeftOutSaysHowToGetIt(page) {
+  await openReport(page, "gap", "run", scenario("gap", `user = { kind = "prose", tokens = 3000 }`));
+  assert.match(await (await openMessage(page, "#1 user")).innerText(), /characters not on this page: run again with --dump/);
+}
+
+/** @param {Page} page */
+async function aDiffListsWhichRunsGotWorse(page) {
+  const tight = written("tight.toml", "cap = 300");
+  await openReport(page, "worse", "diff", "default", tight, scenario("worse", LARGE_RESULT));
+  await page.locator(".items button", { hasText: /worse$/ }).waitFor();
 }
 
 /** @param {Page} page */
@@ -203,6 +219,9 @@ async function truncationAndHandoffHaveTheirOwnMarks(page) {
     assert.match(await page.locator(".legend").last().innerText(), new RegExp(mark));
     await photograph(page, mark);
   }
+  await page.locator(".chart").press("Home");
+  await page.getByRole("button", { name: /^Next handoff/ }).click();
+  assert.match(await firstRequest(page), /handoff of/);
 }
 
 /** @param {Page} page */
@@ -266,6 +285,12 @@ async function aSweepPlotsLossAgainstCost(page) {
   assert.ok(cheap && dear && cheap.x < dear.x && cheap.y < dear.y);
   await points.last().hover();
   assert.match(await page.locator("tr.pointed").innerText(), /6\s+16384\s+false/);
+
+  const own = written("own.toml", "provider.window = 32768\npolicy.trigger = 0.9\n[[step]]");
+  await openReport(page, "origin", "sweep", own, "--set", "trigger=0.85,0.95");
+  const told = (await page.locator("main").textContent()) ?? "";
+  assert.match(told, /overbrim sweep \S+own.toml --set[^]*--set trigger leaves alone 1 scenario[^]*What was played \(1\)own/);
+  assert.match(await page.locator("tr", { hasText: "the present policy" }).innerText(), /2\s+0\.95/);
 }
 
 /** @param {Page} page */
@@ -275,6 +300,7 @@ async function anAgentAndARecordingHavePages(page) {
   await openReport(page, "agent", "agent", preset, "agent/paste", "--window", "8000");
   assert.match(await page.locator("main").innerText(), /stuck[^]*Subject hoarder\n[^]*breaks bounded-recovery/);
   assert.match(await firstRequest(page), /400 overflow[^]*tool schemas[^]*#1 user/);
+  assert.match(await page.locator(".windows").innerText(), /the subject was told 8,000/);
   await photograph(page, "agent");
 
   const turn = [{ role: "user", content: "Recorded words. ".repeat(700) }, { role: "assistant", content: "Noted." }];
@@ -312,6 +338,8 @@ const TESTS = [
   aSweepPlotsLossAgainstCost,
   aNarrowWindowStaysReadable,
   aCutIsShownBesideItsOriginal,
+  textThatIsLeftOutSaysHowToGetIt,
+  aDiffListsWhichRunsGotWorse,
   theAddressKeepsTheRequest,
   aLostFactLeadsToTheRequestThatLostIt,
   aFindingHasItsScenarioAndItsCommand,

@@ -50,7 +50,7 @@ fn the_catalogue_gives_a_report() {
 fn search_tells_apart_the_ways_of_getting_stuck() {
     let search = || Suite::new(|| Rule(|turn| Ok(turn.messages.to_vec()))).explore(0, 40);
     let report = *std::panic::catch_unwind(search).unwrap_err().downcast::<String>().unwrap();
-    for bulk in ["an earlier paste", "this turn's tool results", "many smaller messages"] {
+    for bulk in ["an earlier paste", "this turn's tool results", "earlier messages"] {
         assert_eq!(report.matches(&format!("mostly {bulk}")).count(), 1, "{report}");
     }
 }

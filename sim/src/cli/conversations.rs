@@ -47,20 +47,22 @@ enum Conversation {
 }
 
 impl Conversations {
-    /// Gives `play` each plan with its place, on all cores. The results come back in order.
+    /// Gives `play` each plan with its place, on all cores. The results come back in order, with
+    /// the notes on settings that were not applied.
     pub fn play<T: Send>(
         &self,
         sides: &[&Harness],
         settings: &[Setting],
         is_for_outside_subject: bool,
         play: impl Fn(usize, &Plan) -> Result<T, InputError> + Sync,
-    ) -> Result<Vec<T>, InputError> {
+    ) -> Result<(Vec<T>, Vec<String>), InputError> {
         let mut scenarios = self.scenarios()?;
         if self.paths.is_empty() && is_for_outside_subject {
             suit_to_others(&mut scenarios);
         }
-        leave_out_unsuited(&mut scenarios, sides);
-        note_own_keys(&scenarios, settings);
+        let mut notes = leave_out_unsuited(&mut scenarios, sides);
+        notes.extend(own_keys(&scenarios, settings));
+        notes.iter().for_each(|note| output::note(note));
         let named = scenarios.into_iter().map(Source::from).chain(self.recordings()?);
         let sources: Vec<_> = (named.map(Conversation::Named))
             .chain((0..self.cases.unwrap_or(0)).map(Conversation::Generated))
@@ -68,7 +70,8 @@ impl Conversations {
         let bar = output::progress(sources.len() as u64);
         let sources = sources.into_par_iter().enumerate().with_max_len(1);
         let plan = |source| self.plan(source, is_for_outside_subject);
-        sources.map(|(place, it)| play(place, &plan(it)?).inspect(|_| bar.inc(1))).collect()
+        let played = sources.map(|(place, it)| play(place, &plan(it)?).inspect(|_| bar.inc(1)));
+        Ok((played.collect::<Result<_, _>>()?, notes))
     }
 
     fn scenarios(&self) -> Result<Vec<Named>, InputError> {
@@ -128,29 +131,29 @@ pub fn suit_to_others(scenarios: &mut Vec<Named>) {
 
 /// A scenario's own keys may make no valid policy with those of one side. All sides then go without
 /// it, so that their totals compare. If none would be left, playing them gives the error.
-fn leave_out_unsuited(scenarios: &mut Vec<Named>, sides: &[&Harness]) {
+fn leave_out_unsuited(scenarios: &mut Vec<Named>, sides: &[&Harness]) -> Vec<String> {
     let misfit = |named: &Named| {
         sides.iter().find_map(|side| named.scenario.policy(side.policy.as_ref()).err())
     };
-    if scenarios.iter().all(|named| misfit(named).is_some()) {
-        return;
+    let mut notes = Vec::new();
+    if scenarios.iter().any(|named| misfit(named).is_none()) {
+        scenarios.retain(|named| {
+            let note =
+                |error| notes.push(format!("{} is left out for its [policy]: {error}", named.name));
+            misfit(named).map(note).is_none()
+        });
     }
-    scenarios.retain(|named| {
-        let name = &named.name;
-        let note =
-            |error: &_| output::note(&format!("{name} is left out for its [policy]: {error}"));
-        misfit(named).inspect(note).is_none()
-    });
+    notes
 }
 
 /// A scenario's own keys win over `--set`, which would otherwise seem to do nothing.
-fn note_own_keys(scenarios: &[Named], settings: &[Setting]) {
-    for Setting { key, .. } in settings.iter().filter(|setting| setting.key != "base") {
+fn own_keys(scenarios: &[Named], settings: &[Setting]) -> Vec<String> {
+    let note = |Setting { key, .. }: &Setting| {
         let sets =
             |named: &&Named| named.scenario.policy.keys().any(|it| it.eq_ignore_ascii_case(key));
-        if let own @ 1.. = scenarios.iter().filter(sets).count() {
-            let own = count(own, "scenario");
-            output::note(&format!("--set {key} leaves alone {own} with a `{key}` under [policy]"));
-        }
-    }
+        let own = Some(scenarios.iter().filter(sets).count()).filter(|&own| own > 0)?;
+        let own = count(own, "scenario");
+        Some(format!("--set {key} leaves alone {own} with a `{key}` under [policy]"))
+    };
+    settings.iter().filter(|setting| setting.key != "base").filter_map(note).collect()
 }

@@ -7,12 +7,13 @@ use overbrim_kernel::Policy;
 use super::conversations::Conversations;
 use super::judging::Judging;
 use super::saving::Saving;
+use super::settings::load_policy;
 use super::settings::{self, Combination, Setting};
 use super::shared::{NO_POLICY, Pricing, SUBJECT_TIMEOUT};
 use super::{Status, ignored, output};
 use crate::base::input::InputError;
 use crate::judge::verdict::RunResult;
-use crate::play::harness::{Harness, load_policy};
+use crate::play::harness::Harness;
 use crate::play::subject::{BuiltIn, Launcher, SubjectDriver};
 use crate::report::cost::Prices;
 use crate::report::diff::{Both, Change, Diff, Pair, files, markdown, text};
@@ -91,7 +92,7 @@ impl Args {
         }
         let (prices, is_shown) = (&self.pricing.prices, self.saving.html.is_some());
         let compare = |place, plan: &Plan| compare(place, plan, &sides, prices, is_shown);
-        let pairs = self.conversations.play(
+        let (pairs, _) = self.conversations.play(
             &sides.each_ref().map(|side| &side.harness),
             &self.set,
             is_outside,

@@ -5,9 +5,9 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::Status;
+use super::settings::load_policy;
 use crate::base::input::InputError;
 use crate::base::lines::{MAX_LINE_BYTES, is_too_long, next_line};
-use crate::play::harness::load_policy;
 use crate::play::subject::protocol::Feature;
 use crate::play::subject::{Server, Settings};
 use crate::text::{MeterKind, Tokenizer};

@@ -24,9 +24,14 @@ pub fn to_string(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> String
 }
 
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    let written = serde_json::to_writer_pretty(&mut out, value).map_err(io::Error::from);
-    unless_closed(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
+    let mut json = serde_json::to_string_pretty(value)? + "\n";
+    // JSON allows these unescaped, and a terminal acts on them. They can only be inside strings.
+    for control in '\u{7f}'..='\u{9f}' {
+        if json.contains(control) {
+            json = json.replace(control, &format!("\\u{:04x}", u32::from(control)));
+        }
+    }
+    raw(json.as_bytes())
 }
 
 /// Byte for byte, with anything in it that looks like colour.

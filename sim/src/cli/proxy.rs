@@ -6,9 +6,9 @@ use clap::value_parser;
 use overbrim_proxy::Settings;
 use overbrim_proxy::http::{Server, Upstream};
 
+use super::settings::load_policy;
 use super::settings::{self, Setting};
 use super::{Status, log, output};
-use crate::play::harness::load_policy;
 use crate::scenario::{MAX_WINDOW, MIN_WINDOW};
 
 /// Run our kernel between a client and its provider, on loopback

@@ -1,11 +1,13 @@
-//! `--set`: keys of a policy, given on the command line.
+//! `--policy` and `--set`: a policy, and keys of it that are given on the command line.
 
+use std::path::Path;
 use std::str::FromStr;
 
 use overbrim_kernel::Policy;
 use toml::{Table, Value};
 
-use crate::base::input::InputError;
+use super::output;
+use crate::base::input::{self, InputError};
 
 const MAX_COMBINATIONS: usize = 256;
 
@@ -73,6 +75,23 @@ pub fn single(settings: &[Setting]) -> Result<Combination, InputError> {
         ))),
         None => Ok(combinations(settings)?.remove(0)),
     }
+}
+
+/// A built-in policy, or a policy file.
+pub fn load_policy(name: &Path) -> Result<Policy, InputError> {
+    if let Some(policy) = name.to_str().and_then(Policy::named) {
+        return Ok(policy);
+    }
+    if !name.exists() {
+        let message = "is neither a file nor a built-in policy; write default, rescue, ladder, legacy or a path";
+        return Err(InputError::new(message).in_file(name));
+    }
+    let source = input::read(name)?;
+    if input::parse_toml(&source).map_err(|error| error.in_file(name))?.get_ref().is_empty() {
+        output::note(&format!("{}: sets no key, so it is the default policy", name.display()));
+    }
+    let policy = Policy::default().with_toml(&source);
+    policy.map_err(|error| InputError::new(error.to_string()).at_line(error.line).in_file(name))
 }
 
 pub fn apply(combination: &Combination, policy: &Policy) -> Result<Policy, InputError> {

@@ -11,12 +11,13 @@ use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 use super::judging::Judging;
 use super::saving::Saving;
+use super::settings::load_policy;
 use super::settings::{self, Combination, Setting};
 use super::{Status, ignored, output};
 use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::judge::verdict::{RunResult, Verdict};
-use crate::play::harness::{Files, Harness, load_policy};
+use crate::play::harness::{Files, Harness};
 use crate::play::subject::{Bug, BuiltIn, Launcher, Planted, SubjectDriver};
 use crate::report::baseline::Baseline;
 use crate::report::cost::Prices;

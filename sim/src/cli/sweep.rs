@@ -41,14 +41,22 @@ impl Args {
         let harnesses = combinations.iter().map(|it| self.testing.harness_with(it, Files::Memory));
         let harnesses = harnesses.collect::<Result<Vec<_>, _>>()?;
         let is_outside = !self.testing.subject()?.features().ladder;
-        let played = self.conversations.play(
+        let (played, notes) = self.conversations.play(
             &harnesses.iter().collect::<Vec<_>>(),
             &self.testing.set,
             is_outside,
             |_, plan| {
-                harnesses.par_iter().map(|it| self.play(it, plan)).collect::<Result<Vec<_>, _>>()
+                let by_row = harnesses.par_iter().map(|it| self.play(it, plan));
+                Ok((plan.name.clone(), by_row.collect::<Result<Vec<_>, _>>()?))
             },
         )?;
+        let (scenarios, played): (Vec<_>, Vec<_>) = played.into_iter().unzip();
+        let present =
+            self.testing.harness_with(&Vec::new(), Files::Memory)?.policy.unwrap_or_default();
+        let present = harnesses.iter().position(|it| it.policy.as_ref() == Some(&present));
+        let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let command = format!("overbrim {}", shell_words::join(typed));
+        let origin = files::Origin { command, scenarios, notes, present };
 
         let runs = played.iter().map(|by_row| by_row[0].len()).sum();
         let mut rows: Vec<Row> = combinations.into_iter().map(Row::new).collect();
@@ -58,7 +66,7 @@ impl Args {
             }
         }
         let sweep = Sweep::new(self.testing.name(), self.pricing.prices, runs, rows);
-        let saved = self.saving.save(|| files::page(&sweep), files::cases(&sweep));
+        let saved = self.saving.save(|| files::page(&sweep, origin), files::cases(&sweep));
         if self.json {
             output::json(&files::json(&sweep))?;
         } else {

@@ -1,11 +1,10 @@
 //! Plays plans on their hosts and judges them, under what the user chose for all of them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use overbrim_kernel::Policy;
 
-use crate::base::input;
 use crate::base::input::InputError;
 use crate::base::interrupt::TemporaryFolder;
 use crate::judge::Criteria;
@@ -175,19 +174,4 @@ impl Harness {
         };
         Ok(RunResult::new(trace, plan, binding))
     }
-}
-
-/// A built-in policy, or a policy file.
-pub fn load_policy(name: &Path) -> Result<Policy, InputError> {
-    if let Some(policy) = name.to_str().and_then(Policy::named) {
-        return Ok(policy);
-    }
-    if !name.exists() {
-        let message = "is neither a file nor a built-in policy; write default, rescue, ladder, legacy or a path";
-        return Err(InputError::new(message).in_file(name));
-    }
-    let source = input::read(name)?;
-    input::parse_toml(&source).map_err(|error| error.in_file(name))?;
-    let policy = Policy::default().with_toml(&source);
-    policy.map_err(|error| InputError::new(error.to_string()).at_line(error.line).in_file(name))
 }

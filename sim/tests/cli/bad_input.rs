@@ -153,3 +153,16 @@ fn every_writer_reports_a_full_disk() {
     assert_eq!(ended.status, 2);
     assert_has(&ended.err, "/dev/full: cannot be written");
 }
+
+#[test]
+fn a_huge_list_is_refused_before_it_is_parsed() {
+    let desk = Desk::new().with("s.toml", format!("{HEAD}rules = [{}]", "1,".repeat(2_000_001)));
+    desk.run("run s.toml").assert_refused("s.toml:3", "over 4000000 keys, values and signs");
+}
+
+#[test]
+fn an_empty_policy_is_the_default_and_that_is_said() {
+    let ended = Desk::new().with("p.toml", "# Nothing.\n").run("run burst.toml --policy p.toml");
+    assert_eq!(ended.status, 0);
+    assert_has(&ended.err, "p.toml: sets no key, so it is the default policy");
+}

@@ -59,3 +59,11 @@ fn waivers_and_causes_are_told_in_the_terminal_and_in_junit() {
     assert_has(&out, "inconclusive (the run never came near the window): calm");
     assert_has(&desk.read("out.xml"), r#"<property name="waived floor" value="by design"/>"#);
 }
+
+#[test]
+fn no_report_holds_a_character_that_its_reader_would_refuse_or_act_on() {
+    let desk = Desk::new().with("a\u{fffe}\u{9b}.toml", BURST);
+    let ended = desk.run("run a\u{fffe}\u{9b}.toml --json --junit out.xml");
+    assert!(!ended.out.contains('\u{9b}') && !desk.read("out.xml").contains('\u{fffe}'));
+    assert_eq!(ended.json()["runs"][0]["scenario"], "a\u{fffe}\u{9b}");
+}

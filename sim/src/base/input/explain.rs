@@ -5,6 +5,9 @@ use toml::de::{DeTable, DeValue, Error};
 use super::{InputError, line_at};
 use overbrim_wire::surrogates;
 
+/// Parsed, each takes some hundred bytes, however short it is.
+const MAX_TOML_TOKENS: usize = 4_000_000;
+
 /// What a syntax error says, and the remedy for its usual cause.
 const SYNTAX: [(&str, &str); 7] = [
     ("carriage return", "save the file with LF or CRLF line ends"),
@@ -21,6 +24,12 @@ const BACKSLASH: &str = "double each backslash, or put the text in 'single quote
 
 /// The syntax of a TOML file, with the place of everything in it.
 pub fn parse_toml(source: &str) -> Result<toml::Spanned<DeTable<'_>>, InputError> {
+    if let Some(token) = toml_parser::Source::new(source).lex().nth(MAX_TOML_TOKENS) {
+        let message = format!(
+            "has over {MAX_TOML_TOKENS} keys, values and signs; use `repeat` and `count`, or split it"
+        );
+        return Err(InputError::new(message).at_line(Some(line_at(source, token.span().start()))));
+    }
     DeTable::parse(source).map_err(|error| {
         let line = error.span().map(|span| line_at(source, span.start));
         let text = line.and_then(|line| source.lines().nth(line - 1)).unwrap_or_default();

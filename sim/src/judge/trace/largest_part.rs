@@ -26,7 +26,7 @@ pub enum LargestPart {
     QuotedMarker,
     #[strum(to_string = "this turn's tool results")]
     Burst,
-    #[strum(to_string = "many smaller messages")]
+    #[strum(to_string = "earlier messages, each under a quarter of the budget")]
     Small,
     #[strum(to_string = "messages that the subject added")]
     Added,

@@ -65,13 +65,17 @@ pub fn page(diff: &Diff) -> Page {
     let all = totals(&diff.trade(), &diff.totals());
     let legend = vec![Movement::legend(&all.movements), diff.prices.legend()];
     let comparison = Comparison { sides: diff.names.clone(), totals: all };
-    let mut page =
-        Page::new(diff.names.join(" → "), diff.summary(), legend).with_comparison(comparison);
-    for (pair, runs) in diff.pairs.iter().filter_map(|pair| Some((pair, pair.runs.as_ref()?))) {
-        let tone = match pair.change {
-            Change::Broken => Tone::Bad,
-            Change::Mended => Tone::Good,
-            _ => Tone::Neutral,
+    let played = || diff.pairs.iter().filter_map(|pair| Some((pair, pair.runs.as_ref()?)));
+    let mut page = Page::new(diff.names.join(" → "), diff.summary(), legend)
+        .with_comparison(comparison)
+        .with_room_for(2 * played().count());
+    for (pair, runs) in played() {
+        let trade = pair.trade();
+        let (word, tone) = match pair.change {
+            Change::Broken => (format!("{}, {}", trade.overall, pair.change), Tone::Bad),
+            Change::Mended => (format!("{}, {}", trade.overall, pair.change), Tone::Good),
+            Change::Diverged => (trade.overall.to_string(), trade.tone()),
+            _ => (pair.change.to_string(), Tone::Neutral),
         };
         let parting = pair.divergence.as_ref().map(|divergence| Parting {
             turn: divergence.turn,
@@ -82,8 +86,8 @@ pub fn page(diff: &Diff) -> Page {
             remark: pair.description.clone(),
             turn: pair.story.as_ref().map(|story| story.turn),
             parting,
-            totals: Some(totals(&pair.trade(), &pair.measures)),
-            ..Item::new(pair.change.to_string(), tone)
+            totals: Some(totals(&trade, &pair.measures)),
+            ..Item::new(word, tone)
         };
         page.add(item, runs, &diff.prices);
     }

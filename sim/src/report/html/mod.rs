@@ -128,6 +128,12 @@ impl Page {
         Self { comparison: Some(comparison), ..self }
     }
 
+    /// So many runs will share what the page may spend on texts.
+    pub fn with_room_for(mut self, runs: usize) -> Self {
+        self.texts.runs = runs;
+        self
+    }
+
     pub fn with_sweep(self, sweep: SweepTable) -> Self {
         Self { sweep: Some(sweep), ..self }
     }
@@ -157,6 +163,7 @@ impl Page {
         prices: &Prices,
         item: impl Fn(&RunResult) -> Item,
     ) -> Self {
+        self = self.with_room_for(runs.len());
         let mut runs: Vec<&RunResult> = runs.iter().collect();
         runs.sort_by_key(|run| run.verdict != Verdict::Fail);
         runs.into_iter().for_each(|run| self.add(item(run), std::slice::from_ref(run), prices));

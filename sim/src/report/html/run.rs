@@ -4,7 +4,7 @@ use overbrim_kernel::{Event, Image, Kind, Message};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::texts::{CHANGES, Difference, ORIGINALS, Texts};
+use super::texts::{Allowance, Difference, Texts};
 use crate::judge::follow::Fate;
 use crate::judge::trace::{Entry, HistoryChange, Reply, RequestView, Sent, Trace, Turn, Visitor};
 use crate::judge::verdict::{RunResult, Verdict, Violation};
@@ -14,7 +14,8 @@ use crate::report::figures::Figure;
 use crate::report::measures::Measures;
 use crate::report::{brief, words};
 
-const NOTE_BYTES: usize = 400;
+const SCHEMA_BYTES: usize = 2_400;
+const WHOLE: usize = usize::MAX;
 
 #[derive(Serialize)]
 pub struct Run {
@@ -23,6 +24,8 @@ pub struct Run {
     subject: String,
     /// If the subject follows one.
     policy: Option<String>,
+    /// The true window at the start, and the one that the subject was told.
+    windows: Option<(u64, u64)>,
     verdict: Verdict,
     inconclusive: Option<String>,
     violations: Vec<Violation>,
@@ -141,14 +144,15 @@ enum Sign {
 impl Run {
     pub fn new(judged: &RunResult, prices: &Prices, texts: &mut Texts) -> Self {
         let trace = &judged.trace;
-        let bytes = ORIGINALS.each_of(trace.history.len());
+        let (lost, allowance) = allowance(trace, texts);
         let history = trace.history.iter().enumerate().map(|(origin, original)| {
             let described = trace.describe(origin);
             let name = described.split_once(' ').map_or("", |(_, name)| name);
+            let bytes = if lost.contains(&origin) { allowance.lost } else { allowance.untouched };
             Original {
                 place: original.place,
                 tokens: original.size.tokens,
-                name: texts.excerpt(name, NOTE_BYTES),
+                name: texts.excerpt(name, WHOLE),
                 text: texts.excerpt(original.message.text(), bytes),
                 images: Images::of(&original.message, original.size),
                 left: original.left.map(|(request, change)| (request, how_it_left(change))),
@@ -159,6 +163,7 @@ impl Run {
             host: trace.setting.host.clone(),
             subject: trace.setting.subject.clone(),
             policy: trace.setting.features.ladder.then(|| words::policy(&trace.setting)),
+            windows: trace.turns.first().map(|it| (it.limits.window, it.limits.believed_window)),
             verdict: judged.verdict,
             inconclusive: judged.inconclusive.clone(),
             waivers: words::waivers(judged).collect(),
@@ -166,20 +171,34 @@ impl Run {
             warnings: judged.warnings.clone(),
             figures: Measures::of(trace, prices).figures(),
             history: history.collect(),
-            schemas: trace.schemas.as_ref().map(|text| texts.excerpt(text, CHANGES.each_of(1))),
+            schemas: trace.schemas.as_ref().map(|text| texts.excerpt(text, SCHEMA_BYTES)),
             forms: Vec::new(),
             lines: Vec::new(),
             steps: Vec::new(),
         };
-        let sent = trace.requests().flat_map(|request| &request.tail);
-        let changed: FxHashSet<_> =
-            sent.filter(|sent| !sent.is_intact()).map(FormKey::of).collect();
         let (places, notes, marks) = Default::default();
-        let changes = changed.len();
-        let mut writer = Writer { trace, run, texts, changes, places, notes, marks };
+        let mut writer =
+            Writer { trace, run, texts, added_bytes: allowance.added, places, notes, marks };
         trace.walk(&mut writer);
         writer.run
     }
+}
+
+/// The originals that were cut or dropped, by their places, and what each text may take.
+fn allowance(trace: &Trace, texts: &Texts) -> (FxHashSet<usize>, Allowance) {
+    let (mut lost, mut lost_lengths) = (FxHashSet::default(), Vec::new());
+    let (mut forms, mut added_lengths) = (FxHashSet::default(), Vec::new());
+    trace.walk(&mut |view: &RequestView| {
+        let changed = view.request.tail.iter().filter(|sent| !sent.is_intact());
+        let dropped = view.changes.iter().filter(|it| it.fate == Fate::Gone).map(|it| it.origin);
+        for origin in changed.clone().filter_map(|sent| sent.origin).chain(dropped) {
+            lost_lengths
+                .extend(lost.insert(origin).then(|| trace.history[origin].message.text().len()));
+        }
+        let new = changed.filter(|sent| forms.insert(FormKey::of(sent)));
+        added_lengths.extend(new.map(|sent| sent.message.text().len()));
+    });
+    (lost, texts.allowance(trace.history.len(), lost_lengths, added_lengths))
 }
 
 impl Images {
@@ -227,8 +246,8 @@ struct Writer<'a, 'page> {
     trace: &'a Trace,
     run: Run,
     texts: &'page mut Texts,
-    /// How many of the forms are not whole.
-    changes: usize,
+    /// For each text that the subject wrote.
+    added_bytes: usize,
     places: FxHashMap<FormKey, usize>,
     /// For the next step.
     notes: Vec<String>,
@@ -238,16 +257,16 @@ struct Writer<'a, 'page> {
 impl Writer<'_, '_> {
     fn form(&mut self, sent: &Sent) -> usize {
         *self.places.entry(FormKey::of(sent)).or_insert_with(|| {
-            let (text, changes) = (sent.message.text(), self.changes);
+            let (text, bytes) = (sent.message.text(), self.added_bytes);
             let (layer, text) = match (sent.origin, layer(&sent.message)) {
                 (Some(_), layer) if sent.is_intact() => (layer, None),
                 (Some(origin), layer) => {
                     let original = self.trace.history[origin].message.text();
-                    (layer, Some(Wording::Changed(self.texts.difference(original, text, changes))))
+                    (layer, Some(Wording::Changed(self.texts.difference(original, text, bytes))))
                 }
                 (None, layer) => (
                     if matches!(layer, Layer::System) { layer } else { Layer::Added },
-                    Some(Wording::Added(self.texts.excerpt(text, CHANGES.each_of(changes)))),
+                    Some(Wording::Added(self.texts.excerpt(text, bytes))),
                 ),
             };
             let images = Images::of(&sent.message, sent.size);
@@ -284,7 +303,7 @@ impl Writer<'_, '_> {
             turn: number,
             lines: all.len() - 1,
             request,
-            notes: notes.iter().map(|note| self.texts.excerpt(note, NOTE_BYTES)).collect(),
+            notes: notes.iter().map(|note| self.texts.excerpt(note, WHOLE)).collect(),
             marks: std::mem::take(&mut self.marks),
         });
     }

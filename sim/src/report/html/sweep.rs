@@ -7,6 +7,9 @@ pub struct SweepTable {
     pub heads: Vec<String>,
     pub rows: Vec<SweepRow>,
     pub plots: Vec<Plot>,
+    pub command: String,
+    pub scenarios: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -14,6 +17,7 @@ pub struct SweepRow {
     pub name: String,
     pub cost: f64,
     pub unbeaten: bool,
+    pub is_present: bool,
     /// One under each head.
     pub cells: Vec<String>,
     pub failures: Vec<String>,

@@ -5,15 +5,14 @@ use serde::Serialize;
 
 use crate::base::words::plain;
 
-/// The bytes that the excerpts of one run share, and the least and the most for each.
-pub struct Allowance(usize, usize, usize);
-
-/// For the messages of the history.
-pub const ORIGINALS: Allowance = Allowance(40_000, 80, 1_200);
-/// For each part of what was sent in place of the history, which is what a reader came to see.
-pub const CHANGES: Allowance = Allowance(60_000, 400, 2_400);
-/// For what a cut took out.
-const REMOVED: Allowance = Allowance(60_000, 24, 1_200);
+/// What a page may spend on the texts that a reader came to see, shared between its runs.
+const PAGE_BYTES: usize = 16 << 20;
+/// Each of those gets this much, however many there are.
+const LEAST_BYTES: usize = 400;
+/// A summary or a note is far shorter than this, and so always whole.
+const LEAST_ADDED_BYTES: usize = 64 << 10;
+/// What the messages that lost nothing share in one run, and the least and the most for each.
+const UNTOUCHED_BYTES: (usize, usize, usize) = (40_000, 80, 1_200);
 
 #[derive(Default, Serialize)]
 #[serde(transparent)]
@@ -21,38 +20,55 @@ pub struct Texts {
     all: Vec<Excerpt>,
     #[serde(skip)]
     places: FxHashMap<Excerpt, usize>,
+    /// How many runs the page will have.
+    #[serde(skip)]
+    pub runs: usize,
 }
 
+/// Lengths and offsets are in UTF-16 units, as JavaScript counts.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
 enum Excerpt {
     Whole(String),
-    /// Its start, how many characters are left out, and its end.
+    /// Its start, how much is left out, and its end.
     Ends(String, usize, String),
 }
 
-/// A text as it was sent, against its original: the start that they share, what was taken out,
-/// what was put in, and the end that they share.
+/// A text as it was sent: the offsets in its original of what was taken out, and what was put in.
 #[derive(Serialize)]
-pub struct Difference([usize; 4]);
+pub struct Difference(usize, usize, usize);
 
-impl Allowance {
-    pub fn each_of(&self, texts: usize) -> usize {
-        let &Self(shared, least, most) = self;
-        (shared / texts.max(1)).clamp(least, most)
-    }
+/// The bytes that each text of a run may have.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub untouched: usize,
+    /// For an original that was cut or dropped.
+    pub lost: usize,
+    /// For what the subject wrote.
+    pub added: usize,
 }
 
 impl Texts {
+    /// `lost` and `added` are the lengths of such texts, in a history of so many `messages`.
+    pub fn allowance(&self, messages: usize, lost: Vec<usize>, added: Vec<usize>) -> Allowance {
+        let (shared, least, most) = UNTOUCHED_BYTES;
+        let of_run = PAGE_BYTES / self.runs.max(1);
+        Allowance {
+            untouched: (shared / messages.max(1)).clamp(least, most),
+            lost: longest_within(of_run, lost).max(LEAST_BYTES),
+            added: longest_within(of_run, added).max(LEAST_ADDED_BYTES),
+        }
+    }
+
     /// About `bytes` of `text`, from its two ends.
     pub fn excerpt(&mut self, text: &str, bytes: usize) -> usize {
-        let excerpt = if text.len() <= bytes + bytes / 4 {
-            Excerpt::Whole(readable(text))
+        let text = readable(text);
+        let excerpt = if text.len() <= bytes.saturating_add(bytes / 4) {
+            Excerpt::Whole(text)
         } else {
             let start = text.floor_char_boundary(bytes * 2 / 3);
             let end = text.ceil_char_boundary(text.len() - bytes / 3);
-            let left_out = text[start..end].chars().count();
-            Excerpt::Ends(readable(&text[..start]), left_out, readable(&text[end..]))
+            Excerpt::Ends(text[..start].into(), units(&text[start..end]), text[end..].into())
         };
         *self.places.entry(excerpt).or_insert_with_key(|excerpt| {
             self.all.push(excerpt.clone());
@@ -60,21 +76,33 @@ impl Texts {
         })
     }
 
-    /// Of one of a run's `changes`.
-    pub fn difference(&mut self, original: &str, sent: &str, changes: usize) -> Difference {
+    /// What was put in gets `bytes`.
+    pub fn difference(&mut self, original: &str, sent: &str, bytes: usize) -> Difference {
+        let (original, sent) = (readable(original), readable(sent));
         let start = shared_bytes(original.chars(), sent.chars());
         let (before, after) = (&original[start..], &sent[start..]);
         let end = shared_bytes(before.chars().rev(), after.chars().rev());
-        let (removed, tail) = before.split_at(before.len() - end);
-        let inserted = &after[..after.len() - end];
-        let parts = [
-            (&original[..start], CHANGES),
-            (removed, REMOVED),
-            (inserted, CHANGES),
-            (tail, CHANGES),
-        ];
-        Difference(parts.map(|(part, allowance)| self.excerpt(part, allowance.each_of(changes))))
+        let from = units(&original[..start]);
+        let to = from + units(&before[..before.len() - end]);
+        Difference(from, to, self.excerpt(&after[..after.len() - end], bytes))
     }
+}
+
+/// The length to which the longest texts must be held for all to fit in `bytes`.
+fn longest_within(mut bytes: usize, mut lengths: Vec<usize>) -> usize {
+    lengths.sort_unstable();
+    for (done, &length) in lengths.iter().enumerate() {
+        let each = bytes / (lengths.len() - done);
+        if length > each {
+            return each;
+        }
+        bytes -= length;
+    }
+    usize::MAX
+}
+
+fn units(text: &str) -> usize {
+    text.encode_utf16().count()
 }
 
 fn shared_bytes(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
@@ -83,4 +111,21 @@ fn shared_bytes(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) ->
 
 fn readable(text: &str) -> String {
     plain(&text.replace("\r\n", "\n").replace('\t', "    ")).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_longest_texts_are_shortened() {
+        assert_eq!(longest_within(100, vec![10, 90]), usize::MAX);
+        assert_eq!(longest_within(100, vec![500, 10, 90]), 45);
+    }
+
+    #[test]
+    fn a_cut_is_offsets_as_javascript_counts_them() {
+        let Difference(from, to, _) = Texts::default().difference("😀\tone two", "😀\t… two", 99);
+        assert_eq!((from, to), (6, 9));
+    }
 }

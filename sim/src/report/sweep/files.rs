@@ -37,7 +37,17 @@ pub fn cases(sweep: &Sweep) -> impl Iterator<Item = TestCase> {
     })
 }
 
-pub fn page(sweep: &Sweep) -> Page {
+/// How a sweep came about.
+pub struct Origin {
+    pub command: String,
+    pub scenarios: Vec<String>,
+    /// What was left out, and which settings were not applied.
+    pub notes: Vec<String>,
+    /// The row that is the policy as it stands.
+    pub present: Option<usize>,
+}
+
+pub fn page(sweep: &Sweep, Origin { command, scenarios, notes, present }: Origin) -> Page {
     let plot = |title, unit, loss: fn(&Row) -> u64| Plot {
         title,
         unit,
@@ -62,10 +72,11 @@ pub fn page(sweep: &Sweep) -> Page {
         name: row.name(),
         cost: row.measures.cost,
         unbeaten: row.is_unbeaten(),
+        is_present: present == Some(at),
         cells: columns.iter().map(|column| column.cells[at].clone()).collect(),
         failures: row.failures.iter().map(Failure::headline).collect(),
     });
     let heads = columns.iter().map(|column| column.head.clone()).collect();
     Page::new(format!("Sweep of {}", sweep.name), sweep.summary(), sweep.legend().into())
-        .with_sweep(SweepTable { heads, rows: rows.collect(), plots })
+        .with_sweep(SweepTable { heads, rows: rows.collect(), plots, command, scenarios, notes })
 }

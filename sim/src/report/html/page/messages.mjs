@@ -105,7 +105,7 @@ function quotes(run, texts, { origin, form }) {
   if (typeof text === "number") return [quote("Added by the subject", tokens, passage(texts[text]), images)];
   const whole = run.history[origin ?? 0];
   if (!text) return [quote(form ? "Sent whole" : "Not sent", whole.tokens, passage(texts[whole.text]), whole.images)];
-  const [before, after] = beforeAndAfter(texts, text);
+  const [before, after] = beforeAndAfter(texts, texts[whole.text], text);
   return [quote("The original", whole.tokens, before, whole.images), quote("As sent", tokens, after, images)];
 }
 

@@ -5,7 +5,7 @@
  * @typedef {"violation" | "unanswered" | "rejected" | "truncated" | "cut" | "handoff" | "export" | "summary"
  *   | "changed" | "parting"} Mark
  * @typedef {string | [start: string, leftOut: number, end: string]} Excerpt
- * @typedef {[head: number, removed: number, inserted: number, tail: number]} Difference
+ * @typedef {[from: number, to: number, inserted: number]} Difference
  * @typedef {{tokens: number, each: {width: number, height: number, bytes: number}[]}} Images
  * @typedef {{place: number, tokens: number, name: number, text: number, images?: Images,
  *   left?: [request: number, how: string]}} Original
@@ -18,6 +18,7 @@
  * @typedef {{invariant: string, turn: number, request: number | null, message: string, why: string,
  *   remedy: string, consequences: Violation[]}} Violation
  * @typedef {{scenario: string, host: string, subject: string, policy: string | null,
+ *   windows: [truth: number, told: number] | null,
  *   verdict: "pass" | "fail" | "inconclusive", inconclusive: string | null, violations: Violation[],
  *   warnings: Violation[], waivers: string[], figures: {label: string, text: string}[],
  *   schemas: number | null, history: Original[], forms: PackedForm[], lines: Lines[], steps: Step[]}} Run
@@ -29,9 +30,9 @@
  * @typedef {{word: string, tone: string, remark: string, turn: number | null, finding: Finding | null,
  *   parting: Parting | null, totals: Totals | null, runs: Run[]}} Item
  * @typedef {{sides: [string, string], totals: Totals}} Comparison
- * @typedef {{name: string, cost: number, unbeaten: boolean, cells: string[], failures: string[]}} SweepRow
+ * @typedef {{name: string, cost: number, unbeaten: boolean, is_present: boolean, cells: string[], failures: string[]}} SweepRow
  * @typedef {{title: string, unit: string, losses: number[]}} Plot
- * @typedef {{heads: string[], rows: SweepRow[], plots: Plot[]}} Sweep
+ * @typedef {{heads: string[], rows: SweepRow[], plots: Plot[], command: string, scenarios: string[], notes: string[]}} Sweep
  * @typedef {{subject: string, round: number, kind: string, planted: number, visible: number}} RecallRow
  * @typedef {{subject: string, sentence: string, why: string, turn: number, request: number, is_stale: boolean}} Loss
  * @typedef {{rows: RecallRow[], lost: Loss[], inconclusive: string | null,

@@ -8,9 +8,11 @@ import { button, html } from "./dom.mjs";
  * Who ran, and what the verdict leaves open.
  * @param {Run} run
  */
-export function runner({ subject, policy, inconclusive, waivers }) {
+export function runner({ subject, policy, windows, inconclusive, waivers }) {
   const named = ["Subject ", html("b", {}, subject), ...(policy ? [", policy ", html("b", {}, policy)] : [])];
+  const [truth, told] = (windows ?? []).map((tokens) => tokens.toLocaleString("en"));
   return [
+    windows ? html("p", { class: "faint windows" }, `The window is ${truth} tokens, and the subject was told ${told}.`) : "",
     html("p", { class: "runner" }, ...named),
     inconclusive ? html("p", { class: "box" }, `Inconclusive: ${inconclusive}`) : "",
     ...waivers.map((waiver) => html("p", { class: "faint" }, `Waived: ${waiver}`)),

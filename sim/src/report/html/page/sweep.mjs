@@ -92,11 +92,11 @@ function scatter(rows, { unit, losses }, width) {
 
 /** @param {Sweep} sweep */
 function sweepTable({ heads, rows }) {
-  const lines = rows.map(({ cells, unbeaten, failures }, at) => {
+  const lines = rows.map(({ cells, unbeaten, is_present, failures }, at) => {
     const attributes = { "data-row": at + 1, class: failures.length > 0 ? "bad" : unbeaten ? "unbeaten" : "" };
-    return html("tr", attributes, ...[unbeaten ? "★" : "", `${at + 1}`, ...cells].map((cell) => html("td", {}, cell)));
+    return html("tr", attributes, ...[unbeaten ? "★" : "", `${at + 1}`, ...cells, is_present ? "← the present policy" : ""].map((cell) => html("td", {}, cell)));
   });
-  const head = html("tr", {}, ...["", "#", ...heads].map((name) => html("th", {}, name)));
+  const head = html("tr", {}, ...["", "#", ...heads, ""].map((name) => html("th", {}, name)));
   return html("div", { class: "table" }, html("table", {}, head, ...lines));
 }
 
@@ -121,8 +121,12 @@ export function showSweep({ title, summary, legend }, sweep) {
     { class: "sweep" },
     html("h1", {}, title),
     html("p", { class: "faint" }, summary),
+    html("p", {}, html("code", {}, sweep.command)),
+    ...sweep.notes.map((note) => html("p", { class: "box changed" }, note)),
+    html("details", {}, html("summary", {}, `What was played (${sweep.scenarios.length})`), html("p", { class: "faint" }, sweep.scenarios.join(", "))),
     html("div", { class: "picture" }, html("div", { class: "sides" }, ...plots), html("p", { class: "faint" }, key)),
     sweepTable(sweep),
+    sweep.rows.some((row) => row.is_present) ? "" : html("p", { class: "faint" }, "No row is the present policy."),
     ...failuresOf(sweep.rows),
     ...legend.map((line) => html("p", { class: "faint" }, line)),
   );

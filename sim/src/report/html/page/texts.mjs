@@ -13,14 +13,19 @@ export function opening(excerpt) {
 }
 
 /**
- * What the page leaves out is set apart, so that nobody takes it for the subject's cut.
+ * A text, or the part of it between two offsets. What the page leaves out is set apart, so that nobody takes it for the
+ * subject's cut.
  * @param {Excerpt} excerpt
  * @returns {(Node | string)[]}
  */
-export function passage(excerpt) {
-  if (typeof excerpt === "string") return [excerpt];
+export function passage(excerpt, from = 0, to = Infinity) {
+  if (typeof excerpt === "string") return [excerpt.slice(from, to)];
   const [start, leftOut, end] = excerpt;
-  return [start, html("span", { class: "gap" }, `${leftOut.toLocaleString("en")} characters not on this page`), end];
+  const resumes = start.length + leftOut;
+  const missing = Math.min(to, resumes) - Math.max(from, start.length);
+  const words = `${missing.toLocaleString("en")} characters not on this page: run again with --dump DIR to read them`;
+  const gap = missing > 0 ? html("span", { class: "gap" }, words) : "";
+  return [start.slice(from, to), gap, end.slice(Math.max(0, from - resumes), Math.max(0, to - resumes))];
 }
 
 /** @param {Images | undefined} images */
@@ -45,10 +50,10 @@ export function quote(label, tokens, text, images) {
 /**
  * The original with what was taken out marked, and the text as sent with what was put in.
  * @param {Excerpt[]} texts
+ * @param {Excerpt} original
  * @param {Difference} difference
  */
-export function beforeAndAfter(texts, [head, removed, inserted, tail]) {
-  /** @type {(tag: "del" | "ins", middle: number) => (Node | string)[]} */
-  const around = (tag, middle) => [...passage(texts[head]), html(tag, {}, ...passage(texts[middle])), ...passage(texts[tail])];
-  return [around("del", removed), around("ins", inserted)];
+export function beforeAndAfter(texts, original, [from, to, inserted]) {
+  const around = (/** @type {Node} */ middle) => [...passage(original, 0, from), middle, ...passage(original, to)];
+  return [around(html("del", {}, ...passage(original, from, to))), around(html("ins", {}, ...passage(texts[inserted])))];
 }

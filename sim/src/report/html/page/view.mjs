@@ -13,10 +13,16 @@ const TONES = { pass: "good", fail: "bad", inconclusive: "neutral" };
 /** The slots in view at first, shared between the sides. */
 const FIRST_SPAN = 48;
 const MIN_SPAN = 8;
+const TWO_COUNTS = "The sizes above are the subject's estimates. Those below are the provider's counts, before → after.";
 
 /** @param {Slot} slot */
 function isEventful(slot) {
   return slot.bars.some((bar) => bar?.marks.length);
+}
+
+/** @param {Slot} slot */
+function hasHandoff(slot) {
+  return slot.bars.some((bar) => bar?.marks.includes("handoff"));
 }
 
 /**
@@ -87,11 +93,13 @@ export class View {
   }
 
   controls() {
+    const handoffs = this.slots.filter(hasHandoff).length;
     return html(
       "div",
       { class: "controls" },
       button(() => this.jump(-1), {}, "Previous event"),
       button(() => this.jump(1), {}, "Next event"),
+      handoffs > 0 ? button(() => this.nextHandoff(), {}, `Next handoff (${handoffs})`) : "",
       button(() => this.zoom(0.5), {}, "Zoom in"),
       button(() => this.zoom(2), {}, "Zoom out"),
       button(() => this.zoom(Infinity), {}, "Whole run"),
@@ -140,6 +148,12 @@ export class View {
     if (this.slots[at]) this.choose(at);
   }
 
+  /** After the last, it starts again with the first. */
+  nextHandoff() {
+    const next = this.slots.findIndex((slot, at) => at > this.chosen && hasHandoff(slot));
+    this.choose(next >= 0 ? next : this.slots.findIndex(hasHandoff));
+  }
+
   /** @param {number} factor */
   zoom(factor) {
     this.span = Math.min(this.slots.length, Math.max(MIN_SPAN, Math.round(this.span * factor)));
@@ -167,6 +181,7 @@ export class View {
       this.panels[side].replaceChildren(
         html("h3", {}, `${title} `, html("small", {}, detail)),
         html("ul", { class: "notes" }, ...broken, ...notes),
+        bar?.marks.some((mark) => mark === "cut" || mark === "handoff") && run.policy ? html("p", { class: "faint" }, TWO_COUNTS) : "",
         bar?.step.request ? messages(run, texts, bar) : "",
       );
     });
