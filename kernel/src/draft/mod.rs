@@ -257,6 +257,6 @@ impl Draft<'_> {
     /// The floor of the largest budget that the provider may truly have.
     pub fn floor(&self) -> Tokens {
         let floor = |budget: Tokens| (budget as f64 * self.policy.floor).ceil() as Tokens;
-        floor(self.room.most).min(floor(self.budget()).midpoint(self.target()))
+        floor(self.room.widest).min(floor(self.budget()).midpoint(self.target()))
     }
 }

@@ -10,6 +10,9 @@ pub(crate) struct Room {
     pub budget: Budget,
     /// The largest weight that may yet be accepted.
     pub most: Tokens,
+    /// The largest budget that the provider may truly have. A failure says little of it beside a
+    /// stated window, since what is kept may cost less for its weight than what goes.
+    pub widest: Tokens,
     /// The largest that has not failed, whatever the window.
     pub untried: Tokens,
     /// The limits that outlast this request, with tokens for weight.
@@ -39,6 +42,7 @@ impl Limits {
         let guessed = self.guess.map(|(_, failed)| failed).filter(|_| tokens < stated);
         let untried = retry.failed.or(guessed).unwrap_or_default().on(Weight).saturating_sub(1);
         let (bytes, images, messages) = (limit(Bytes), limit(Images), limit(Messages));
+        let most = (window - reserve).min(untried).max(tokens);
         Room {
             budget: Budget {
                 window,
@@ -50,7 +54,8 @@ impl Limits {
                 images,
                 messages,
             },
-            most: (window - reserve).min(untried).max(tokens),
+            most,
+            widest: if self.window.is_some() { most.max(window - reserve) } else { most },
             untried,
             standing: (Load::default().with(Weight, window - reserve))
                 .zip(self.standing_guess().with(Output, MAX_TOKENS), u64::min),

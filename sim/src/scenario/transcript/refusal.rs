@@ -42,7 +42,8 @@ const LOOKALIKES: [(&[&str], &str); 12] = [
 ];
 
 /// How formats that we do not read name a call or its result, without case or punctuation.
-const TOOL_KEYS: [&str; 8] = [
+const TOOL_KEYS: [&str; 9] = [
+    "tooluses",
     "toolcall",
     "toolcalls",
     "tooluse",
@@ -87,9 +88,11 @@ pub(super) fn lookalike(log: &Log) -> Option<&'static str> {
     LOOKALIKES.iter().find(|(keys, _)| has_all(keys)).map(|&(_, what)| what)
 }
 
-/// Refuses plain messages whose calls we would not read in full.
-pub(super) fn check_calls(log: &Log) -> Result<(), TranscriptError> {
-    match log.entries.iter().chain(log.parts()).find_map(unread_call) {
+/// Refuses messages whose calls we would not read in full.
+pub(super) fn check_calls<'a>(
+    mut holders: impl Iterator<Item = &'a Value>,
+) -> Result<(), TranscriptError> {
+    match holders.find_map(unread_call) {
         Some(key) => Err(looks_like(&format!(
             "messages whose tool calls, under `{key}`, are in a form that would be misread"
         ))),

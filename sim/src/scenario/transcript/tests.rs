@@ -230,6 +230,19 @@ fn of_several_conversations_the_longest_is_played_unless_another_is_named() {
 }
 
 #[test]
+fn a_store_may_be_one_string_and_a_record_may_hold_a_whole_turn() {
+    let store = json!({ "store": { "me": [says("user", "Go")] } }).to_string();
+    assert_eq!(outline(&parse(&Value::from(store).to_string()).unwrap()), ["> Go"]);
+
+    let (asked, told) = (json!([{ "text": "Go" }]), json!([{ "text": "Done" }]));
+    let mut turn =
+        json!({ "asked": { "role": "user", "parts": asked }, "told": { "parts": told } });
+    assert_eq!(outline(&parse(&json!([turn]).to_string()).unwrap()), ["> Go", "Done"]);
+    turn["between"] = json!({ "tool_uses": [{ "name": "ls" }] });
+    assert!(parse(&json!([turn]).to_string()).unwrap_err().message.contains("`tool_uses`"));
+}
+
+#[test]
 fn arguments_that_were_not_found_are_counted() {
     let call = json!({ "id": "c", "function": { "name": "ls", "given": { "path": "." } } });
     let log = json!([says("user", "Go"), { "role": "assistant", "tool_calls": [call] }]);

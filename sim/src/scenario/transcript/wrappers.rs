@@ -27,6 +27,8 @@ pub(super) fn find(
     let whole_line = records.iter().find(is_whole).map(|record| record.line);
     let lines: Vec<usize> = records.iter().map(|record| record.line).collect();
     let log = match &mut records[..] {
+        // LlamaIndex has saved its store as one JSON string.
+        [record] if record.value.is_string() => Log::of(records::embedded(&record.value, repairs)),
         [record] => Log::of(record.value.take()),
         _ => Log::new(Value::Null, records.into_iter().map(|record| record.value).collect()),
     };

@@ -27,7 +27,7 @@ pub(super) fn read(log: &Log, out: &mut Conversation) -> Read<&'static str> {
         out.body(Format::Responses, body);
         return Ok(name(Format::Responses));
     }
-    refusal::check_calls(log)?;
+    refusal::check_calls(log.entries.iter().chain(log.parts()))?;
     let format = format(log);
     let mut body = if log.head.is_object() { log.head.clone() } else { json!({}) };
     // Each format reads only its own key for the instructions that stand outside the history.

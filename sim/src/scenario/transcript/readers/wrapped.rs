@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::{Read, Reader};
 use crate::scenario::transcript::conversation::Conversation;
 use crate::scenario::transcript::log::{Lenient, Log, list_in};
-use crate::scenario::transcript::records;
 use crate::scenario::transcript::repairs::{Repair, Repairs};
+use crate::scenario::transcript::{records, refusal};
 
 pub(super) const READER: Reader = Reader { name: "records that each hold a message", fits, read };
 
@@ -17,7 +17,9 @@ fn speaker(message: &Value) -> Option<&str> {
         Some(message.word("type")).filter(|it| matches!(*it, "human" | "ai" | "tool" | "system"));
     let has_content =
         !message.first_of(&["content", "parts", "blocks", "data", "tool_calls"]).is_null();
-    message["role"].as_str().or(of_langchain).filter(|_| has_content)
+    // The ADK gives no role to a reply that it expects.
+    let of_gemini = message["parts"].is_array().then_some("model");
+    message["role"].as_str().or(of_langchain).or(of_gemini).filter(|_| has_content)
 }
 
 fn messages<'a>(record: &'a Value, repairs: &mut Repairs) -> Vec<Cow<'a, Value>> {
@@ -39,12 +41,19 @@ fn fits(log: &Log) -> bool {
 }
 
 fn read(log: &Log, out: &mut Conversation) -> Read {
+    let fields = log.entries.iter().filter_map(Value::as_object).flat_map(|it| it.values());
+    refusal::check_calls(fields.filter(|field| speaker(field).is_none()).chain(&log.entries))?;
     let mut entries = Vec::new();
     // The pieces of a streamed reply are followed by the whole of it.
     for record in log.entries.iter().filter(|record| record["partial"] != true) {
         let held = messages(record, &mut out.repairs);
         out.repairs.add(Repair::Skipped, held.is_empty().into());
-        entries.extend(held.into_iter().map(Cow::into_owned));
+        for mut message in held.into_iter().map(Cow::into_owned) {
+            if message.has("parts") && !message.has("role") {
+                message["role"] = "model".into();
+            }
+            entries.push(message);
+        }
     }
     super::read(&Log::new(Value::Null, entries), out).map(drop)
 }
