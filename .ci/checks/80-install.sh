@@ -18,6 +18,8 @@ install_and_run() {
   cd "$root"
 }
 
+# Cargo would take what it built from an earlier commit's checkout for this one's.
+cargo clean --quiet --package=overbrim{,-kernel,-proxy,-wire}
 install_and_run from-git --git "file://$root" --rev "$(git rev-parse HEAD)" overbrim
 
 # The install below is what verifies the packages.

@@ -7,7 +7,10 @@ export MATURIN_PEP517_ARGS="--profile dev" OVERBRIM_PROFILE=dev PYTHONDONTWRITEB
 typing=$!
 # The wheel is built from the sdist, which shows that this has everything.
 (cd packages/python && maturin sdist --out "$SCRATCH")
-(cd "$SCRATCH" && CARGO_TARGET_DIR=$root/target pip wheel --quiet --no-build-isolation --no-index ./*.tar.gz)
+# Its files all bear one old date, so without --touch cargo would keep what an earlier run built.
+mkdir "$SCRATCH/sdist"
+tar --extract --touch --strip-components 1 --file "$SCRATCH"/*.tar.gz --directory "$SCRATCH/sdist"
+(cd "$SCRATCH" && CARGO_TARGET_DIR=$root/target pip wheel --quiet --no-build-isolation --no-index ./sdist)
 npm pack --silent --pack-destination "$SCRATCH" ./packages/node
 version=$(cargo pkgid overbrim | sed 's/.*@//')
 

@@ -13,6 +13,7 @@ use crate::report::cost::Prices;
 use crate::report::figures::Figure;
 use crate::report::measures::Measures;
 use crate::report::{brief, words};
+use crate::text::Canary;
 
 const SCHEMA_BYTES: usize = 2_400;
 const WHOLE: usize = usize::MAX;
@@ -198,7 +199,9 @@ fn allowance(trace: &Trace, texts: &Texts) -> (FxHashSet<usize>, Allowance) {
         let new = changed.filter(|sent| forms.insert(FormKey::of(sent)));
         added_lengths.extend(new.map(|sent| sent.message.text().len()));
     });
-    (lost, texts.allowance(trace.history.len(), lost_lengths, added_lengths))
+    let is_generated =
+        trace.history.iter().any(|it| Canary::all_in(it.message.text()).next().is_some());
+    (lost, texts.allowance(trace.history.len(), is_generated, lost_lengths, added_lengths))
 }
 
 impl Images {

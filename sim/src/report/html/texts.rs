@@ -7,8 +7,10 @@ use crate::base::words::plain;
 
 /// What a page may spend on the texts that a reader came to see, shared between its runs.
 const PAGE_BYTES: usize = 16 << 20;
-/// Each of those gets this much, however many there are.
-const LEAST_BYTES: usize = 400;
+/// Generated words are filler, so one run's get no more than this.
+const GENERATED_BYTES: usize = 768 << 10;
+/// Each text gets this much, however many there are.
+const LEAST_BYTES: usize = 160;
 /// A summary or a note is far shorter than this, and so always whole.
 const LEAST_ADDED_BYTES: usize = 64 << 10;
 /// What the messages that lost nothing share in one run, and the least and the most for each.
@@ -50,12 +52,19 @@ pub struct Allowance {
 
 impl Texts {
     /// `lost` and `added` are the lengths of such texts, in a history of so many `messages`.
-    pub fn allowance(&self, messages: usize, lost: Vec<usize>, added: Vec<usize>) -> Allowance {
+    pub fn allowance(
+        &self,
+        messages: usize,
+        is_generated: bool,
+        lost: Vec<usize>,
+        added: Vec<usize>,
+    ) -> Allowance {
         let (shared, least, most) = UNTOUCHED_BYTES;
         let of_run = PAGE_BYTES / self.runs.max(1);
+        let of_lost = if is_generated { of_run.min(GENERATED_BYTES) } else { of_run };
         Allowance {
             untouched: (shared / messages.max(1)).clamp(least, most),
-            lost: longest_within(of_run, lost).max(LEAST_BYTES),
+            lost: longest_within(of_lost, lost).max(LEAST_BYTES),
             added: longest_within(of_run, added).max(LEAST_ADDED_BYTES),
         }
     }
