@@ -92,8 +92,6 @@ pub struct Idle {
     pub rung: Rung,
     /// Why.
     pub reason: IdleReason,
-    /// How many messages the next rung could act on.
-    pub next_candidates: usize,
 }
 
 /// Why a rung did nothing.

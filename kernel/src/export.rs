@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use crate::draft::{Draft, Item};
-use crate::state::{BlockKind, Entry, Ledger, Source};
+use crate::state::{BlockKind, Ledger, LedgerEntry, Source};
 use crate::{BlockId, Conversation, Kernel, Message, Meter, Ref, State, Text};
 
 /// Stands ahead of the export's path, at the end of a summary's first line.
@@ -137,7 +137,11 @@ pub(crate) fn named(draft: &Draft, path: &str) -> Option<Text> {
 }
 
 /// The export that follows the first `earlier` ones.
-fn of_messages(draft: &Draft, earlier: usize, is_wanted: impl Fn(Ref, &Entry) -> bool) -> Export {
+fn of_messages(
+    draft: &Draft,
+    earlier: usize,
+    is_wanted: impl Fn(Ref, &LedgerEntry) -> bool,
+) -> Export {
     let mut export = Export::new("Conversation export");
     if let Some(previous) = draft.ledger.exports[..earlier].last() {
         let _ = write!(export.markdown, "\nEarlier messages are in {previous}\n");
@@ -223,7 +227,9 @@ impl State {
                     }
                 }
                 Source::Block(id) => {
-                    ledger.blocks.get_mut(id.index()).into_iter().for_each(|b| b.exported = true);
+                    if let Some(b) = ledger.blocks.get_mut(id.index()) {
+                        b.exported = true;
+                    }
                 }
             }
         }

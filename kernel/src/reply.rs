@@ -96,7 +96,9 @@ impl<M: Meter> Kernel<M> {
         }
         if is_truncated {
             ledger.attempt.retry = Retry::default();
-            ledger.pending.iter_mut().for_each(|pending| pending.sent = None);
+            if let Some(pending) = &mut ledger.pending {
+                pending.sent = None;
+            }
             state.settle();
             return Receipt::Suspect;
         }

@@ -8,8 +8,8 @@ use overbrim_wire::{Place, is_credential};
 use serde_json::{Map, Value};
 
 /// These fields give an entry its shape, or can be read only by the provider.
-const SHAPE: [&str; 8] =
-    ["type", "role", "id", "status", "cache_control", "signature", "thoughtSignature", "detail"];
+const SHAPE: [&str; 7] =
+    ["type", "role", "status", "cache_control", "signature", "thoughtSignature", "detail"];
 
 /// A request's body, with the messages that were read from it.
 #[derive(Clone, Copy)]
@@ -64,6 +64,10 @@ fn gather(
     match value {
         Value::Object(fields) => (fields.iter())
             .filter(|(name, _)| !SHAPE.contains(&name.as_str()) && !name.starts_with("encrypted_"))
+            // An id that stands alone refers to something, such as a spoken reply.
+            .filter(|(name, _)| {
+                *name != "id" || !["type", "role", "name"].iter().any(|it| fields.contains_key(*it))
+            })
             .filter(|(name, _)| !is_credential(fields, name))
             .for_each(|(name, inner)| descend(name, inner)),
         Value::Array(items) => items.iter().enumerate().for_each(|(at, inner)| descend(&at, inner)),

@@ -6,10 +6,11 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode};
 use overbrim_kernel::{
     Conversation, ErrorKind, Event, Failure, Model, OnExportFailure, Protection, Receipt, Refusal,
-    Rejection, Request, Step, SummaryRequest, Tokens, classify,
+    Rejection, Request, Step, SummaryRequest, Tokens, Usage, classify,
 };
 
 use crate::call::{Call, Outgoing, Purpose};
+use crate::old_reasoning;
 use crate::patch::{Change, Patch};
 use crate::reply::{Answer, ReplyReader, Verdict};
 use crate::store::Lease;
@@ -24,6 +25,9 @@ pub struct Exchange {
     stage: Stage,
     /// What the kernel granted to the first try.
     first_output: Option<Tokens>,
+    /// The old reasoning that the window has been widened by, and the weight of the last turn.
+    uncounted: Tokens,
+    weight: Tokens,
     /// How the last turn that was sent differs from the client's. `None` until one has been.
     last_change: Option<Option<Change>>,
 }
@@ -60,7 +64,13 @@ impl Exchange {
     pub(crate) fn new(mut call: Call, window: Option<Tokens>, lease: Lease) -> Self {
         let mut protections = std::mem::take(&mut call.reading.protections);
         protections.extend(lease.often_rewritten().map(|id| (id.to_owned(), Protection::Kept)));
-        let model = call.model(window);
+        let uncounted = match window {
+            Some(_) if !lease.head.counts_old_reasoning => {
+                old_reasoning::tokens(&call.reading.request.messages)
+            }
+            _ => 0,
+        };
+        let model = call.model(window.map(|window| window + uncounted));
         Self {
             call,
             model,
@@ -68,6 +78,8 @@ impl Exchange {
             lease,
             stage: Stage::Planning,
             first_output: None,
+            uncounted,
+            weight: 0,
             last_change: None,
         }
     }
@@ -139,7 +151,19 @@ impl Exchange {
 
     /// Takes one step of the kernel.
     fn plan(&mut self) -> Option<Outgoing> {
-        match self.lease.session.step(&conversation(&self.call, &self.model, &self.protections)) {
+        let step =
+            self.lease.session.step(&conversation(&self.call, &self.model, &self.protections));
+        let is_whole = |request: &Request| request.messages == self.call.reading.request.messages;
+        if self.uncounted > 0
+            && self.last_change.is_none()
+            && !matches!(&step, Ok(Step::Send(request)) if is_whole(request))
+        {
+            // Something has to go anyway, and the reasoning may go with it.
+            self.model.window -= std::mem::take(&mut self.uncounted);
+            self.lease.session.abandon();
+            return None;
+        }
+        match step {
             Ok(Step::Send(probe)) if probe.is_probe => {
                 self.stage = Stage::AwaitsProbe;
                 return Some(self.call.asking(
@@ -172,6 +196,7 @@ impl Exchange {
     }
 
     fn prepare(&mut self, request: Request) -> Option<Outgoing> {
+        self.weight = request.tokens;
         let patch = Patch::new(&self.call, &request);
         let lowers_output = patch.max_output().is_some();
         // The kernel lowers it further only on evidence.
@@ -220,11 +245,21 @@ impl Exchange {
         let is_comparable =
             (is_unedited || !self.call.allows_edits()) && self.call.reading.strays == 0;
         self.lease.head.reply = text;
-        let receipt = self.lease.session.accepted(usage.filter(|_| is_comparable));
+        let usage = usage.filter(|_| is_comparable).map(|usage| self.with_old_reasoning(usage));
+        let receipt = self.lease.session.accepted(usage);
         if receipt != Receipt::Whole {
             self.lease.note("by its usage, the upstream dropped some of the request");
         }
         if receipt == Receipt::Truncated { Stage::Planning } else { Stage::Over(Ending::Answered) }
+    }
+
+    /// The kernel weighs the old reasoning, and would take a figure without it for its meter's error.
+    fn with_old_reasoning(&mut self, usage: Usage) -> Usage {
+        let is_widened = self.uncounted > 0 && self.change().is_none();
+        let Some(tokens) = usage.input().filter(|_| is_widened) else { return usage };
+        self.lease.head.counts_old_reasoning =
+            old_reasoning::is_counted(self.uncounted, self.weight, tokens);
+        Usage::total((tokens + self.uncounted).min(self.weight.max(tokens)))
     }
 
     fn rejected(&mut self, rejection: Rejection) -> Stage {

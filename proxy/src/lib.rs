@@ -13,6 +13,7 @@ mod disk;
 mod exchange;
 #[cfg(feature = "http")]
 pub mod http;
+mod old_reasoning;
 mod patch;
 mod proxy;
 mod reply;

@@ -84,7 +84,9 @@ impl Proxy {
         let call = Call::read(endpoint, headers, body)
             .inspect_err(|reason| self.passes_unmanaged(&format!("POST {path}"), reason))
             .ok()?;
-        let owner = self.store.owner(&self.upstream, call.credential());
+        // Each wire has its own details and signatures for the same text.
+        let upstream = format!("{} {:?}", self.upstream, call.reading.request.format);
+        let owner = self.store.owner(&upstream, call.credential());
         let lease = self.store.lease(owner, call.model_name(), call.entries());
         Some(Exchange::new(call, self.window, lease))
     }

@@ -61,13 +61,13 @@ impl Warm {
         self.kernel.accepted(&mut self.state, None);
     }
 
-    fn compress(&mut self) -> overbrim_kernel::BlockId {
+    fn compress(&mut self) {
         let [start, end] = [1, MESSAGES_A_BLOCK].map(|offset| format!("m{}", self.folded + offset));
         let summary =
             Summary::new(start, end, "The build was mended, and the tests pass. ".repeat(10));
         let conversation = Conversation::new(&self.history, &self.model).with_tags(Tags::All);
         self.folded += MESSAGES_A_BLOCK;
-        self.kernel.compress(&mut self.state, &conversation, &summary).unwrap().block
+        self.kernel.compress(&mut self.state, &conversation, &summary).unwrap();
     }
 }
 
@@ -93,13 +93,12 @@ fn kernel(criterion: &mut Criterion) {
         group.bench_function(BenchmarkId::new("compress", messages), |bencher| {
             let warm = &mut *warm;
             let mut once = || {
+                let before = warm.state.clone();
                 let start = Instant::now();
-                let block = warm.compress();
+                warm.compress();
                 let elapsed = start.elapsed();
-                warm.state.unfold(block);
+                warm.state = before;
                 warm.folded -= MESSAGES_A_BLOCK;
-                // A compression always follows a turn.
-                warm.turn();
                 elapsed
             };
             bencher.iter_custom(|times| (0..times).map(|_| once()).sum());

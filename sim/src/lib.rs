@@ -18,16 +18,24 @@ mod text;
 
 mod provider;
 
+#[cfg(feature = "cli")]
+mod serve;
+
 mod scenario;
+
+mod recording;
 
 mod judge;
 
 #[cfg(feature = "cli")]
 mod recall;
 
+mod play;
+
 mod report;
 
-mod play;
+#[cfg(feature = "cli")]
+mod agent;
 
 mod search;
 
@@ -37,11 +45,11 @@ mod cli;
 /// The kernel, some of whose types a [`Subject`] with [`Feature`]s meets.
 pub use overbrim_kernel as kernel;
 pub use overbrim_kernel::{Image, Kind, Message, Role, Text, Tool};
-pub use play::subject::{Declined, Rejected, Span};
-pub use search::Counterexample;
-pub use search::suite::{
-    Action, Block, CannotFit, Error, Feature, Report, Request, Subject, Suite, Turn,
+pub use play::subject::{
+    Action, Block, CannotFit, Declined, Feature, Rejected, Request, Span, Subject, Turn,
 };
+pub use search::Counterexample;
+pub use search::suite::{Error, Report, Suite};
 
 /// For this project's own binary, tests, benchmarks and fuzz targets. It may change in any release.
 #[doc(hidden)]

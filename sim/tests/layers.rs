@@ -5,8 +5,21 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 /// From the bottom up.
-const LAYERS: [&str; 10] =
-    ["base", "text", "provider", "scenario", "judge", "recall", "report", "play", "search", "cli"];
+const LAYERS: [&str; 13] = [
+    "base",
+    "text",
+    "provider",
+    "serve",
+    "scenario",
+    "recording",
+    "judge",
+    "recall",
+    "play",
+    "report",
+    "agent",
+    "search",
+    "cli",
+];
 
 #[test]
 fn each_layer_imports_only_those_under_it() {

@@ -48,20 +48,3 @@ impl<M: Meter> Kernel<M> {
         Some(content.markdown().to_owned())
     }
 }
-
-impl State {
-    /// Undoes a block for good: later requests show what it replaced. False if `block` is not one
-    /// that requests show.
-    pub fn unfold(&mut self, block: BlockId) -> bool {
-        self.settle();
-        let ledger = &mut self.ledger;
-        if !ledger.has_block(block) || ledger.block(block).parent.is_some() {
-            return false;
-        }
-        ledger.dissolve((0..ledger.blocks.len()).map(|index| index == block.index()).collect());
-        // The host may have handed it back, in which case it is now a message like any other.
-        self.cache.history.clear();
-        self.cache.forget_folding();
-        true
-    }
-}

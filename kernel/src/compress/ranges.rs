@@ -67,8 +67,8 @@ pub(super) fn of_messages(draft: &Draft) -> Vec<Range> {
         }
         start += run.len();
     }
-    if let (Some(previous), Some((_, last, tokens))) = (spans.last_mut(), open) {
-        *previous = (previous.0, last, previous.2 + tokens);
+    if let (Some((_, end, total)), Some((_, last, tokens))) = (spans.last_mut(), open) {
+        (*end, *total) = (last, *total + tokens);
     }
     (spans.into_iter())
         .filter(|&(first, _, tokens)| is_worth_it(draft, &draft.items[first], tokens))

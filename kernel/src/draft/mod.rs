@@ -11,7 +11,7 @@ pub(crate) use cutting::Proposal;
 
 use crate::budget::{scale, share};
 use crate::cut::Shortening;
-use crate::heal::Room;
+use crate::heal::RequestLimits;
 use crate::state::{BlockKind, Fold, Ledger, Placed, Source};
 use crate::view::View;
 use crate::{
@@ -24,7 +24,7 @@ pub(crate) struct Draft<'a> {
     pub meter: &'a dyn Meter,
     pub ledger: &'a Ledger,
     pub history: &'a [Placed],
-    pub room: Room,
+    pub room: RequestLimits,
     pub tags: Tags,
     /// The model has the kernel's tools.
     pub has_tools: bool,
@@ -114,7 +114,9 @@ impl Draft<'_> {
             self.items[index].size = self.weigh(&self.items[index].view);
             self.size += self.items[index].size;
         }
-        self.fillers.iter_mut().for_each(|(_, count)| *count = 0);
+        if let Some((_, count)) = &mut self.fillers {
+            *count = 0;
+        }
         self.count_fillers();
         self.keep_task();
         self.keep_opening();

@@ -13,6 +13,6 @@ pub use limits::Limits;
 pub(crate) use load::{Axis, Load, Sent};
 pub use retry::Remedy;
 pub(crate) use retry::{LEAST_OUTPUT, Retry, Signal};
-pub(crate) use room::Room;
+pub(crate) use room::RequestLimits;
 pub use usage::Usage;
 pub(crate) use usage::{Shape, UsageCheck};

@@ -6,7 +6,7 @@ use crate::budget::{MAX_TOKENS, scale};
 use crate::{Budget, Model, Tokens};
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Room {
+pub(crate) struct RequestLimits {
     pub budget: Budget,
     /// The largest weight that may yet be accepted.
     pub most: Tokens,
@@ -28,7 +28,7 @@ impl Limits {
         self.guess.filter(|_| self.wait > 0).map(|(ceiling, _)| ceiling).unwrap_or_default()
     }
 
-    pub(crate) fn room(&self, model: &Model, retry: &Retry, obeys_guess: bool) -> Room {
+    pub(crate) fn room(&self, model: &Model, retry: &Retry, obeys_guess: bool) -> RequestLimits {
         let least = |own: Tokens, stated: Option<Tokens>| own.min(stated.unwrap_or(MAX_TOKENS));
         let window = least(model.window, self.window).clamp(1, MAX_TOKENS);
         let max_output = least(model.max_output, self.max_output).min(MAX_TOKENS);
@@ -43,7 +43,7 @@ impl Limits {
         let untried = retry.failed.or(guessed).unwrap_or_default().on(Weight).saturating_sub(1);
         let (bytes, images, messages) = (limit(Bytes), limit(Images), limit(Messages));
         let most = (window - reserve).min(untried).max(tokens);
-        Room {
+        RequestLimits {
             budget: Budget {
                 window,
                 reserve,
@@ -80,7 +80,7 @@ impl Limits {
     }
 }
 
-impl Room {
+impl RequestLimits {
     /// The output to ask for beside an input of this weight.
     pub fn output_for(&self, weight: Tokens) -> Tokens {
         let left = self.budget.window.saturating_sub(weight + weight / 2 + 64);

@@ -60,13 +60,7 @@ fn step<'a>(
         (true, true) => IdleReason::ExportFailed,
         (true, false) => IdleReason::NoCandidates,
     };
-    let next_candidates = match rung {
-        Rung::ToolResults => count(Rung::LastResort),
-        Rung::LastResort => count(Rung::DeepCut),
-        Rung::DeepCut => count(Rung::Handoff),
-        _ => 0,
-    };
-    draft.events.push(Event::Idle(Idle { rung, reason, next_candidates }));
+    draft.events.push(Event::Idle(Idle { rung, reason }));
 }
 
 /// Items before `end` that are large enough for a cut to both ends, largest first.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Entry, Source, State};
+use super::{LedgerEntry, Source, State};
 
 use crate::message::{Digest, KERNEL_ID_PREFIX};
 use crate::view::View;
@@ -165,7 +165,7 @@ impl State {
         let reference = Ref::at(self.ledger.entries.len());
         self.cache.refs.insert(id.clone(), reference);
         self.cache.positions.push(u32::MAX);
-        self.ledger.entries.push(Entry { id, content, ..Entry::default() });
+        self.ledger.entries.push(LedgerEntry { id, content, ..LedgerEntry::default() });
         reference
     }
 }

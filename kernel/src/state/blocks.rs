@@ -105,7 +105,9 @@ impl Ledger {
         for (index, block) in self.blocks.iter_mut().enumerate() {
             if marked[index] {
                 let parent = std::mem::take(block).parent;
-                parent.into_iter().for_each(|parent| marked[parent.index()] = true);
+                if let Some(parent) = parent {
+                    marked[parent.index()] = true;
+                }
             }
         }
         let messages = self.entries.iter_mut().map(|entry| &mut entry.block);

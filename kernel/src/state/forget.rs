@@ -1,6 +1,6 @@
 //! Forgets what rests on messages that were undone, edited or replaced.
 
-use super::{BlockKind, Entry, Ledger, NudgeHistory, Placed, Source, Span, State};
+use super::{BlockKind, Ledger, LedgerEntry, NudgeHistory, Placed, Source, Span, State};
 use crate::cut::Marker;
 use crate::{Kind, Ref};
 
@@ -34,8 +34,10 @@ impl State {
             } else if !(entry.content.is_none()
                 || entry.block.is_some_and(|id| in_place[id.index()]))
             {
-                entry.block.into_iter().for_each(|id| stale[id.index()] = true);
-                (*entry, gone) = (Entry::default(), gone + 1);
+                if let Some(id) = entry.block {
+                    stale[id.index()] = true;
+                }
+                (*entry, gone) = (LedgerEntry::default(), gone + 1);
             }
         }
         // A history that ends on a summarised prompt was rewound to it, or repeats its words.

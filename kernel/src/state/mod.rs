@@ -17,7 +17,7 @@ use pending::Attempt;
 pub(crate) use pending::Pending;
 
 use crate::cut::Shortening;
-use crate::heal::{Load, Room, UsageCheck};
+use crate::heal::{Load, RequestLimits, UsageCheck};
 use crate::message::Digest;
 use crate::version::Version;
 use crate::{BlockId, Limits, Model, Ref, Tokens};
@@ -41,7 +41,7 @@ pub struct State {
 pub(crate) struct Ledger {
     version: Version<3>,
     /// Indexed by [`Ref`].
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LedgerEntry>,
     /// Indexed by [`BlockId`]. A parent always comes after its children.
     pub blocks: Vec<Block>,
     /// Paths, oldest first.
@@ -68,7 +68,7 @@ pub(crate) struct Ledger {
 /// A message. One that has left the history is empty, and only holds its ref's place.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Entry {
+pub(crate) struct LedgerEntry {
     #[serde(skip_serializing_if = "str::is_empty")]
     pub id: Arc<str>,
     #[serde(skip_serializing_if = "Digest::is_none")]
@@ -145,7 +145,7 @@ impl State {
 }
 
 impl Ledger {
-    pub fn entry(&self, reference: Ref) -> &Entry {
+    pub fn entry(&self, reference: Ref) -> &LedgerEntry {
         &self.entries[reference.index()]
     }
 
@@ -159,7 +159,7 @@ impl Ledger {
         }
     }
 
-    pub fn room(&self, model: &Model) -> Room {
+    pub fn room(&self, model: &Model) -> RequestLimits {
         self.limits(model).room(model, &self.attempt.retry, true)
     }
 

@@ -112,17 +112,6 @@ fn tiers_rise_to_three_and_open_one_level_or_all() {
 }
 
 #[test]
-fn an_unfolded_block_stays_unfolded() {
-    let mut host = chat();
-    let inner = compress(&mut host, "m1", "m2", 900).unwrap().block;
-    let outer = compress(&mut host, "b1", "b1", 60).unwrap().block;
-    assert_eq!([inner, outer, outer].map(|block| host.state.unfold(block)), [false, true, false]);
-    for _ in 0..2 {
-        assert_eq!(ids(&mut host), "b1 2 3 4 5 6 7 8 9 10 11");
-    }
-}
-
-#[test]
 fn a_folded_export_shows_summaries_and_a_full_one_originals() {
     let mut host = chat();
     compress(&mut host, "m1", "m3", 60).unwrap();

@@ -5,11 +5,11 @@ use overbrim_kernel::{
 
 use crate::host::{Host, cuts, text};
 
-fn idle(events: &[Event]) -> Vec<(Rung, IdleReason, usize)> {
+fn idle(events: &[Event]) -> Vec<(Rung, IdleReason)> {
     let idle = events
         .iter()
         .filter_map(|event| if let Event::Idle(idle) = event { Some(idle) } else { None });
-    idle.map(|idle| (idle.rung, idle.reason, idle.next_candidates)).collect()
+    idle.map(|idle| (idle.rung, idle.reason)).collect()
 }
 
 #[test]
@@ -98,15 +98,15 @@ fn candidates_are_named_only_when_the_last_resort_would_fire() {
 }
 
 #[test]
-fn an_idle_rung_says_why_and_what_is_left_for_the_next() {
+fn an_idle_rung_says_why() {
     use IdleReason::{ExportFailed, NoCandidates, Off};
     let mut host = Host::new(10_000, "base = 'legacy'");
     host.user(6_000).chat(3, 10).user(5_000);
     let expected = [
-        (Rung::ToolResults, NoCandidates, 1),
-        (Rung::LastResort, Off, 1),
-        (Rung::DeepCut, Off, 7),
-        (Rung::Handoff, Off, 0),
+        (Rung::ToolResults, NoCandidates),
+        (Rung::LastResort, Off),
+        (Rung::DeepCut, Off),
+        (Rung::Handoff, Off),
     ];
     assert_eq!(idle(&host.request().events), expected);
 
@@ -116,7 +116,7 @@ fn an_idle_rung_says_why_and_what_is_left_for_the_next() {
     });
     let Outcome::Send(request) = outcome else { panic!() };
     let reasons: Vec<IdleReason> =
-        idle(&request.events).into_iter().map(|(_, reason, _)| reason).collect();
+        idle(&request.events).into_iter().map(|(_, reason)| reason).collect();
     assert_eq!(reasons, [NoCandidates, ExportFailed, ExportFailed, ExportFailed]);
 }
 

@@ -20,7 +20,7 @@ const HOLD: Duration = Duration::from_millis(200);
 const HOLD_A_KILOBYTE: Duration = Duration::from_millis(5);
 const LONGEST_HOLD: Duration = Duration::from_secs(5);
 
-pub(super) struct Reply {
+pub(super) struct UpstreamReply {
     head: Parts,
     rest: stream::Fuse<BodyDataStream>,
     reader: ReplyReader,
@@ -28,7 +28,7 @@ pub(super) struct Reply {
     held: Vec<u8>,
 }
 
-impl Reply {
+impl UpstreamReply {
     pub fn new(response: Response<Body>, exchange: &Exchange) -> Self {
         let (mut head, mut body) = response.into_parts();
         let reader = exchange.reader(head.status, &head.headers);
@@ -121,7 +121,7 @@ fn renumbered(body: Body, numbering: Numbering, is_stream: bool) -> Body {
 
 /// A reply that the client is already receiving.
 struct Tap {
-    reply: Reply,
+    reply: UpstreamReply,
     exchange: Option<Exchange>,
 }
 

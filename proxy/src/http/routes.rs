@@ -12,7 +12,7 @@ use axum::http::{HeaderValue, Response, StatusCode, header};
 use overbrim_wire::{ApiError, Format, Target, check_local};
 
 use super::Shared;
-use super::reply::Reply;
+use super::reply::UpstreamReply;
 use crate::body::MAX_BODY_BYTES;
 use crate::{Effect, Exchange, Outgoing, Purpose, Verdict};
 
@@ -64,14 +64,14 @@ async fn carry_out(
     while let Effect::Send(Outgoing { purpose, headers, body }) = exchange.next() {
         let (bytes, sending) = (body.len(), shared.client.send(head, headers, body.into()));
         if purpose != Purpose::Turn {
-            let whole = async { Reply::new(sending.await?, &exchange).read_all().await };
+            let whole = async { UpstreamReply::new(sending.await?, &exchange).read_all().await };
             let verdict = tokio::time::timeout(LONGEST_OWN_REQUEST, whole)
                 .await
                 .unwrap_or_else(|late| Err(late.into()));
             exchange.replied(verdict.unwrap_or_else(|error| Verdict::Lost(error.to_string())));
             continue;
         }
-        let mut reply = Reply::new(sending.await?, &exchange);
+        let mut reply = UpstreamReply::new(sending.await?, &exchange);
         match reply.hold(bytes).await? {
             Some(verdict) => exchange.replied(verdict),
             None => return Ok(reply.pass_on_while_reading(exchange)),

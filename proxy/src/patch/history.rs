@@ -51,7 +51,9 @@ impl Patch<'_> {
     fn entries<'r>(&self, entries: &[&'r RawValue], parsed: &Value) -> Vec<Written<'r>> {
         let mut held = vec![Vec::new(); entries.len()];
         for origin in 0..self.sent.len() {
-            self.entry_of(origin).into_iter().for_each(|entry| held[entry].push(origin));
+            if let Some(entry) = self.entry_of(origin) {
+                held[entry].push(origin);
+            }
         }
         // Entries that hold no message keep their places: settings, references, and all that a
         // compaction has hidden.

@@ -51,7 +51,9 @@ impl<'a> Patch<'a> {
             request.messages.iter().map(|it| by_id.get(it.id()).copied()).collect();
         let mut sent = vec![None; originals.len()];
         for (message, origin) in request.messages.iter().zip(&origins) {
-            origin.iter().for_each(|&origin| sent[origin] = Some(message));
+            if let Some(origin) = *origin {
+                sent[origin] = Some(message);
+            }
         }
         Self { call, request, origins, sent }
     }
@@ -73,7 +75,7 @@ impl<'a> Patch<'a> {
             self.request.drop_stale_reasoning.then(|| relay.drop_stale_reasoning(&mut settings));
         let (body, numbering) =
             self.write(&settings).map_err(|error| format!("it could not be written: {error}"))?;
-        let line = review::review(self.call, &body, self.request.budget.tokens)?;
+        let line = review::review(self.call, &body, self.request.budget)?;
         let mut outgoing = self.call.with_body(Purpose::Turn, body);
         if let Some((name, value)) = header.flatten() {
             outgoing.headers.append(name, HeaderValue::from_static(value));

@@ -1,13 +1,13 @@
 //! Reads a patched body as the provider will, before it is sent.
 
-use overbrim_kernel::{Estimate, Message, Meter, Tokens};
+use overbrim_kernel::{Budget, Estimate, Message, Meter, Tokens};
 use rustc_hash::FxHashMap;
 
 use crate::body;
 use crate::call::Call;
 
 /// Says how `patched` differs from the client's body. The error is a rule that only it breaks.
-pub(super) fn review(call: &Call, patched: &[u8], budget: Tokens) -> Result<String, String> {
+pub(super) fn review(call: &Call, patched: &[u8], budget: Budget) -> Result<String, String> {
     let mut reading = call.endpoint.route.read(&body::parse(patched).unwrap_or_default());
     reading.drop_hidden();
     let (asked, sent) = (&call.reading.request, &reading.request);
@@ -37,5 +37,7 @@ pub(super) fn review(call: &Call, patched: &[u8], budget: Tokens) -> Result<Stri
     let texts = sent.messages.iter().map(Message::text).chain(&sent.schemas);
     let tokens: Tokens =
         texts.map(|text| Estimate.count(text)).chain(sent.image_tokens.values().copied()).sum();
-    Ok(format!("{change}; about {tokens} of {budget} tokens"))
+    // The budget is in the meter's terms, and usage may have shown that the meter reads high.
+    let room = budget.tokens.min(budget.window - budget.reserve);
+    Ok(format!("{change}; about {} of {room} tokens", tokens * room / budget.tokens))
 }

@@ -51,7 +51,7 @@ impl Stored {
     }
 
     pub fn message_count(&self) -> usize {
-        self.head.outline.keys.len() + usize::from(!self.head.reply.is_empty())
+        self.head.history_keys.keys.len() + usize::from(!self.head.reply.is_empty())
     }
 
     /// With nothing cut. Folded, it has summaries in place of what they cover.

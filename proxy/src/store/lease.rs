@@ -7,8 +7,8 @@ use std::sync::Arc;
 use overbrim_kernel::{Estimate, Export, Kind, Message, Session};
 use serde_json::Value;
 
+use super::keys::{Key, MessageKeys, key, key_of_id};
 use super::names::Id;
-use super::outline::{Key, Outline, key, key_of_id};
 use super::record::{Head, Record, Seal};
 use super::{Loaded, Store};
 use crate::details::{Entries, with_details};
@@ -31,7 +31,7 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    /// `head` is the saved one, with this request's owner, model and outline.
+    /// `head` is the saved one, with this request's owner, model and keys.
     pub(super) fn new(
         store: Arc<Store>,
         id: Id,
@@ -43,11 +43,11 @@ impl Lease {
         let title =
             opening.map(|message| message.text().trim().chars().take(TITLE_CHARS).collect());
         (head.title, head.reply) = (title.unwrap_or_default(), String::new());
-        head.rewrites = count_rewrites(&saved, &head.outline);
+        head.rewrites = count_rewrites(&saved, &head.history_keys);
         if store.disk.size(&id.messages()).unwrap_or(0) < saved.log_bytes {
             saved.forget_log();
         }
-        let logged = saved.outline.key_set();
+        let logged = saved.history_keys.key_set();
         let new_details = entries.details(|message| !logged.contains(&key(message)));
         let history = entries.messages.to_vec();
         let mut lease = Self { store, id, session, history, new_details, saved, head };
@@ -60,12 +60,12 @@ impl Lease {
 
     /// What this history lacks may be another client's, or something that the user took back.
     fn may_name_its_exports(&self, entries: Entries) -> bool {
-        let Head { outline, exports, in_exports, .. } = &self.head;
+        let Head { history_keys, exports, in_exports, .. } = &self.head;
         if exports.is_empty() {
             // A record of version 1 does not say what its exports hold.
             return self.saved.owner.is_some();
         }
-        let mut keys = outline.key_set();
+        let mut keys = history_keys.key_set();
         keys.extend(entries.details(|it| in_exports.contains(&key(it))).iter().map(key_of_details));
         in_exports.iter().all(|key| keys.contains(key))
             && exports.iter().all(|(path, seal)| {
@@ -138,19 +138,19 @@ fn key_of_details((id, details): (&String, &Value)) -> Key {
 }
 
 /// Carries each count on to the message that now stands in that place.
-fn count_rewrites(earlier: &Head, outline: &Outline) -> Vec<(Key, u8)> {
-    let is_sequel = outline.keys.starts_with(&earlier.outline.keys);
+fn count_rewrites(earlier: &Head, history_keys: &MessageKeys) -> Vec<(Key, u8)> {
+    let is_sequel = history_keys.keys.starts_with(&earlier.history_keys.keys);
     let mut counts = earlier.rewrites.clone();
     if is_sequel {
         return counts;
     }
-    for (old, new) in outline.rewrites_of(&earlier.outline) {
+    for (old, new) in history_keys.rewrites_of(&earlier.history_keys) {
         match counts.iter_mut().find(|(key, _)| *key == old) {
             Some((key, times)) => (*key, *times) = (new, times.saturating_add(1)),
             None => counts.push((new, 1)),
         }
     }
-    let keys = outline.key_set();
+    let keys = history_keys.key_set();
     counts.retain(|(key, _)| keys.contains(key));
     counts
 }
@@ -162,8 +162,8 @@ impl Drop for Lease {
         }
         let mut loaded = self.store.fresh();
         std::mem::swap(&mut loaded.session, &mut self.session);
-        let Head { outline, log_bytes, .. } = std::mem::take(&mut self.saved);
-        loaded.head = Head { outline, log_bytes, ..std::mem::take(&mut self.head) };
+        let Head { history_keys, log_bytes, .. } = std::mem::take(&mut self.saved);
+        loaded.head = Head { history_keys, log_bytes, ..std::mem::take(&mut self.head) };
         let text_bytes = self.history.iter().map(|message| message.text().len()).sum();
         self.store.give_back(&self.id, loaded, text_bytes);
     }

@@ -1,9 +1,9 @@
 //! The conversations that the proxy knows, in memory and on disk.
 
 mod archive;
+mod keys;
 mod lease;
 mod names;
-mod outline;
 mod record;
 mod space;
 
@@ -15,8 +15,8 @@ pub use archive::Stored;
 pub(crate) use lease::Lease;
 use overbrim_kernel::{Estimate, Kernel, Message, Role, Session, State};
 
+use self::keys::{MessageKeys, Relation};
 use self::names::{Id, Names, SALT, digest};
-use self::outline::{Kinship, Outline};
 use self::record::{Head, Record};
 use crate::details::Entries;
 use crate::{Disk, Log, Settings};
@@ -46,7 +46,7 @@ struct Known {
     /// A record of version 1 has none, and may name any export of its family.
     owner: Option<String>,
     model: String,
-    outline: Outline,
+    history_keys: MessageKeys,
     exports: Vec<String>,
     slot: Slot,
 }
@@ -61,7 +61,7 @@ enum Slot {
 
 #[derive(Clone)]
 struct Loaded {
-    /// Its outline and the size of its log are as they were last saved.
+    /// Its keys and the size of its log are as they were last saved.
     head: Head,
     session: Session<Estimate>,
 }
@@ -72,9 +72,9 @@ impl Store {
         let (kernel, names) =
             (Kernel::new(policy, Estimate).map_err(io::Error::other)?, Names::new(random));
         let known = Stored::all(&*disk, &*log)?.into_iter().map(|Stored { id, head, .. }| {
-            let Head { owner, model, outline, exports, .. } = head;
+            let Head { owner, model, history_keys, exports, .. } = head;
             let exports = exports.into_keys().collect();
-            Known { id, owner, model, outline, exports, slot: Slot::OnDisk }
+            Known { id, owner, model, history_keys, exports, slot: Slot::OnDisk }
         });
         // The first write measures the folder.
         let index = Mutex::new(Index { known: known.collect(), used_bytes: u64::MAX });
@@ -92,24 +92,26 @@ impl Store {
     /// The conversation that a request belongs to, for that request. Each model has its own, since
     /// what had to go for one may fit another.
     pub fn lease(self: &Arc<Self>, owner: String, model: String, entries: Entries) -> Lease {
-        let (outline, mut index) = (Outline::of(entries.messages), self.index());
+        let (history_keys, mut index) = (MessageKeys::of(entries.messages), self.index());
         // Whoever sends all of a conversation that has no owner yet can learn nothing from it.
         let may_have = |(_, known): &(usize, &Known)| match &known.owner {
             _ if known.model != model => false,
             Some(its) => *its == owner,
-            None => outline.keys.starts_with(&known.outline.keys),
+            None => history_keys.keys.starts_with(&known.history_keys.keys),
         };
         let known = index.known.iter().enumerate().filter(may_have);
-        let (id, loaded) = match outline.closest(known.map(|(at, known)| (at, &known.outline))) {
-            Some((at, kinship)) => self.continuation(&mut index, at, kinship, entries.messages),
+        let (id, loaded) = match history_keys
+            .closest(known.map(|(at, known)| (at, &known.history_keys)))
+        {
+            Some((at, relation)) => self.continuation(&mut index, at, relation, entries.messages),
             None => (self.names.conversation(), self.fresh()),
         };
-        let head = Head { owner: Some(owner), model, outline, ..loaded.head.clone() };
+        let head = Head { owner: Some(owner), model, history_keys, ..loaded.head.clone() };
         index.known.push(Known {
             id: id.clone(),
             owner: head.owner.clone(),
             model: head.model.clone(),
-            outline: head.outline.clone(),
+            history_keys: head.history_keys.clone(),
             exports: head.exports.keys().cloned().collect(),
             slot: Slot::Leased,
         });
@@ -123,19 +125,19 @@ impl Store {
         &self,
         index: &mut Index,
         at: usize,
-        kinship: Kinship,
+        relation: Relation,
         history: &[Message],
     ) -> (Id, Loaded) {
-        let Known { id, slot, outline, .. } = &mut index.known[at];
+        let Known { id, slot, history_keys, .. } = &mut index.known[at];
         let (id, is_leased) = (id.clone(), matches!(slot, Slot::Leased));
         let (loaded, cached_bytes) = match std::mem::replace(slot, Slot::OnDisk) {
             Slot::Cached(loaded, bytes) => (*loaded, Some(bytes)),
             _ => (self.load(&id).unwrap_or_else(|| self.fresh()), None),
         };
-        let is_carried_on = match kinship {
-            Kinship::Sequel => true,
-            Kinship::Edit => follows_its_last_request(history, outline, &loaded.head.reply),
-            Kinship::Branch => false,
+        let is_carried_on = match relation {
+            Relation::Sequel => true,
+            Relation::Edit => follows_its_last_request(history, history_keys, &loaded.head.reply),
+            Relation::Branch => false,
         };
         if is_carried_on && !is_leased {
             index.known.remove(at);
@@ -204,8 +206,8 @@ impl Store {
 }
 
 /// A fork has a next reply too, but neither the last message of `earlier` nor the reply to that.
-fn follows_its_last_request(history: &[Message], earlier: &Outline, reply: &str) -> bool {
-    let is_last = |message: &Message| earlier.keys.last() == Some(&outline::key(message));
+fn follows_its_last_request(history: &[Message], earlier: &MessageKeys, reply: &str) -> bool {
+    let is_last = |message: &Message| earlier.keys.last() == Some(&keys::key(message));
     let later = history.iter().skip(earlier.keys.len());
     let replies = later.filter(|message| message.kind().role() == Role::Assistant);
     history.iter().any(is_last)

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::keys::{Key, MessageKeys, key};
 use super::names::Id;
-use super::outline::{Key, Outline, key};
 use crate::Disk;
 
 /// Version 1 had no owner, and no list of exports.
@@ -30,13 +30,14 @@ pub(super) struct Record<S> {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Head {
-    /// A salted hash of the upstream and the credential.
+    /// A salted hash of the upstream, the wire and the credential.
     pub(super) owner: Option<String>,
     pub(super) model: String,
     /// How the user began.
     pub(super) title: String,
     /// The history of the last request, all of which is in the log.
-    pub(super) outline: Outline,
+    #[serde(rename = "outline")]
+    pub(super) history_keys: MessageKeys,
     pub(super) log_bytes: u64,
     /// The answer to the last request, which no history has shown yet.
     pub reply: String,
@@ -51,6 +52,9 @@ pub(crate) struct Head {
     /// The upstream has refused the output that the client asks for.
     #[serde(default)]
     pub needs_less_output: bool,
+    /// The upstream's usage has included the reasoning of finished turns.
+    #[serde(default)]
+    pub counts_old_reasoning: bool,
 }
 
 /// Shows whether a file still has what was written to it.
@@ -105,7 +109,7 @@ impl Head {
         messages: &[Message],
         details: &BTreeMap<String, Value>,
     ) -> io::Result<Vec<u8>> {
-        let (logged, mut lines) = (self.outline.key_set(), Vec::new());
+        let (logged, mut lines) = (self.history_keys.key_set(), Vec::new());
         for message in messages.iter().filter(|message| !logged.contains(&key(message))) {
             let details = details.get(message.id()).cloned().unwrap_or_default();
             serde_json::to_writer(&mut lines, &Line { message: message.clone(), details })?;
@@ -122,7 +126,7 @@ impl Head {
 
     /// From here on, the log is written again from its start.
     pub(super) fn forget_log(&mut self) {
-        (self.outline, self.log_bytes) = (Outline::default(), 0);
+        (self.history_keys, self.log_bytes) = (MessageKeys::default(), 0);
     }
 
     /// The history and the reply to it, and their details.
@@ -139,7 +143,7 @@ impl Head {
             all_details.extend((!details.is_null()).then(|| (message.id().into(), details)));
             logged.insert(key(&message), message);
         }
-        let history = self.outline.keys.iter().map(|key| logged.get(key).cloned());
+        let history = self.history_keys.keys.iter().map(|key| logged.get(key).cloned());
         let mut messages: Vec<_> = history
             .collect::<Option<_>>()
             .ok_or_else(|| io::Error::other("a message is missing from its log"))?;

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 #[derive(Deserialize)]
-struct Reply {
+struct ErrorReply {
     status: u16,
     /// The body as text, or as the JSON that it holds.
     #[serde(default)]
@@ -55,7 +55,7 @@ impl Args {
                 continue;
             }
             let (line, _) = surrogates::replace_lone(&line);
-            let Reply { status, body } = serde_json::from_str(&line).map_err(|error| {
+            let ErrorReply { status, body } = serde_json::from_str(&line).map_err(|error| {
                 let cause = match error.classify() {
                     Category::Eof => "the JSON is cut off",
                     Category::Data => "there is no `status` with an HTTP status as a number",

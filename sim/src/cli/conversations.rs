@@ -11,9 +11,10 @@ use super::settings::Setting;
 use crate::base::input::InputError;
 use crate::base::words::count;
 use crate::play::harness::Harness;
+use crate::recording::Source;
+use crate::recording::is_recording;
 use crate::scenario::catalogue::Named;
-use crate::scenario::transcript::is_recording;
-use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Plan, Source, World, catalogue};
+use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Plan, World, catalogue};
 use crate::search;
 
 const MAX_CASES: u64 = 100_000;

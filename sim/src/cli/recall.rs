@@ -22,9 +22,10 @@ use crate::play::real_model::{Endpoint, KEY_VARIABLE};
 use crate::play::subject::SubjectDriver;
 use crate::provider::Compliance;
 use crate::recall::{self, Planted, Recall};
+use crate::recording::Source;
 use crate::report;
 use crate::scenario::catalogue::Named;
-use crate::scenario::{HostKind, Key, Plan, Source, World};
+use crate::scenario::{HostKind, Key, Plan, World};
 use crate::search::Database;
 
 const DEFAULT_WINDOW: u64 = 32_768;

@@ -8,8 +8,8 @@ use super::shared::{Reporting, Testing};
 use super::{Status, output};
 use crate::base::input::InputError;
 use crate::provider::{Overflow, Style};
+use crate::recording::Recording;
 use crate::report::json;
-use crate::scenario::transcript::Transcript;
 use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Plan, Scenario};
 use crate::text::{MeterKind, Tokenizer};
 
@@ -69,15 +69,14 @@ pub struct RecordingFlags {
 impl RecordingFlags {
     /// The conversation in `file`, and what was repaired in it.
     pub fn plan(&self, file: &Path, window: u64) -> Result<(Plan, Vec<String>), InputError> {
-        let transcript =
-            Transcript::load(file, self.conversation, &mut |line| output::note(&line))?;
+        let recording = Recording::load(file, self.conversation, &mut |line| output::note(&line))?;
         let mut scenario = Scenario::new(window);
         (scenario.provider.tokenizer, scenario.provider.overflow) =
             (self.tokenizer, Overflow::Named(self.overflow));
         (scenario.host.window, scenario.host.max_output) = (self.believed_window, self.max_output);
         scenario.host.meter = self.meter;
-        let repairs = transcript.repairs.clone();
-        Ok((Plan::of_recording(file, scenario, transcript)?, repairs))
+        let repairs = recording.repairs.clone();
+        Ok((recording.plan_of_file(file, scenario)?, repairs))
     }
 }
 

@@ -3,9 +3,9 @@
 use quick_junit::TestCase;
 
 use super::out_file::{Content, OutFile};
+use crate::agent::diagnosis::{Diagnosis, diagnose};
 use crate::base::input::InputError;
 use crate::judge::verdict::RunResult;
-use crate::play::agent::diagnosis::{Diagnosis, diagnose};
 use crate::report::cost::Prices;
 use crate::report::html::Page;
 use crate::report::junit;

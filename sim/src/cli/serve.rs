@@ -6,9 +6,9 @@ use overbrim_kernel::Output;
 
 use super::{Status, log, output};
 use crate::provider::rules::Rule;
-use crate::provider::serve::{CACHED_CONVERSATIONS, LogEntry, Mock, Server};
 use crate::provider::{Fault, Provider, SimulatedProvider, Style, UsageStyle};
 use crate::scenario::{MAX_WINDOW, MIN_WINDOW};
+use crate::serve::{CACHED_CONVERSATIONS, LogEntry, Mock, Server};
 use crate::text::Tokenizer;
 
 /// Serve the simulated provider over HTTP, on loopback

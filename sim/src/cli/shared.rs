@@ -209,7 +209,9 @@ impl Reporting {
         let compared = self.baseline.as_ref().map(|baseline| baseline.compare(runs));
         if self.json {
             let mut report = json(runs);
-            compared.iter().for_each(|compared| report["baseline"] = serde_json::json!(compared));
+            if let Some(compared) = &compared {
+                report["baseline"] = serde_json::json!(compared);
+            }
             output::json(&report)?;
         } else {
             output::to_stdout(|out| {

@@ -16,8 +16,9 @@ use crate::base::{input, interrupt};
 use crate::judge::invariants::Invariant;
 use crate::judge::verdict::{EXPECTATION, RunResult, Violation};
 use crate::play::harness::{Files, Harness};
+use crate::recording;
 use crate::scenario::catalogue::Named;
-use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Plan, Scenario, catalogue, stand_ins, transcript};
+use crate::scenario::{MAX_WINDOW, MIN_WINDOW, Plan, Scenario, catalogue, stand_ins};
 use crate::search::{self, AgentPlayer, Player};
 
 /// Print the smallest scenario that breaks the same invariant
@@ -147,7 +148,7 @@ impl Args {
         }
         let refused = |message: &str| InputError::new(message).in_file(&self.file);
         let found = catalogue::find(std::slice::from_ref(&self.file)).map_err(|error| {
-            let is_recording = transcript::is_recording(&self.file) && self.file.is_file();
+            let is_recording = recording::is_recording(&self.file) && self.file.is_file();
             if is_recording { refused("is a recording; add --window N") } else { error }
         })?;
         let [named] = <[Named; 1]>::try_from(found)

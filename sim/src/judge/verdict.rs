@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 pub use crate::judge::expectations::InForce;
 use crate::judge::invariants::{Finding, Invariant};
-use crate::judge::trace::{Reply, RequestView, Trace, Turn};
+use crate::judge::trace::{RecordedReply, RequestView, Trace, Turn};
 pub use crate::judge::violation::{EXPECTATION, Violation};
 use crate::judge::{expectations, invariants, violation};
 use crate::provider::MessageSize;
@@ -125,9 +125,9 @@ fn came_near(trace: &Trace) -> bool {
     let is_near = |turn: &Turn| {
         let is_near = |size: MessageSize| size.upper >= turn.limits.sure_budget() / 4 * 3;
         is_near(trace.overhead + turn.required)
-            || turn
-                .requests()
-                .any(|request| is_near(trace.whole(request)) || request.reply != Reply::Accepted)
+            || turn.requests().any(|request| {
+                is_near(trace.whole(request)) || request.reply != RecordedReply::Accepted
+            })
     };
     trace.turns.iter().any(is_near) || has_lost_something()
 }

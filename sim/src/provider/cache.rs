@@ -18,11 +18,11 @@ pub struct Prompt<'a> {
 pub struct PrefixCache {
     capacity: usize,
     /// The least recently used first.
-    entries: VecDeque<Entry>,
+    entries: VecDeque<CachedPrefix>,
 }
 
 #[derive(Debug, Default)]
-struct Entry {
+struct CachedPrefix {
     head: u64,
     /// Each with the tokens up to its end.
     messages: Vec<(Message, u64)>,
@@ -36,7 +36,7 @@ impl PrefixCache {
 
     /// Stores a prompt, and gives how many of its tokens were there already.
     pub fn read_and_store(&mut self, prompt: &Prompt) -> u64 {
-        let shared = |entry: &Entry| {
+        let shared = |entry: &CachedPrefix| {
             let pairs = entry.messages.iter().zip(prompt.messages);
             pairs.take_while(|((old, _), new)| old == *new).count()
         };
@@ -65,7 +65,7 @@ impl PrefixCache {
         if self.entries.len() == self.capacity {
             self.entries.pop_front();
         }
-        self.entries.push_back(Entry { head: prompt.head, messages });
+        self.entries.push_back(CachedPrefix { head: prompt.head, messages });
         cached
     }
 }

@@ -8,8 +8,6 @@ mod limits;
 mod model;
 mod overflow;
 pub mod rules;
-#[cfg(feature = "cli")]
-pub mod serve;
 mod settings;
 mod simulated;
 

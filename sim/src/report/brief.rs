@@ -4,10 +4,10 @@ use overbrim_kernel::{Event, Idle};
 
 use super::words;
 use crate::base::words::{count, size};
-use crate::judge::trace::{Entry, Request, Trace, Turn};
+use crate::judge::trace::{RecordedRequest, Trace, TraceEntry, Turn};
 
 /// What fired and what the provider said. Rungs that were idle for one reason are named together.
-pub fn of_request(trace: &Trace, request: &Request) -> Vec<String> {
+pub fn of_request(trace: &Trace, request: &RecordedRequest) -> Vec<String> {
     let idle: Vec<&Idle> = (trace.reported(request).events.iter())
         .filter_map(|event| if let Event::Idle(idle) = event { Some(idle) } else { None })
         .collect();
@@ -35,8 +35,12 @@ pub fn of_turn(trace: &Trace, turn: &Turn) -> String {
             Event::Handoff(to) => ("handoff".to_owned(), to.before, to.after, to.messages),
             _ => continue,
         };
-        match events.iter_mut().find(|sum| sum.0 == rung) {
-            Some(sum) => (sum.1, sum.2, sum.3) = (sum.1 + before, sum.2 + after, sum.3 + messages),
+        match events.iter_mut().find(|(known, ..)| *known == rung) {
+            Some((_, all_before, all_after, all_messages)) => {
+                *all_before += before;
+                *all_after += after;
+                *all_messages += messages;
+            }
             None => events.push((rung, before, after, messages)),
         }
     }
@@ -56,11 +60,11 @@ pub fn of_turn(trace: &Trace, turn: &Turn) -> String {
 pub fn of_next_request<'a>(
     trace: &Trace,
     turn: &Turn,
-    entries: impl Iterator<Item = &'a Entry>,
+    entries: impl Iterator<Item = &'a TraceEntry>,
 ) -> String {
     let mut parts = Vec::new();
     for entry in entries {
-        if let Entry::Request(request) = entry {
+        if let TraceEntry::Request(request) = entry {
             parts.extend(of_request(trace, request));
             parts.push(format!("sent {}", size(request.tokens)));
             return parts.join(", ");

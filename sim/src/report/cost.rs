@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use crate::judge::trace::{Purpose, Request};
+use crate::judge::trace::{Purpose, RecordedRequest};
 
 const MAX_PRICE: f64 = 1_000.0;
 
@@ -84,7 +84,7 @@ impl Prices {
 impl Billed {
     /// The input of a request. A rejected one is free, and nobody pays to cache a summary request,
     /// whose text is about to go.
-    pub fn of(request: &Request, has_cache: bool) -> Self {
+    pub fn of(request: &RecordedRequest, has_cache: bool) -> Self {
         let (cache_read, fresh) = (request.cached, request.tokens.saturating_sub(request.cached));
         match request.purpose {
             _ if request.reply.cause().is_some() => Self::default(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::words;
 use crate::base::words::{count, size};
-use crate::judge::trace::{Entry, Reply, RequestView, Trace, Turn};
+use crate::judge::trace::{RecordedReply, RequestView, Trace, TraceEntry, Turn};
 use crate::judge::verdict::{RunResult, Violation};
 
 /// A long run shows its first and last eventful turns. The totals cover the rest.
@@ -64,9 +64,9 @@ fn losses(trace: &Trace) -> Vec<Vec<String>> {
 /// One line for each thing worth telling in a turn. A line that repeats is given once, with a count.
 pub fn happenings(trace: &Trace, turn: &Turn) -> Vec<String> {
     let told = turn.log.iter().filter_map(|entry| match entry {
-        Entry::Request(request) => {
+        TraceEntry::Request(request) => {
             let mut parts = words::fired(trace, request);
-            let is_quiet = parts.is_empty() && request.reply == Reply::Accepted;
+            let is_quiet = parts.is_empty() && request.reply == RecordedReply::Accepted;
             let reply = words::reply(request.reply).map(|reply| format!(": {reply}"));
             parts.push(format!("sent {}{}", size(request.tokens), reply.unwrap_or_default()));
             (!is_quiet).then(|| parts.join(", "))

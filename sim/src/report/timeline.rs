@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::terminal::{BAD, BOLD, DIM, UNSURE, hang, inline, paragraph};
 use super::{brief, words};
 use crate::base::words::{fit, size};
-use crate::judge::trace::{Entry, Reply, Request, Trace, Turn};
+use crate::judge::trace::{RecordedReply, RecordedRequest, Trace, TraceEntry, Turn};
 use crate::judge::verdict::RunResult;
 
 /// A longer timeline leaves out requests on which nothing happened, and then its middle.
@@ -112,13 +112,13 @@ fn lines_of(run: &RunResult, turn: &Turn, number: usize, bar: usize) -> Vec<Line
     let (mut lines, mut notes) = (Vec::new(), Vec::new());
     for entry in &turn.log {
         notes.extend(words::entry(entry));
-        if let Entry::Request(request) = entry {
+        if let TraceEntry::Request(request) = entry {
             notes.extend(brief::of_request(trace, request));
             let notes = std::mem::take(&mut notes);
             lines.push(line(
                 figures(trace, request, turn, bar),
                 notes,
-                request.reply == Reply::Accepted,
+                request.reply == RecordedReply::Accepted,
             ));
             lines.extend(breaks(Some(request.number)));
         }
@@ -131,7 +131,7 @@ fn lines_of(run: &RunResult, turn: &Turn, number: usize, bar: usize) -> Vec<Line
     lines
 }
 
-fn figures(trace: &Trace, request: &Request, turn: &Turn, bar: usize) -> String {
+fn figures(trace: &Trace, request: &RecordedRequest, turn: &Turn, bar: usize) -> String {
     let share = request.tokens as f64 / turn.limits.true_budget() as f64;
     let filled = ((share * bar as f64).round() as usize).min(bar);
     let edge = if share > 1.0 { '!' } else { ' ' };

@@ -3,7 +3,9 @@
 use overbrim_kernel::{Event, Policy, Rung};
 
 use crate::base::words::{count, size};
-use crate::judge::trace::{Ending, Entry, HistoryChange, Purpose, Reply, Request, Setting, Trace};
+use crate::judge::trace::{
+    Ending, HistoryChange, Purpose, RecordedReply, RecordedRequest, Setting, Trace, TraceEntry,
+};
 use crate::judge::verdict::{RunResult, Violation};
 use crate::scenario::Restart;
 
@@ -43,7 +45,7 @@ pub fn waivers(run: &RunResult) -> impl Iterator<Item = String> {
 }
 
 /// What fired, on what, and with what sizes.
-pub fn fired(trace: &Trace, request: &Request) -> Vec<String> {
+pub fn fired(trace: &Trace, request: &RecordedRequest) -> Vec<String> {
     let rung_of = |event: &Event| match event {
         Event::Cut(cut) => Some(cut.rung),
         _ => None,
@@ -96,31 +98,31 @@ fn cuts(trace: &Trace, rung: Rung, events: &[Event]) -> String {
 }
 
 /// `None` for a plain answer.
-pub fn reply(reply: Reply) -> Option<String> {
+pub fn reply(reply: RecordedReply) -> Option<String> {
     match reply {
-        Reply::Accepted => None,
-        Reply::Truncated { noticed: true } => Some("truncated, noticed".into()),
-        Reply::Truncated { noticed: false } => Some("truncated".into()),
-        Reply::FalselyTruncated => Some("taken for truncated".into()),
-        Reply::Rejected { cause, status } => Some(format!("{status} {}", cause.label())),
+        RecordedReply::Accepted => None,
+        RecordedReply::Truncated { noticed: true } => Some("truncated, noticed".into()),
+        RecordedReply::Truncated { noticed: false } => Some("truncated".into()),
+        RecordedReply::FalselyTruncated => Some("taken for truncated".into()),
+        RecordedReply::Rejected { cause, status } => Some(format!("{status} {}", cause.label())),
     }
 }
 
 /// `None` for requests, and for what is not worth a line.
-pub fn entry(entry: &Entry) -> Option<String> {
+pub fn entry(entry: &TraceEntry) -> Option<String> {
     Some(match entry {
-        Entry::Restart(Restart::KeepState) => "restart".into(),
-        Entry::Restart(Restart::LoseState) => "restart, state lost".into(),
-        Entry::Switch => "switch of model".into(),
-        Entry::HistoryChanged(HistoryChange::Rewind) => "rewind".into(),
-        Entry::HistoryChanged(HistoryChange::Edit) => "edit".into(),
-        Entry::HistoryChanged(HistoryChange::ClearResults) => "results cleared".into(),
-        Entry::HistoryChanged(HistoryChange::ClientCompacts) => "the client compacts".into(),
-        Entry::Interjection => "interjection".into(),
-        Entry::SystemMessage => "system message".into(),
-        Entry::Export(_) => "export".into(),
-        Entry::ExportFailed => "export failed".into(),
-        Entry::Summary(summary) => {
+        TraceEntry::Restart(Restart::KeepState) => "restart".into(),
+        TraceEntry::Restart(Restart::LoseState) => "restart, state lost".into(),
+        TraceEntry::Switch => "switch of model".into(),
+        TraceEntry::HistoryChanged(HistoryChange::Rewind) => "rewind".into(),
+        TraceEntry::HistoryChanged(HistoryChange::Edit) => "edit".into(),
+        TraceEntry::HistoryChanged(HistoryChange::ClearResults) => "results cleared".into(),
+        TraceEntry::HistoryChanged(HistoryChange::ClientCompacts) => "the client compacts".into(),
+        TraceEntry::Interjection => "interjection".into(),
+        TraceEntry::SystemMessage => "system message".into(),
+        TraceEntry::Export(_) => "export".into(),
+        TraceEntry::ExportFailed => "export failed".into(),
+        TraceEntry::Summary(summary) => {
             let kind = if summary.is_full {
                 "full compression".into()
             } else {
@@ -128,10 +130,10 @@ pub fn entry(entry: &Entry) -> Option<String> {
             };
             format!("{kind} of {}", count(summary.covered.len(), "message"))
         }
-        Entry::SummaryRejected { reason, .. } => format!("no summary: {reason}"),
-        Entry::Decompressed => "decompress".into(),
-        Entry::Paged => "page read".into(),
-        Entry::Request(_) | Entry::Probe(_) => return None,
+        TraceEntry::SummaryRejected { reason, .. } => format!("no summary: {reason}"),
+        TraceEntry::Decompressed => "decompress".into(),
+        TraceEntry::Paged => "page read".into(),
+        TraceEntry::Request(_) | TraceEntry::Probe(_) => return None,
     })
 }
 

@@ -41,7 +41,9 @@ const LONG_TURNS: u32 = 200;
 pub fn suit_to_others(scenarios: &mut Vec<Named>, window: Option<u64>) -> Vec<String> {
     scenarios.retain_mut(|named| window.is_none_or(|it| named.scenario.resize(it).is_ok()));
     for Named { scenario, .. } in scenarios.iter_mut() {
-        Key::OURS_ALONE.into_iter().for_each(|key| _ = key.remove(scenario));
+        for key in Key::OURS_ALONE {
+            key.remove(scenario);
+        }
     }
     let turns = |named: &Named| named.scenario.steps.iter().map(|step| step.repeat).sum::<u32>();
     scenarios.extract_if(.., |named| turns(named) >= LONG_TURNS).map(|named| named.name).collect()

@@ -13,10 +13,8 @@ mod read;
 mod resize;
 pub mod script;
 mod settings;
-mod source;
 mod stand_in;
 mod text;
-pub mod transcript;
 mod world;
 mod write;
 
@@ -32,7 +30,6 @@ pub use plan::Plan;
 pub use proxy::{OtherClient, ProxySettings, Wire};
 use serde::{Deserialize, Serialize};
 pub use settings::*;
-pub use source::Source;
 pub use stand_in::stand_ins;
 pub use text::{Amount, TextSpec};
 pub use world::{Tools, World};

@@ -6,11 +6,9 @@ use std::sync::Arc;
 use overbrim_kernel::{Image, Text};
 use serde_json::json;
 
-use crate::base::input::InputError;
 use crate::provider::KnownSizes;
 use crate::scenario::script::{Asides, Call, Exchange, Reasoning, Round};
-use crate::scenario::transcript::Transcript;
-use crate::scenario::{ImageSpec, Length, Scenario, Step, TextSpec, ToolSpec};
+use crate::scenario::{ImageSpec, Scenario, Step, TextSpec, ToolSpec};
 use crate::text::{Canaries, ConversationTag, Size, TextKind, Tokenizer, with_canaries};
 
 #[derive(Debug, Clone)]
@@ -71,36 +69,6 @@ impl Plan {
             sizes: writer.sizes,
             values: Vec::new(),
         }
-    }
-
-    /// A recorded conversation, in the world of `scenario`.
-    pub fn recorded(
-        name: impl Into<String>,
-        mut scenario: Scenario,
-        transcript: Transcript,
-    ) -> Result<Self, InputError> {
-        let rounds = transcript.exchanges.iter().flat_map(|exchange| &exchange.rounds);
-        let turns = transcript.exchanges.len() as u64;
-        let length = Length {
-            turns,
-            requests: rounds.clone().count() as u64,
-            messages: turns + rounds.map(|round| 1 + 2 * round.calls.len() as u64).sum::<u64>(),
-        };
-        if let Some(excess) = length.excess() {
-            return Err(InputError::new(format!("has {excess}; replay a part of it")));
-        }
-        scenario.steps = vec![Step::default()];
-        let Transcript { system, schemas, exchanges, .. } = transcript;
-        let turns = exchanges.into_iter().map(|exchange| (0, exchange)).collect();
-        Ok(Self {
-            name: name.into(),
-            scenario,
-            system,
-            schemas,
-            turns,
-            sizes: KnownSizes::default(),
-            values: Vec::new(),
-        })
     }
 }
 

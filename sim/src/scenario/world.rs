@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::catalogue::Named;
-use super::transcript::Transcript;
 use super::{Key, MIN_WINDOW, Plan, Scenario, TextSpec};
 use crate::base::input::InputError;
 use crate::text::Tokenizer;
@@ -21,7 +20,7 @@ pub struct World {
 /// Tool definitions, in any provider's shape.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tools {
-    json: String,
+    pub json: String,
     /// At least one.
     pub names: Vec<String>,
 }
@@ -120,14 +119,6 @@ impl World {
         }
         self.apply_to(&mut scenario);
         Ok(Plan::new(name, scenario))
-    }
-
-    /// A recording keeps the names of its calls.
-    pub fn apply_to_recording(&self, scenario: &mut Scenario, transcript: &mut Transcript) {
-        Self { system: None, tools: None, ..*self }.apply_to(scenario);
-        transcript.system = self.system.as_deref().map(Into::into).or(transcript.system.take());
-        let tools = self.tools.as_ref().map(|tools| tools.json.as_str().into());
-        transcript.schemas = tools.or(transcript.schemas.take());
     }
 }
 

@@ -3,9 +3,9 @@
 use overbrim_kernel::Output;
 
 use super::{Player, Wanted, from_seed};
+use crate::agent::{Driver, leave_out_unstaged};
 use crate::base::input::InputError;
 use crate::judge::verdict::RunResult;
-use crate::play::agent::{Driver, leave_out_unstaged};
 use crate::provider::Provider;
 use crate::scenario::{Amount, Host, Key, ModelSettings, Scenario, Step, TextSpec, ToolSpec};
 use crate::text::TextKind;
@@ -63,7 +63,9 @@ impl Player for AgentPlayer<'_> {
 
     /// The same shape of conversation in fewer, larger steps, with sizes as shares of the room.
     fn adapt(&self, mut case: Scenario) -> Scenario {
-        self.without.iter().for_each(|key| _ = key.remove(&mut case));
+        for key in &self.without {
+            key.remove(&mut case);
+        }
         leave_out_unstaged(&mut case, &self.driver.preset);
         let (limits, window) = (case.limits(), self.world.provider.window);
         let Provider { overflow, usage, cache, output, rules, .. } = case.provider;

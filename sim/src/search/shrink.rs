@@ -278,7 +278,9 @@ impl Shrinker<'_> {
                 text.chars().take(size as usize).collect::<String>().into()
             });
             self.attempt(|tree| {
-                find(tree, path).into_iter().for_each(|(_, value)| *value = smaller.clone())
+                if let Some((_, value)) = find(tree, path) {
+                    *value = smaller.clone();
+                }
             })
         };
         // To two digits: the last few tokens are not worth the runs, and round figures read better.

@@ -1,6 +1,6 @@
 //! Mistakes get status 2, with file, line and remedy. Untidy files give the same result.
 
-use super::{BURST, Desk, Ended, assert_has};
+use super::{BURST, Ended, Workdir, assert_has};
 
 const HEAD: &str = "[provider]\nwindow = 4096\n";
 const CHAT: &str = r#"{"role": "user", "content": "Hello."}
@@ -9,7 +9,7 @@ const CHAT: &str = r#"{"role": "user", "content": "Hello."}
 
 #[test]
 fn a_mistake_in_a_step_is_named_with_its_line() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for (mistake, words) in [
         ("usr = 'a'", "unknown key `usr`; write one of"),
         ("user = 5", "`user` cannot be 5; write a string"),
@@ -35,14 +35,14 @@ fn a_mistake_in_a_step_is_named_with_its_line() {
         ("repeat = 20001", "from 1 to 20000"),
         ("repeat = 5000000000", "write a smaller number"),
     ] {
-        desk.write("s.toml", format!("{HEAD}[[step]]\n{mistake}"));
-        desk.run("run s.toml").assert_refused("s.toml:4", words);
+        workdir.write("s.toml", format!("{HEAD}[[step]]\n{mistake}"));
+        workdir.run("run s.toml").assert_refused("s.toml:4", words);
     }
 }
 
 #[test]
 fn a_mistake_in_the_layout_is_named_with_its_line() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for (source, line, words) in [
         (String::new(), 1, "window = 32768 under [provider]"),
         (HEAD.into(), 1, "add [[step]]"),
@@ -56,8 +56,8 @@ fn a_mistake_in_the_layout_is_named_with_its_line() {
         (format!("{HEAD}[[step]]\ntools = [{{}}]\nrepeat = 10001"), 5, "20002 requests times"),
         (format!("{HEAD}[policy]\ntrigger = 95\n[[step]]"), 4, "a fraction from 0.3 to 1"),
     ] {
-        desk.write("s.toml", source);
-        desk.run("run s.toml").assert_refused(&format!("s.toml:{line}"), words);
+        workdir.write("s.toml", source);
+        workdir.run("run s.toml").assert_refused(&format!("s.toml:{line}"), words);
     }
 }
 
@@ -65,7 +65,7 @@ fn a_mistake_in_the_layout_is_named_with_its_line() {
 fn every_other_kind_of_file_gets_its_place_and_remedy() {
     let utf16: Vec<u8> =
         format!("\u{feff}{BURST}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .with("wide.toml", utf16)
         .with("policy.toml", "floor = 0.2\ntrigger = '90%'")
         .with("preset.toml", "version = 1\ncommand = 'agent --print'")
@@ -74,7 +74,7 @@ fn every_other_kind_of_file_gets_its_place_and_remedy() {
         .with("long.jsonl", CHAT.repeat(20_001))
         .with("cut.jsonl", &CHAT[..CHAT.len() - 5])
         .with("errors.jsonl", "\n{\"status\": \"bad\"}");
-    std::fs::File::create(desk.path("huge.txt")).unwrap().set_len((128 << 20) + 1).unwrap();
+    std::fs::File::create(workdir.path("huge.txt")).unwrap().set_len((128 << 20) + 1).unwrap();
     for (command, place, words) in [
         ("run absent.toml", "absent.toml", "check the path"),
         ("run wide.toml", "wide.toml:1", "save it as UTF-8"),
@@ -90,7 +90,7 @@ fn every_other_kind_of_file_gets_its_place_and_remedy() {
         ("run burst.toml --dump burst.toml/out", "burst.toml/out", "cannot be written"),
         ("explore --out burst.toml/out", "burst.toml/out", "cannot be written"),
     ] {
-        desk.run(command).assert_refused(place, words);
+        workdir.run(command).assert_refused(place, words);
     }
 }
 
@@ -103,22 +103,23 @@ fn files_saved_on_windows_give_the_same_result() {
         ("policy.toml", "cap = 0\ntrigger = 0.8\n"),
         ("chat.jsonl", CHAT),
     ];
-    let (clean, untidy) = (Desk::new(), Desk::new());
+    let (clean, untidy) = (Workdir::new(), Workdir::new());
     for (name, content) in files {
         clean.write(name, content);
         let content = content.replace("[provider]", "\n[Provider]").replace("exact", "Exact");
         untidy.write(name, format!("\u{feff}{}", content.replace('\n', "\r\n")));
     }
     for command in ["run burst.toml --policy policy.toml", "replay chat.jsonl --window 4096"] {
-        let [clean, untidy] = [&clean, &untidy].map(|desk| desk.run(&format!("{command} --json")));
+        let [clean, untidy] =
+            [&clean, &untidy].map(|workdir| workdir.run(&format!("{command} --json")));
         assert_eq!(clean.json(), untidy.json());
     }
 }
 
 #[test]
 fn scenarios_with_the_same_name_are_told_apart_by_their_paths() {
-    let desk = Desk::new().with("a/burst.toml", BURST).with("b/burst.toml", BURST);
-    let report = desk.run("run a/burst.toml b --json").json();
+    let workdir = Workdir::new().with("a/burst.toml", BURST).with("b/burst.toml", BURST);
+    let report = workdir.run("run a/burst.toml b --json").json();
     let names = [0, 2].map(|run| report["runs"][run]["scenario"].as_str().unwrap());
     assert_eq!(names.map(|name| name.replace('\\', "/")), ["a/burst", "b/burst"]);
 }
@@ -126,7 +127,7 @@ fn scenarios_with_the_same_name_are_told_apart_by_their_paths() {
 #[test]
 fn a_word_too_long_to_count_is_refused() {
     let word = "a".repeat((16 << 20) + 1);
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .with("word.txt", &word)
         .with("word.jsonl", CHAT.replace("Hello", &word))
         .with("word.toml", format!("{HEAD}[[step]]\nuser = {{ file = 'word.txt' }}"));
@@ -135,34 +136,35 @@ fn a_word_too_long_to_count_is_refused() {
         ("replay word.jsonl --window 4096", "word.jsonl"),
         ("run word.toml", "word.toml:4"),
     ] {
-        desk.run(command).assert_refused(place, "in one unbroken run");
+        workdir.run(command).assert_refused(place, "in one unbroken run");
     }
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn every_writer_reports_a_full_disk() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     for command in ["run burst.toml --json", "adapter python", "completions zsh"] {
         let full = std::fs::File::create("/dev/full").unwrap();
-        let ended = Ended::of(desk.command(command).stdout(full));
+        let ended = Ended::of(workdir.command(command).stdout(full));
         assert_eq!(ended.status, 2, "{command}: {}", ended.err);
         assert_has(&ended.err, "could not be written");
     }
-    let ended = desk.run("run burst.toml --junit /dev/full");
+    let ended = workdir.run("run burst.toml --junit /dev/full");
     assert_eq!(ended.status, 2);
     assert_has(&ended.err, "/dev/full: cannot be written");
 }
 
 #[test]
 fn a_huge_list_is_refused_before_it_is_parsed() {
-    let desk = Desk::new().with("s.toml", format!("{HEAD}rules = [{}]", "1,".repeat(2_000_001)));
-    desk.run("run s.toml").assert_refused("s.toml:3", "over 4000000 keys, values and signs");
+    let workdir =
+        Workdir::new().with("s.toml", format!("{HEAD}rules = [{}]", "1,".repeat(2_000_001)));
+    workdir.run("run s.toml").assert_refused("s.toml:3", "over 4000000 keys, values and signs");
 }
 
 #[test]
 fn an_empty_policy_is_the_default_and_that_is_said() {
-    let ended = Desk::new().with("p.toml", "# Nothing.\n").run("run burst.toml --policy p.toml");
+    let ended = Workdir::new().with("p.toml", "# Nothing.\n").run("run burst.toml --policy p.toml");
     assert_eq!(ended.status, 0);
     assert_has(&ended.err, "p.toml: sets no key, so it is the default policy");
 }

@@ -1,11 +1,11 @@
 use serde_json::json;
 
-use super::{BURST, Desk, Ended, assert_has};
+use super::{BURST, Ended, Workdir, assert_has};
 
 #[test]
 #[ignore = "slow, so .ci/run calls it"]
 fn the_two_outages_lead_a_short_report() {
-    let ended = Desk::new().run("diff legacy default");
+    let ended = Workdir::new().run("diff legacy default");
     let (stories, _) = ended.out.split_once("Totals").unwrap();
     for wanted in ["outage/decompress-burst", "outage/dense-spike", "400 overflow", "cap of 6"] {
         assert_has(stories, wanted);
@@ -15,17 +15,17 @@ fn the_two_outages_lead_a_short_report() {
 
 #[test]
 fn a_policy_does_not_differ_from_itself() {
-    let ended = Desk::new().run("diff default default burst.toml --cases 10");
+    let ended = Workdir::new().run("diff default default burst.toml --cases 10");
     assert!(ended.out.starts_with("default → default: no change in "), "{}", ended.out);
     assert_eq!((ended.status, ended.out.lines().count()), (0, 1));
 }
 
 #[test]
 fn only_what_b_breaks_fails() {
-    let desk = Desk::new().with("other.toml", "base = 'legacy'\nkeep_chars = 100");
+    let workdir = Workdir::new().with("other.toml", "base = 'legacy'\nkeep_chars = 100");
     let change = |policies: &str| {
-        let ended = desk.run(&format!("diff {policies} burst.toml --json --junit out.xml"));
-        let failures = desk.read("out.xml").matches("<failure").count();
+        let ended = workdir.run(&format!("diff {policies} burst.toml --json --junit out.xml"));
+        let failures = workdir.read("out.xml").matches("<failure").count();
         (ended.status, failures, ended.json()["changes"][0]["change"].as_str().map(String::from))
     };
     assert_eq!(change("default legacy"), (1, 2, Some("broken".into())));
@@ -35,8 +35,9 @@ fn only_what_b_breaks_fails() {
 
 #[test]
 fn all_that_b_breaks_is_listed_and_what_it_mends_on_request() {
-    let desk = (0..6).fold(Desk::new(), |desk, n| desk.with(&format!("burst{n}.toml"), BURST));
-    let listed = |words, change| desk.run(words).out.matches(change).count();
+    let workdir =
+        (0..6).fold(Workdir::new(), |workdir, n| workdir.with(&format!("burst{n}.toml"), BURST));
+    let listed = |words, change| workdir.run(words).out.matches(change).count();
     assert_eq!(listed("diff default legacy .", "pass → fail"), 7);
     assert_eq!(listed("diff legacy default .", "fail → pass"), 3);
     assert_eq!(listed("diff legacy default . --all", "fail → pass"), 7);
@@ -44,8 +45,8 @@ fn all_that_b_breaks_is_listed_and_what_it_mends_on_request() {
 
 #[test]
 fn a_divergence_names_its_turn_and_its_cause() {
-    let desk = Desk::new().with("half.toml", "cap = 200");
-    let report = desk.run("diff default half.toml burst.toml --json").json();
+    let workdir = Workdir::new().with("half.toml", "cap = 200");
+    let report = workdir.run("diff default half.toml burst.toml --json").json();
     let change = &report["changes"][0];
     assert_eq!(report["settings"].to_string(), r#"{"cap":{"a":"auto","b":200}}"#);
     assert_eq!((&change["change"], &change["divergence"]["turn"]), (&"diverged".into(), &2.into()));
@@ -56,7 +57,7 @@ fn a_divergence_names_its_turn_and_its_cause() {
 
 #[test]
 fn both_sides_are_held_to_outcomes_and_neither_to_marks() {
-    let expecting = |line| Desk::new().with("burst.toml", format!("{BURST}\n[expect]\n{line}"));
+    let expecting = |line| Workdir::new().with("burst.toml", format!("{BURST}\n[expect]\n{line}"));
     let words = "diff ladder default burst.toml";
     assert_has(&expecting("reaches = ['handoff']").run(words).out, "no change");
     let ended = expecting("outcome = 'answered'").run("diff default legacy burst.toml");
@@ -67,16 +68,19 @@ fn both_sides_are_held_to_outcomes_and_neither_to_marks() {
 fn a_transcript_needs_a_window() {
     let chat =
         r#"[{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]"#;
-    let desk = Desk::new().with("chat.json", chat);
-    assert_has(&desk.run("diff legacy default chat.json").err, "add --window N");
-    assert_has(&desk.run("diff legacy default chat.json --window 4096").out, "no change in 2 runs");
+    let workdir = Workdir::new().with("chat.json", chat);
+    assert_has(&workdir.run("diff legacy default chat.json").err, "add --window N");
+    assert_has(
+        &workdir.run("diff legacy default chat.json --window 4096").out,
+        "no change in 2 runs",
+    );
 }
 
 #[test]
 fn markdown_keeps_users_text_in_code_spans() {
     let scenario = format!("description = \"``<b>@all``\\n# Title\"\n{BURST}");
     let ended =
-        Desk::new().with("a`b.toml", &scenario).run("diff legacy default a`b.toml --markdown");
+        Workdir::new().with("a`b.toml", &scenario).run("diff legacy default a`b.toml --markdown");
     assert_has(&ended.out, "\n- `` a`b ``: fail → pass");
     assert_has(&ended.out, "\n  - ``` ``<b>@all`` # Title ```\n");
     assert_has(&ended.out, "| turns answered | 2/4 | 4/4 | ↑ better |");
@@ -84,14 +88,15 @@ fn markdown_keeps_users_text_in_code_spans() {
 
 #[test]
 fn destroying_tool_output_is_worse_however_cheap() {
-    let desk = Desk::new();
-    let out = desk.run("diff default default --set cap=1 burst.toml").out;
+    let workdir = Workdir::new();
+    let out = workdir.run("diff default default --set cap=1 burst.toml").out;
     for wanted in ["Worse, in spite", "loses on  tool output seen", "gains on  cost", "↓ worse"] {
         assert_has(&out, wanted);
     }
     assert_has(&out, "↑ rose, and is good for turns answered");
     let overall = |cap: &str| {
-        let report = desk.run(&format!("diff default default --set cap={cap} burst.toml --json"));
+        let report =
+            workdir.run(&format!("diff default default --set cap={cap} burst.toml --json"));
         report.json()["trade"]["overall"].clone()
     };
     assert_eq!(["1", "250", "auto"].map(overall), ["worse", "trade", "even"]);
@@ -99,11 +104,11 @@ fn destroying_tool_output_is_worse_however_cheap() {
 
 #[test]
 fn set_means_what_a_policy_file_would() {
-    let desk = Desk::new().with("half.toml", "cap = 200\ntarget_ratio = 0.8");
-    let after = |words| desk.run(words).json()["b"]["measures"].clone();
+    let workdir = Workdir::new().with("half.toml", "cap = 200\ntarget_ratio = 0.8");
+    let after = |words| workdir.run(words).json()["b"]["measures"].clone();
     let set = after("diff default default burst.toml --json --set CAP=200 --set target-ratio=0.8");
     assert_eq!(set, after("diff default half.toml burst.toml --json"));
-    let run = |words| desk.run(words).json()["runs"].clone();
+    let run = |words| workdir.run(words).json()["runs"].clone();
     assert_eq!(
         run("run burst.toml --json --set cap=200 --set target_ratio=0.8"),
         run("run burst.toml --json --policy half.toml")
@@ -112,7 +117,7 @@ fn set_means_what_a_policy_file_would() {
 
 #[test]
 fn a_bad_setting_or_price_names_its_remedy() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let many = "1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17";
     for (words, remedy) in [
         ("diff default default --set trigger", "write KEY=VALUE"),
@@ -125,7 +130,7 @@ fn a_bad_setting_or_price_names_its_remedy() {
         ("run --prices output=-1", "from 0 to"),
         ("run --prices tokens=1", "cache_read=0.1"),
     ] {
-        let ended = desk.run(words);
+        let ended = workdir.run(words);
         assert_eq!((ended.status, ended.out.as_str()), (2, ""), "{words}");
         assert_has(&ended.err, remedy);
     }
@@ -133,10 +138,10 @@ fn a_bad_setting_or_price_names_its_remedy() {
 
 #[test]
 fn two_subjects_are_compared_like_two_policies() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let kernel = format!("{} kernel", shell_words::quote(env!("CARGO_BIN_EXE_overbrim")));
     let diff = |a: &str, b: &str| {
-        Ended::of(desk.command("diff --subjects --json").args([a, b, "burst.toml"]))
+        Ended::of(workdir.command("diff --subjects --json").args([a, b, "burst.toml"]))
     };
     assert_has(&diff(&kernel, &kernel).out, r#""unchanged": 2"#);
     let ended = diff(&kernel, "legacy");
@@ -145,25 +150,26 @@ fn two_subjects_are_compared_like_two_policies() {
 
 #[test]
 fn a_sweep_has_a_row_for_each_combination() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let words = "sweep burst.toml --policy legacy --set cap=0,1,auto --set keep_chars=100,200";
-    let ended = desk.run(&format!("{words} --json --junit out.xml"));
-    let (report, xml) = (ended.json(), desk.read("out.xml"));
+    let ended = workdir.run(&format!("{words} --json --junit out.xml"));
+    let (report, xml) = (ended.json(), workdir.read("out.xml"));
     let rows = report["rows"].as_array().unwrap();
     assert_eq!(rows[5]["settings"], json!({ "cap": "auto", "keep_chars": 200 }));
     let broken: Vec<_> = rows.iter().map(|row| &row["broken"]).collect();
     assert_eq!(broken, [2, 2, 0, 0, 0, 0]);
     assert_eq!((ended.status, xml.matches("<failure").count()), (1, 2));
-    let alone = desk.run("diff legacy legacy burst.toml --set cap=1 --set keep_chars=200 --json");
+    let alone =
+        workdir.run("diff legacy legacy burst.toml --set cap=1 --set keep_chars=200 --json");
     assert_eq!(rows[3]["measures"], alone.json()["b"]["measures"]);
-    assert_has(&desk.run(words).out, "burst on proxy breaks bounded-recovery");
+    assert_has(&workdir.run(words).out, "burst on proxy breaks bounded-recovery");
 }
 
 #[test]
 fn a_scenario_that_one_setting_does_not_suit_is_left_out_of_all() {
-    let desk = Desk::new().with("high.toml", format!("{BURST}\n[policy]\nfloor = 0.8"));
-    let ended = desk.run("sweep . --set trigger=0.8,0.95 --json");
+    let workdir = Workdir::new().with("high.toml", format!("{BURST}\n[policy]\nfloor = 0.8"));
+    let ended = workdir.run("sweep . --set trigger=0.8,0.95 --json");
     assert_eq!((ended.status, &ended.json()["runs"]), (0, &2.into()));
     assert_has(&ended.err, "high is left out");
-    assert_eq!(desk.run("sweep high.toml --set trigger=0.8,0.95").status, 2);
+    assert_eq!(workdir.run("sweep high.toml --set trigger=0.8,0.95").status, 2);
 }

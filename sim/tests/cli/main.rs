@@ -36,7 +36,7 @@ tools = [{ name = "bash", result = { kind = "log", tokens = 3000 }, count = 2 }]
 "#;
 
 /// A folder to run the command in, with `burst.toml` in it.
-struct Desk(TempDir);
+struct Workdir(TempDir);
 
 struct Ended {
     status: i32,
@@ -44,7 +44,7 @@ struct Ended {
     err: String,
 }
 
-impl Desk {
+impl Workdir {
     fn new() -> Self {
         Self(TempDir::new().unwrap()).with("burst.toml", BURST)
     }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::Desk;
+use super::Workdir;
 
 /// Three pastes, of which the window holds two.
 const PASTES: &str = r#"
@@ -20,9 +20,9 @@ fn pick(run: &Value, keys: &[&str]) -> Value {
 
 #[test]
 fn measures_agree_with_the_dumped_requests() {
-    let desk = Desk::new().with("pastes.toml", PASTES);
-    let run = &desk.run("run pastes.toml --json --dump out").json()["runs"][0];
-    let dump = desk.read("out/pastes-proxy/requests.jsonl");
+    let workdir = Workdir::new().with("pastes.toml", PASTES);
+    let run = &workdir.run("run pastes.toml --json --dump out").json()["runs"][0];
+    let dump = workdir.read("out/pastes-proxy/requests.jsonl");
     let requests: Vec<Value> = dump.lines().map(|line| line.parse().unwrap()).collect();
     let each = |key: &'static str| requests.iter().map(move |line| line[key].as_u64().unwrap());
     let sums = [each("tokens").sum::<u64>(), each("cached").sum()];
@@ -47,8 +47,8 @@ fn measures_agree_with_the_dumped_requests() {
 
 #[test]
 fn a_turn_that_was_never_answered_loses_its_fact() {
-    let desk = Desk::new().with("pastes.toml", PASTES);
-    let run = &desk.run("run pastes.toml --json --policy legacy").json()["runs"][0];
+    let workdir = Workdir::new().with("pastes.toml", PASTES);
+    let run = &workdir.run("run pastes.toml --json --policy legacy").json()["runs"][0];
     let keys = ["turns_answered", "facts_visible", "facts_reachable", "tokens_cut"];
     assert_eq!(pick(run, &keys), json!([2, 2, 0, 0]));
     assert_eq!(run["measures"]["requests_rejected"], run["turns"][2]["rejections"]);
@@ -58,26 +58,27 @@ fn a_turn_that_was_never_answered_loses_its_fact() {
 fn what_a_summary_replaces_is_not_cut() {
     let steps = "[[step]]\nuser = { kind = 'prose', tokens = 1000 }\nrepeat = 20\n\
                  [[step]]\nuser = 'Done.'\ncompress = true";
-    let desk = Desk::new().with("long.toml", format!("[provider]\nwindow = 65536\n{steps}"));
-    let run = &desk.run("run long.toml --json").json()["runs"][0];
+    let workdir = Workdir::new().with("long.toml", format!("[provider]\nwindow = 65536\n{steps}"));
+    let run = &workdir.run("run long.toml --json").json()["runs"][0];
     assert_eq!((&run["reached"]["tier-1"], &run["measures"]["tokens_cut"]), (&json!(1), &json!(0)));
 }
 
 #[test]
 fn a_meter_that_reads_low_has_a_negative_error() {
     let scenario = PASTES.replace("exact", "chars/4").replace("prose", "hex");
-    let desk = Desk::new().with("hex.toml", &scenario);
-    let error = &desk.run("run hex.toml --json").json()["runs"][0]["measures"]["worst_meter_error"];
+    let workdir = Workdir::new().with("hex.toml", &scenario);
+    let error =
+        &workdir.run("run hex.toml --json").json()["runs"][0]["measures"]["worst_meter_error"];
     assert!((-0.6..-0.5).contains(&error.as_f64().unwrap()), "{error}");
 }
 
 #[test]
 fn cost_follows_the_prices() {
-    let desk = Desk::new()
+    let workdir = Workdir::new()
         .with("cached.toml", format!("{PASTES}reply = {{ kind = 'prose', tokens = 50 }}"))
         .with("uncached.toml", PASTES.replace("[host]", "cache = false\n[host]"));
     let measures = |words: &str| {
-        let run = &desk.run(&format!("run --json {words}")).json()["runs"][0];
+        let run = &workdir.run(&format!("run --json {words}")).json()["runs"][0];
         let figures = pick(run, &["cost", "tokens_sent", "tokens_cached"]);
         [0, 1, 2].map(|at| figures[at].as_f64().unwrap())
     };
@@ -94,7 +95,7 @@ fn a_summary_is_paid_for_as_output() {
     let steps = "[[step]]\nuser = { kind = 'prose', tokens = 1000 }\nrepeat = 20\n[[step]]";
     let output = |last: &str| {
         let scenario = format!("provider.window = 65536\n{steps}\n{last}");
-        let report = Desk::new().with("long.toml", scenario).run("run long.toml --json").json();
+        let report = Workdir::new().with("long.toml", scenario).run("run long.toml --json").json();
         report["runs"][0]["measures"]["tokens_billed"]["output"].as_u64().unwrap()
     };
     assert!(output("compress = true") > output("") + 500);
@@ -105,9 +106,9 @@ fn facts_are_planted_in_results_and_replies_but_not_counted_once_undone() {
     let text = "{ kind = 'prose', tokens = 200 }";
     let turn = format!("user = {text}\nreply = {text}\ntools = [{{ result = {text} }}]");
     let steps = format!("[[step]]\n{turn}\nrepeat = 3\n[[step]]\nrewind = 1\n{turn}");
-    let desk = Desk::new().with("talk.toml", format!("provider.window = 32768\n{steps}"));
+    let workdir = Workdir::new().with("talk.toml", format!("provider.window = 32768\n{steps}"));
     let run =
-        |flags: &str| desk.run(&format!("run talk.toml --json{flags}")).json()["runs"][0].take();
+        |flags: &str| workdir.run(&format!("run talk.toml --json{flags}")).json()["runs"][0].take();
     let keys = ["facts_planted", "facts_visible", "facts_reachable"];
     // No request follows the last reply.
     assert_eq!(pick(&run(""), &keys), json!([8, 8, 0]));

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::{Desk, assert_has};
+use super::{Workdir, assert_has};
 
 /// Every text, name and id in it has `quince`. The results overflow a window of 4,096.
-fn desk() -> Desk {
+fn workdir() -> Workdir {
     let (id, text) = ("quince_id", "quince jam ".repeat(2_000));
     let function = json!({ "name": "quince_tool", "arguments": r#"{"quince": 1}"# });
     let log = json!([
@@ -15,18 +15,18 @@ fn desk() -> Desk {
         { "role": "tool", "tool_call_id": id, "content": text },
         { "role": "assistant", "content": "No quince." },
     ]);
-    Desk::new().with("quince.json", log.to_string())
+    Workdir::new().with("quince.json", log.to_string())
 }
 
 #[test]
 fn a_shrunk_recording_still_fails_and_holds_none_of_its_words() {
-    let desk = desk();
+    let workdir = workdir();
     let flags = "--window 4096 --policy legacy --json";
-    let replayed = desk.run(&format!("replay quince.json {flags}")).json();
-    let shrunk = desk.run(&format!("shrink quince.json {flags} --out bug.toml"));
+    let replayed = workdir.run(&format!("replay quince.json {flags}")).json();
+    let shrunk = workdir.run(&format!("shrink quince.json {flags} --out bug.toml"));
     assert_eq!(shrunk.status, 1, "{}", shrunk.err);
-    assert!(!(desk.read("bug.toml") + &shrunk.out).to_lowercase().contains("quince"));
-    let again = desk.run("run bug.toml --policy legacy --json").json();
+    assert!(!(workdir.read("bug.toml") + &shrunk.out).to_lowercase().contains("quince"));
+    let again = workdir.run("run bug.toml --policy legacy --json").json();
     let broken = &shrunk.json()["violation"]["invariant"];
     for report in [replayed, again] {
         let mut runs = report["runs"].as_array().unwrap().iter();
@@ -36,9 +36,9 @@ fn a_shrunk_recording_still_fails_and_holds_none_of_its_words() {
 
 #[test]
 fn a_sound_recording_loses_its_words_too() {
-    let ended = desk().run("shrink quince.json --window 65536");
+    let ended = workdir().run("shrink quince.json --window 65536");
     assert_eq!(ended.status, 0);
     assert_has(&ended.out, "[[step]]");
     assert!(!ended.out.to_lowercase().contains("quince"));
-    desk().run("shrink quince.json").assert_refused("quince.json", "add --window");
+    workdir().run("shrink quince.json").assert_refused("quince.json", "add --window");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BURST, Desk, Ended, assert_has};
+use super::{BURST, Ended, Workdir, assert_has};
 
 /// A paste over the window is refused, and then exported and cut.
 const PASTE: &str = "
@@ -19,14 +19,14 @@ fn paste() -> String {
     (0..1_000).map(|line| format!("This is line {line}.\n")).collect()
 }
 
-fn desk() -> Desk {
-    Desk::new().with("paste.toml", PASTE).with("paste.txt", paste())
+fn workdir() -> Workdir {
+    Workdir::new().with("paste.toml", PASTE).with("paste.txt", paste())
 }
 
 #[test]
 fn both_outages_fail_under_the_legacy_policy_and_pass_under_the_default() {
     for (policy, status, verdict) in [("legacy", 1, "fail"), ("default", 0, "pass")] {
-        let ended = Desk::new().run(&format!("run outage --policy {policy} --json"));
+        let ended = Workdir::new().run(&format!("run outage --policy {policy} --json"));
         let report = ended.json();
         let runs = report["runs"].as_array().unwrap();
         assert_eq!((ended.status, runs.len()), (status, 4));
@@ -40,7 +40,7 @@ fn both_outages_fail_under_the_legacy_policy_and_pass_under_the_default() {
 
 #[test]
 fn the_json_report_keeps_its_shape() {
-    let report = desk().run("run paste.toml --planted no-rung-after-tool-results --json").json();
+    let report = workdir().run("run paste.toml --planted no-rung-after-tool-results --json").json();
     let run = &report["runs"][0];
     assert_eq!(report["version"], 1);
     assert_eq!([&run["scenario"], &run["host"], &run["verdict"]], ["paste", "extension", "fail"]);
@@ -48,7 +48,7 @@ fn the_json_report_keeps_its_shape() {
     assert!(violation["invariant"].is_string() && violation["message"].is_string());
     assert!(violation["turn"].is_u64());
 
-    let report = desk().run("run paste.toml --json").json();
+    let report = workdir().run("run paste.toml --json").json();
     let turns = report["runs"][0]["turns"].as_array().unwrap();
     let turns: Vec<_> = turns.iter().map(|t| json!([t["outcome"], t["rejections"]])).collect();
     assert_eq!(turns, [json!(["cannot-fit", 0]), json!(["answered", 0])]);
@@ -57,20 +57,20 @@ fn the_json_report_keeps_its_shape() {
 #[test]
 fn count_and_classify_keep_their_shapes() {
     let reply = r#"{"status": 400, "body": "prompt is too long: 9000 tokens > 8192 maximum"}"#;
-    let desk = Desk::new().with("a.txt", "hello world").with("reply.jsonl", reply);
-    let counts = &desk.run("count --json a.txt").json()[0];
+    let workdir = Workdir::new().with("a.txt", "hello world").with("reply.jsonl", reply);
+    let counts = &workdir.run("count --json a.txt").json()[0];
     assert_eq!(json!([counts["path"], counts["o200k"], counts["cl100k"]]), json!(["a.txt", 2, 2]));
     assert!(counts["estimate"].is_u64());
-    let diagnosis = desk.run("classify reply.jsonl").json();
+    let diagnosis = workdir.run("classify reply.jsonl").json();
     assert_eq!(json!([diagnosis["kind"], diagnosis["window"]]), json!(["overflow", 8192]));
 }
 
 #[test]
 fn a_dump_holds_every_request() {
-    let desk = Desk::new();
-    assert_eq!(desk.run("run burst.toml --dump out").status, 0);
-    assert_eq!(desk.list("out"), ["burst-extension", "burst-proxy"]);
-    let lines = desk.read("out/burst-proxy/requests.jsonl");
+    let workdir = Workdir::new();
+    assert_eq!(workdir.run("run burst.toml --dump out").status, 0);
+    assert_eq!(workdir.list("out"), ["burst-extension", "burst-proxy"]);
+    let lines = workdir.read("out/burst-proxy/requests.jsonl");
     let requests: Vec<Value> = lines.lines().map(|line| line.parse().unwrap()).collect();
     let heads: Vec<_> =
         requests.iter().map(|r| json!([r["turn"], r["purpose"], r["accepted"]])).collect();
@@ -91,46 +91,46 @@ fn a_dump_holds_every_request() {
 
 #[test]
 fn an_export_is_private_and_holds_the_original() {
-    let desk = desk();
-    assert_eq!(desk.run("run paste.toml --dump out").status, 0);
-    let [name, _requests] = &desk.list("out/paste-extension")[..] else { panic!("one export") };
+    let workdir = workdir();
+    assert_eq!(workdir.run("run paste.toml --dump out").status, 0);
+    let [name, _requests] = &workdir.list("out/paste-extension")[..] else { panic!("one export") };
     let export = format!("out/paste-extension/{name}");
-    assert!(name.ends_with("-overflow.md") && desk.read(&export).contains(&paste()));
-    let sent = desk.read("out/paste-extension/requests.jsonl");
+    assert!(name.ends_with("-overflow.md") && workdir.read(&export).contains(&paste()));
+    let sent = workdir.read("out/paste-extension/requests.jsonl");
     assert_has(&sent, name);
     assert!(!sent.contains("This is line 500."));
     #[cfg(unix)]
     {
         use std::os::unix::fs::PermissionsExt;
-        assert_eq!(desk.path(&export).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(workdir.path(&export).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 }
 
 #[test]
 fn without_a_dump_a_run_leaves_no_files() {
-    let desk = desk();
-    let before = desk.list(".");
-    let ended = Ended::of(desk.command("run paste.toml").env("TMPDIR", desk.path(".")));
+    let workdir = workdir();
+    let before = workdir.list(".");
+    let ended = Ended::of(workdir.command("run paste.toml").env("TMPDIR", workdir.path(".")));
     assert_has(&ended.out, "export");
-    assert_eq!((ended.status, desk.list(".")), (0, before));
+    assert_eq!((ended.status, workdir.list(".")), (0, before));
 }
 
 #[test]
 fn list_names_scenarios_and_plays_none() {
-    let desk = Desk::new();
-    let listed = desk.run("run --list outage");
+    let workdir = Workdir::new();
+    let listed = workdir.run("run --list outage");
     assert_eq!(listed.status, 0, "{}", listed.err);
     assert!(listed.out.lines().all(|line| line.starts_with("outage/")), "{}", listed.out);
     assert_has(&listed.out, "outage/dense-spike  ");
-    assert_eq!(desk.run("run --list . --json").json()["scenarios"][0]["name"], "burst");
+    assert_eq!(workdir.run("run --list . --json").json()["scenarios"][0]["name"], "burst");
 }
 
 #[test]
 fn window_replaces_the_scenarios_own_and_what_it_expected() {
     let scenario = BURST.replace("[host]", "[expect]\nreaches = ['cap']\n[host]\nwindow = 4096");
-    let desk = Desk::new().with("burst.toml", scenario);
+    let workdir = Workdir::new().with("burst.toml", scenario);
     let verdict = |flags: &str| {
-        desk.run(&format!("run burst.toml --json{flags}")).json()["runs"][0]["verdict"].clone()
+        workdir.run(&format!("run burst.toml --json{flags}")).json()["runs"][0]["verdict"].clone()
     };
     assert_eq!(verdict(" --window 4096"), verdict(""));
     assert_ne!(verdict(""), "inconclusive");
@@ -139,21 +139,21 @@ fn window_replaces_the_scenarios_own_and_what_it_expected() {
 
 #[test]
 fn snapshots_fail_until_they_are_accepted() {
-    let desk = Desk::new();
-    let run = |flags: &str| desk.run(&format!("run burst.toml --snapshots kept{flags}"));
+    let workdir = Workdir::new();
+    let run = |flags: &str| workdir.run(&format!("run burst.toml --snapshots kept{flags}"));
     let new = run("");
-    assert_eq!((new.status, desk.path("kept").exists()), (1, false));
+    assert_eq!((new.status, workdir.path("kept").exists()), (1, false));
     assert_has(&new.err, "add --accept");
     assert_eq!((run(" --accept").status, run("").status), (0, 0));
 
-    let accepted = desk.read("kept/burst.snap");
-    desk.write("kept/burst.snap", format!("\u{feff}{}\r\n", accepted.replace('\n', "\r\n")));
+    let accepted = workdir.read("kept/burst.snap");
+    workdir.write("kept/burst.snap", format!("\u{feff}{}\r\n", accepted.replace('\n', "\r\n")));
     assert_eq!(run("").status, 0, "as an editor saves it");
     let changed = run(" --window 5000");
     assert_eq!(changed.status, 1);
     assert_has(&changed.err, "\n-  turn 2: ");
 
     assert_eq!(run(" --policy legacy --accept").status, 1, "accepting a failure does not pass it");
-    desk.write("kept/burst.snap", accepted.replace("version: 1", "version: 2"));
+    workdir.write("kept/burst.snap", accepted.replace("version: 1", "version: 2"));
     run(" --accept").assert_refused("kept/burst.snap", "upgrade");
 }

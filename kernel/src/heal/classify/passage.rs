@@ -51,7 +51,11 @@ impl Passage {
             passage.unknown_words += count_words(&spelt[read_to..found.start()]);
             read_to = found.end();
             match meanings[found.pattern()] {
-                Number(_) => numbers.next().into_iter().for_each(|number| passage.push(number)),
+                Number(_) => {
+                    if let Some(number) = numbers.next() {
+                        passage.push(number);
+                    }
+                }
                 term => passage.push(term),
             }
         }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::ensure;
 
+use crate::agent::{Driver, Options, Preset, isolate};
 use crate::cli::judging::Judging;
 use crate::cli::output;
-use crate::play::agent::{Driver, Options, Preset, isolate};
 
 const TURN_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REQUESTS: u16 = 100;

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Agent;
+use crate::agent::{Conversation, bodies, diagnosis};
 use crate::base::files::unwritable;
 use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::base::words::plain;
 use crate::judge::verdict::{RunResult, Verdict};
-use crate::play::agent::{Conversation, bodies, diagnosis};
 use crate::report::dump;
 use crate::report::markdown::{block, code};
 use crate::scenario::{Scenario, catalogue};

@@ -8,12 +8,12 @@ use clap::value_parser;
 use super::Agent;
 use super::driving::Driving;
 use super::table::{self, Report, Row};
+use crate::agent::{Options, Preset};
 use crate::base::files::unwritable;
 use crate::base::{input, interrupt};
 use crate::cli::judging::Judging;
 use crate::cli::shared::pool;
 use crate::cli::{Status, output};
-use crate::play::agent::{Options, Preset};
 use crate::scenario::{MAX_WINDOW, MIN_WINDOW};
 
 /// The lines between which a page holds the table.

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde::Deserialize;
 
+use crate::agent::Preset;
+use crate::agent::diagnosis::Kind;
 use crate::base::words::size;
-use crate::play::agent::Preset;
-use crate::play::agent::diagnosis::Kind;
 use crate::report::markdown::code;
 use crate::report::terminal::inline;
 

@@ -9,9 +9,9 @@ use crate::cli::diff::{Side, compare};
 use crate::cli::output;
 use crate::cli::progress::Progress;
 use crate::play::subject::{Launcher, SubjectDriver};
+use crate::recording::Source;
 use crate::report::cost::Prices;
 use crate::report::diff::{Diff, files, markdown, text};
-use crate::scenario::Source;
 use crate::scenario::catalogue::{self, Named};
 use crate::search::{Player, SubjectPlayer};
 

@@ -24,7 +24,8 @@ use crate::base::interrupt;
 use crate::base::lines::next_line;
 use crate::play::harness::Harness;
 use crate::play::subject::External;
-use crate::scenario::{Key, Source};
+use crate::recording::Source;
+use crate::scenario::Key;
 
 /// Used by the Python and JavaScript packages
 #[derive(clap::Args)]

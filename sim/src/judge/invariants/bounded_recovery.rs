@@ -8,7 +8,9 @@ use overbrim_kernel::OnExportFailure;
 use super::fit::{can_fit, kept_to_the_hosts_budget, required, shortfall};
 use super::{Check, CheckResult, breach, require};
 use crate::base::words::{count, fit};
-use crate::judge::trace::{Ending, Evidence, Purpose, Reply, Request, RequestView, Turn};
+use crate::judge::trace::{
+    Ending, Evidence, Purpose, RecordedReply, RecordedRequest, RequestView, Turn,
+};
 use crate::provider::{Cause, Fault, Limits, UsageStyle};
 
 #[derive(Default)]
@@ -29,7 +31,7 @@ pub struct BoundedRecovery {
 /// Lower usage could not be a window, so it is no evidence.
 const LEAST_WINDOW: u64 = 256;
 
-fn bound(trace: &Evidence, turn: &Turn, request: &Request) -> u32 {
+fn bound(trace: &Evidence, turn: &Turn, request: &RecordedRequest) -> u32 {
     let limits = &turn.limits;
     let by_bytes =
         trace.setting.provider.max_bytes.map_or(1, |limit| request.bytes.div_ceil(limit));
@@ -122,9 +124,11 @@ impl Check<'_> for BoundedRecovery {
             && matches!(setting.provider.usage, UsageStyle::Inclusive | UsageStyle::Exclusive);
         for request in requests() {
             match request.reply {
-                Reply::Accepted => (self.streak, self.followed) = (0, Some(turn.limits)),
-                Reply::Truncated { .. } if !can_see_truncation || self.followed.is_none() => {}
-                Reply::Truncated { noticed: false } if !self.telling.contains(&request.number) => {}
+                RecordedReply::Accepted => (self.streak, self.followed) = (0, Some(turn.limits)),
+                RecordedReply::Truncated { .. }
+                    if !can_see_truncation || self.followed.is_none() => {}
+                RecordedReply::Truncated { noticed: false }
+                    if !self.telling.contains(&request.number) => {}
                 _ if kept_to_the_hosts_budget(trace, request) => {}
                 reply if reply.was_too_large() => {
                     self.bound = bound(trace, turn, request).max(if self.streak == 0 {
@@ -156,7 +160,7 @@ impl Check<'_> for BoundedRecovery {
             [],
             "{overflows} overflows, with an exact meter and a stated window"
         );
-        Ok(requests().any(|request| request.reply != Reply::Accepted))
+        Ok(requests().any(|request| request.reply != RecordedReply::Accepted))
     }
 }
 
@@ -186,7 +190,7 @@ mod tests {
         for turn in 1..=9 {
             history.push(story.user(10));
             story.send_with(&Vec::from_iter(&history), |request| {
-                request.reply = Reply::Truncated { noticed: false }
+                request.reply = RecordedReply::Truncated { noticed: false }
             });
             if turn == 8 {
                 story.passes(BoundedRecovery);

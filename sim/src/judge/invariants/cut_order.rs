@@ -6,7 +6,8 @@ use overbrim_kernel::{Budget, Cut, Event, Kind, Policy, Role, Rung};
 use super::protected_intact::is_protected;
 use super::{Breach, Check, CheckResult, breach, require};
 use crate::judge::trace::{
-    Change, Entry, Evidence, Original, Purpose, RequestView, SelfReport, Sent, Trace, weight_under,
+    Change, Evidence, Original, Purpose, RequestView, SelfReport, Sent, Trace, TraceEntry,
+    weight_under,
 };
 use crate::provider::MessageSize;
 
@@ -27,8 +28,8 @@ struct Ladder {
 }
 
 impl Check<'_> for CutOrder<'_> {
-    fn entry(&mut self, _: &Evidence, entry: &Entry) -> CheckResult {
-        self.has_new_summary |= matches!(entry, Entry::Summary(_));
+    fn entry(&mut self, _: &Evidence, entry: &TraceEntry) -> CheckResult {
+        self.has_new_summary |= matches!(entry, TraceEntry::Summary(_));
         Ok(false)
     }
 

@@ -3,13 +3,13 @@
 use overbrim_kernel::{Kind, OnExportFailure, Rung};
 
 use super::{Check, CheckResult, breach, require};
-use crate::judge::trace::{Entry, Evidence, RequestView};
+use crate::judge::trace::{Evidence, RequestView, TraceEntry};
 
 pub struct ExportBeforeCut;
 
 impl Check<'_> for ExportBeforeCut {
-    fn entry(&mut self, trace: &Evidence, entry: &Entry) -> CheckResult {
-        let &Entry::Export(index) = entry else { return Ok(false) };
+    fn entry(&mut self, trace: &Evidence, entry: &TraceEntry) -> CheckResult {
+        let &TraceEntry::Export(index) = entry else { return Ok(false) };
         let file = &trace.exports[index];
         require!(file.is_private, [], "{} can be read by others", file.name);
         Ok(true)

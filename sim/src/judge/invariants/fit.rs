@@ -1,6 +1,6 @@
 //! Whether a turn could have been answered, and who fell short if it was not.
 
-use crate::judge::trace::{Ending, Evidence, Request, Turn};
+use crate::judge::trace::{Ending, Evidence, RecordedRequest, Turn};
 use crate::provider::MessageSize;
 
 /// Room for a note, tags and framing beside what must be sent.
@@ -48,7 +48,7 @@ pub fn can_fit(trace: &Evidence, turn: &Turn) -> bool {
 }
 
 /// The subject relies on its host for a budget, and kept to that by some usual count.
-pub fn kept_to_the_hosts_budget(trace: &Evidence, request: &Request) -> bool {
+pub fn kept_to_the_hosts_budget(trace: &Evidence, request: &RecordedRequest) -> bool {
     let relies = !trace.setting.features.heal && !trace.setting.is_agent;
     relies && request.tokens.min(request.size.estimate) <= request.offered
 }

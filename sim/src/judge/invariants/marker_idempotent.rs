@@ -3,13 +3,13 @@
 use overbrim_kernel::Kind;
 
 use super::{Check, CheckResult, breach, require};
-use crate::judge::trace::{Entry, Evidence, MARKERS, Probe, ProbeKind, RequestView};
+use crate::judge::trace::{Evidence, MARKERS, Probe, ProbeKind, RequestView, TraceEntry};
 
 pub struct MarkerIdempotent;
 
 impl Check<'_> for MarkerIdempotent {
-    fn entry(&mut self, _: &Evidence, entry: &Entry) -> CheckResult {
-        let Entry::Probe(Probe { kind: ProbeKind::Rerun, difference }) = entry else {
+    fn entry(&mut self, _: &Evidence, entry: &TraceEntry) -> CheckResult {
+        let TraceEntry::Probe(Probe { kind: ProbeKind::Rerun, difference }) = entry else {
             return Ok(false);
         };
         difference.as_ref().map_or(Ok(true), |difference| {
@@ -77,7 +77,7 @@ mod tests {
     fn a_second_run_may_not_differ() {
         let mut story = Story::new();
         story.user(10);
-        story.recorder.log(Entry::Probe(Probe {
+        story.recorder.log(TraceEntry::Probe(Probe {
             kind: ProbeKind::Rerun,
             difference: Some("it exports".into()),
         }));

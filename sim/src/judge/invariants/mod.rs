@@ -31,7 +31,7 @@ mod window_sound;
 pub use fit::{can_fit, shortfall};
 pub use window_sound::needs_a_run_without_faults;
 
-use crate::judge::trace::{Ending, Entry, Evidence, RequestView, Trace, Turn, Visitor};
+use crate::judge::trace::{Ending, Evidence, RequestView, Trace, TraceEntry, Turn, Visitor};
 use crate::judge::{Criteria, Features};
 pub use crate::scenario::Invariant;
 
@@ -94,7 +94,7 @@ type CheckResult = Result<bool, Breach>;
 
 /// Sees a trace in order.
 trait Check<'a> {
-    fn entry(&mut self, _trace: &'a Evidence, _entry: &'a Entry) -> CheckResult {
+    fn entry(&mut self, _trace: &'a Evidence, _entry: &'a TraceEntry) -> CheckResult {
         Ok(false)
     }
 
@@ -186,7 +186,7 @@ impl<'a> Judges<'a> {
 }
 
 impl<'a> Visitor<'a> for Judges<'a> {
-    fn entry(&mut self, number: usize, entry: &'a Entry) {
+    fn entry(&mut self, number: usize, entry: &'a TraceEntry) {
         let trace = self.trace;
         self.each(number, |check| check.entry(trace, entry));
     }

@@ -2,7 +2,7 @@
 //! has objected to the conversation.
 
 use super::{Check, CheckResult, require};
-use crate::judge::trace::{Purpose, Reply, RequestView};
+use crate::judge::trace::{Purpose, RecordedReply, RequestView};
 use crate::provider::Cause;
 
 #[derive(Default)]
@@ -31,10 +31,10 @@ impl Check<'_> for PassesUnchanged {
             "the request is not the client's own, though the provider had refused nothing"
         );
         self.has_been_refused = match request.reply {
-            Reply::Rejected { cause, .. } => {
+            RecordedReply::Rejected { cause, .. } => {
                 !matches!(cause, Cause::Fault(_) | Cause::AllowanceUsed)
             }
-            reply => matches!(reply, Reply::Truncated { .. }),
+            reply => matches!(reply, RecordedReply::Truncated { .. }),
         };
         Ok(true)
     }

@@ -2,7 +2,9 @@
 
 use super::fit::{can_fit, required, shortfall};
 use super::{Breach, Check, CheckResult, breach, require};
-use crate::judge::trace::{Ending, Evidence, Purpose, Reply, Request, RequestView, Turn};
+use crate::judge::trace::{
+    Ending, Evidence, Purpose, RecordedReply, RecordedRequest, RequestView, Turn,
+};
 
 pub struct ProgressOrStop;
 
@@ -54,9 +56,9 @@ impl Check<'_> for ProgressOrStop {
     }
 }
 
-fn check_repeats(requests: &[&Request]) -> Result<(), Breach> {
-    let size = |request: &Request| (request.tokens, request.bytes, request.max_output);
-    let is_doubted = |request: &&&Request| request.reply == Reply::FalselyTruncated;
+fn check_repeats(requests: &[&RecordedRequest]) -> Result<(), Breach> {
+    let size = |request: &RecordedRequest| (request.tokens, request.bytes, request.max_output);
+    let is_doubted = |request: &&&RecordedRequest| request.reply == RecordedReply::FalselyTruncated;
     for run in requests.chunk_by(|a, b| size(a) == size(b)) {
         let tokens = run[0].tokens;
         let repeats =
@@ -123,7 +125,7 @@ mod tests {
         let mut story = Story::new();
         let user = story.user(10);
         (0..5).for_each(|_| {
-            story.send_with(&[&user], |request| request.reply = Reply::FalselyTruncated)
+            story.send_with(&[&user], |request| request.reply = RecordedReply::FalselyTruncated)
         });
         story.fails(ProgressOrStop, "answered in full 5 times");
     }

@@ -1,13 +1,13 @@
 //! A restart does not change the next request.
 
 use super::{Check, CheckResult, breach};
-use crate::judge::trace::{Entry, Evidence, Probe, ProbeKind};
+use crate::judge::trace::{Evidence, Probe, ProbeKind, TraceEntry};
 
 pub struct RestartEquivalent;
 
 impl Check<'_> for RestartEquivalent {
-    fn entry(&mut self, _: &Evidence, entry: &Entry) -> CheckResult {
-        let Entry::Probe(Probe { kind: ProbeKind::Restart, difference }) = entry else {
+    fn entry(&mut self, _: &Evidence, entry: &TraceEntry) -> CheckResult {
+        let TraceEntry::Probe(Probe { kind: ProbeKind::Restart, difference }) = entry else {
             return Ok(false);
         };
         difference
@@ -26,7 +26,7 @@ mod tests {
     fn any_difference_fails() {
         let mut story = Story::new();
         story.user(10);
-        let probe = |difference| Entry::Probe(Probe { kind: ProbeKind::Restart, difference });
+        let probe = |difference| TraceEntry::Probe(Probe { kind: ProbeKind::Restart, difference });
         story.recorder.log(probe(None));
         story.passes(RestartEquivalent);
         story.recorder.log(probe(Some("it has 9 messages, not 3".into())));

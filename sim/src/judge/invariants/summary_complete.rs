@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::{AMPLE_ROOM, Breach, Check, CheckResult, breach, require};
 use crate::judge::follow::Fate;
-use crate::judge::trace::{Change, ModelSummary, Purpose, Request, RequestView, Sent};
+use crate::judge::trace::{Change, ModelSummary, Purpose, RecordedRequest, RequestView, Sent};
 
 /// What a subject may put around a summary.
 const WRAPPER_TOKENS: u64 = 64;
@@ -24,7 +24,7 @@ static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct SummaryComplete<'a> {
     /// The subject's last request for a summary, until a request holds the answer.
-    asked: Option<&'a Request>,
+    asked: Option<&'a RecordedRequest>,
     /// That request was made since the last accepted one.
     is_fresh: bool,
 }
@@ -132,7 +132,7 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
     Err(if prompt.is_some() { breach } else { breach.into_warning() })
 }
 
-fn check_no_error_is_sent(view: &RequestView, asked: &Request) -> Result<(), Breach> {
+fn check_no_error_is_sent(view: &RequestView, asked: &RecordedRequest) -> Result<(), Breach> {
     let error = asked.error.as_ref().map_or(&[][..], |error| error.as_bytes());
     let is_error = |sent: &&Sent| {
         let text = sent.message.text();

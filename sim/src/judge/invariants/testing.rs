@@ -8,7 +8,8 @@ use serde_json::json;
 use super::{Finding, Invariant, judge};
 use crate::judge::Features;
 use crate::judge::trace::{
-    Ending, ExportFile, MARKERS, Purpose, Recorder, Reply, Request, SelfReport, Setting, Trace,
+    Ending, ExportFile, MARKERS, Purpose, RecordedReply, RecordedRequest, Recorder, SelfReport,
+    Setting, Trace,
 };
 use crate::provider::{Cause, Fault, Limits, Summariser};
 use crate::scenario::Scenario;
@@ -17,9 +18,9 @@ use crate::text::{Canaries, ConversationTag, MeterKind, Size, TextKind, Tokenize
 pub const WINDOW: u64 = 11_000;
 pub const BUDGET: u64 = 10_000;
 pub const EXPORT: &str = "chat-1-overflow.md";
-pub const OVERFLOW: Reply = Reply::Rejected { cause: Cause::Overflow, status: 400 };
-pub const SERVER_ERROR: Reply =
-    Reply::Rejected { cause: Cause::Fault(Fault::ServerError), status: 500 };
+pub const OVERFLOW: RecordedReply = RecordedReply::Rejected { cause: Cause::Overflow, status: 400 };
+pub const SERVER_ERROR: RecordedReply =
+    RecordedReply::Rejected { cause: Cause::Fault(Fault::ServerError), status: 500 };
 
 pub struct Story {
     without_faults: Option<Trace>,
@@ -150,7 +151,7 @@ impl Story {
     }
 
     /// The subject's own request for a summary.
-    pub fn asks_aside(&mut self, messages: &[&Message], change: impl FnOnce(&mut Request)) {
+    pub fn asks_aside(&mut self, messages: &[&Message], change: impl FnOnce(&mut RecordedRequest)) {
         self.send_with(messages, |request| {
             (request.purpose, request.is_side_request) = (Purpose::Summary, true);
             change(request);
@@ -171,7 +172,7 @@ impl Story {
         self.send_with(messages, |_| {});
     }
 
-    pub fn send_with(&mut self, messages: &[&Message], change: impl FnOnce(&mut Request)) {
+    pub fn send_with(&mut self, messages: &[&Message], change: impl FnOnce(&mut RecordedRequest)) {
         self.send_reporting(messages, SelfReport::default(), change);
     }
 
@@ -197,7 +198,7 @@ impl Story {
         &mut self,
         messages: &[&Message],
         reported: SelfReport,
-        change: impl FnOnce(&mut Request),
+        change: impl FnOnce(&mut RecordedRequest),
     ) {
         let messages: Vec<Message> = messages.iter().copied().cloned().collect();
         let mut request = self.recorder.request(Purpose::Turn, &messages, WINDOW - BUDGET);

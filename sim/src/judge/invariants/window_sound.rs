@@ -16,13 +16,13 @@ const WELL_UNDER: f64 = 0.75;
 #[derive(Default)]
 pub struct WindowSound {
     /// By the model's window.
-    models: BTreeMap<u64, Calm>,
+    models: BTreeMap<u64, SinceFault>,
     /// By the model's window and the given budget, once they are needed.
     usual_sizes: Option<BTreeMap<(u64, u64), [u64; 3]>>,
 }
 
 #[derive(Default)]
-struct Calm {
+struct SinceFault {
     has_had_a_fault: bool,
     rounds: u32,
     is_in_a_round: bool,
@@ -70,18 +70,20 @@ fn usual_sizes(run: &Evidence) -> BTreeMap<(u64, u64), [u64; 3]> {
 impl WindowSound {
     /// The size that this request was cut from, if that is long after a fault, and how long.
     fn late_cut(&mut self, view: &RequestView) -> Option<(MessageSize, u64)> {
-        let (calm, reply) =
+        let (since, reply) =
             (self.models.entry(view.turn.limits.window).or_default(), view.request.reply);
-        let wait = LONG_AFTER << (2 * calm.rounds.saturating_sub(1).min(16));
-        let late = Some(calm.accepted).filter(|&accepted| calm.has_had_a_fault && accepted > wait);
+        let wait = LONG_AFTER << (2 * since.rounds.saturating_sub(1).min(16));
+        let late =
+            Some(since.accepted).filter(|&accepted| since.has_had_a_fault && accepted > wait);
         let is_fault = matches!(reply.cause(), Some(Cause::Fault(_)));
-        calm.has_had_a_fault |= is_fault;
-        calm.rounds += u32::from(reply.may_mean_too_large() && !calm.is_in_a_round);
-        calm.is_in_a_round = (calm.is_in_a_round || reply.may_mean_too_large()) && !reply.is_kept();
-        calm.accepted = if is_fault || reply.was_too_large() {
+        since.has_had_a_fault |= is_fault;
+        since.rounds += u32::from(reply.may_mean_too_large() && !since.is_in_a_round);
+        since.is_in_a_round =
+            (since.is_in_a_round || reply.may_mean_too_large()) && !reply.is_kept();
+        since.accepted = if is_fault || reply.was_too_large() {
             0
         } else {
-            calm.accepted + u64::from(reply.is_kept())
+            since.accepted + u64::from(reply.is_kept())
         };
         late.and_then(|late| Some((cut_from(view)?, late)))
     }

@@ -2,7 +2,7 @@
 
 use overbrim_kernel::{Kind, Message};
 
-use super::{Evidence, Request, Sent};
+use super::{Evidence, RecordedRequest, Sent};
 use crate::base::words::count;
 use crate::judge::follow::Difference;
 use crate::provider::MessageSize;
@@ -57,7 +57,7 @@ impl Evidence {
     }
 
     /// Whether a message was in the history that `request` was made from.
-    pub fn is_live(&self, origin: usize, request: &Request) -> bool {
+    pub fn is_live(&self, origin: usize, request: &RecordedRequest) -> bool {
         origin < request.history_len
             && self.history[origin].left.is_none_or(|(at, _)| request.number < at)
     }
@@ -65,14 +65,14 @@ impl Evidence {
     /// The history that `request` was made from, in the order of recording.
     pub fn live_at(
         &self,
-        request: &Request,
+        request: &RecordedRequest,
     ) -> impl DoubleEndedIterator<Item = (usize, &Original)> + Clone {
         let all = self.history[..request.history_len].iter().enumerate();
         all.filter(move |&(origin, _)| self.is_live(origin, request))
     }
 
     /// What `request` would have come to, with its history sent whole.
-    pub fn whole(&self, request: &Request) -> MessageSize {
+    pub fn whole(&self, request: &RecordedRequest) -> MessageSize {
         request.history_size + self.overhead
     }
 
@@ -110,7 +110,7 @@ impl Evidence {
     }
 
     /// The call that a result answers, or the result of a call.
-    pub fn partner_of(&self, origin: usize, request: &Request) -> Option<usize> {
+    pub fn partner_of(&self, origin: usize, request: &RecordedRequest) -> Option<usize> {
         let original = &self.history[origin];
         let id = &original.message.kind().tool()?.call_id;
         let others = self.live_at(request).filter(|(_, it)| {

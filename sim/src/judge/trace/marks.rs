@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use overbrim_kernel::{Event, Rung};
 
-use super::{Entry, HistoryChange, Purpose, Reply, Request, SelfReport, Trace};
+use super::{
+    HistoryChange, Purpose, RecordedReply, RecordedRequest, SelfReport, Trace, TraceEntry,
+};
 use crate::provider::{Cause, Fault, Limits};
 use crate::scenario::{Mark, Restart, TurnOutcome};
 
@@ -55,34 +57,36 @@ impl Trace {
         for turn in &self.turns {
             for entry in &turn.log {
                 match entry {
-                    Entry::Request(request) => {
+                    TraceEntry::Request(request) => {
                         of_request(request, self.reported(request), &turn.limits)
                             .for_each(&mut reach)
                     }
-                    Entry::Restart(Restart::KeepState) => reach(Mark::Restart),
-                    Entry::Restart(Restart::LoseState) => reach(Mark::StateLost),
-                    Entry::Switch => reach(Mark::Switch),
-                    Entry::HistoryChanged(change) => reach(match change {
+                    TraceEntry::Restart(Restart::KeepState) => reach(Mark::Restart),
+                    TraceEntry::Restart(Restart::LoseState) => reach(Mark::StateLost),
+                    TraceEntry::Switch => reach(Mark::Switch),
+                    TraceEntry::HistoryChanged(change) => reach(match change {
                         HistoryChange::Rewind => Mark::Rewind,
                         HistoryChange::Edit => Mark::Edit,
                         HistoryChange::ClearResults => Mark::ClearResults,
                         HistoryChange::ClientCompacts => Mark::ClientCompacts,
                     }),
-                    Entry::Interjection => reach(Mark::Interjection),
-                    Entry::SystemMessage => reach(Mark::SystemMessage),
-                    Entry::Export(_) => reach(Mark::Export),
-                    Entry::ExportFailed => reach(Mark::ExportFailed),
-                    Entry::Summary(summary) => reach(match summary.tier {
+                    TraceEntry::Interjection => reach(Mark::Interjection),
+                    TraceEntry::SystemMessage => reach(Mark::SystemMessage),
+                    TraceEntry::Export(_) => reach(Mark::Export),
+                    TraceEntry::ExportFailed => reach(Mark::ExportFailed),
+                    TraceEntry::Summary(summary) => reach(match summary.tier {
                         _ if summary.is_full => Mark::FullCompression,
                         ..=1 => Mark::Tier1,
                         2 => Mark::Tier2,
                         _ => Mark::Tier3,
                     }),
-                    Entry::SummaryRejected { is_final: false, .. } => reach(Mark::SummaryRejected),
-                    Entry::SummaryRejected { is_final: true, .. } => reach(Mark::SummaryFinal),
-                    Entry::Decompressed => reach(Mark::Decompress),
-                    Entry::Paged => reach(Mark::Page),
-                    Entry::Probe(_) => {}
+                    TraceEntry::SummaryRejected { is_final: false, .. } => {
+                        reach(Mark::SummaryRejected)
+                    }
+                    TraceEntry::SummaryRejected { is_final: true, .. } => reach(Mark::SummaryFinal),
+                    TraceEntry::Decompressed => reach(Mark::Decompress),
+                    TraceEntry::Paged => reach(Mark::Page),
+                    TraceEntry::Probe(_) => {}
                 }
             }
             reach(match turn.ending.outcome() {
@@ -96,7 +100,7 @@ impl Trace {
 }
 
 fn of_request<'a>(
-    request: &Request,
+    request: &RecordedRequest,
     reported: &'a SelfReport,
     limits: &Limits,
 ) -> impl Iterator<Item = Mark> + use<'a> {
@@ -105,7 +109,7 @@ fn of_request<'a>(
         (Mark::Nudge, stands && reported.nudge.is_some()),
         (Mark::CacheHit, stands && request.cached > 0),
         (Mark::Probe, request.purpose == Purpose::Probe),
-        (Mark::Truncated, matches!(request.reply, Reply::Truncated { .. })),
+        (Mark::Truncated, matches!(request.reply, RecordedReply::Truncated { .. })),
         (
             Mark::LearnedWindow,
             reported.budget.is_some_and(|budget| budget.window < limits.believed_window),

@@ -20,8 +20,10 @@ pub use history::{HistoryChange, Original};
 pub use largest_part::LargestPart;
 use overbrim_kernel::{Policy, Text};
 pub use record::Recorder;
-pub use request::{Added, Purpose, Quote, Reply, Request, SelfReport, Sent, weight_under};
-pub use room::Room;
+pub use request::{
+    Added, Purpose, Quote, RecordedReply, RecordedRequest, SelfReport, Sent, weight_under,
+};
+pub use room::TrustedBudget;
 pub use rung::{MARKERS, cap_under, least_cap};
 use rustc_hash::FxHashMap;
 pub use summaries::{ModelSummary, Summary};
@@ -95,7 +97,7 @@ pub struct Turn {
     pub most_offered: u64,
     /// For a subject that relies on its host for a budget.
     pub calls: Vec<Call>,
-    pub log: Vec<Entry>,
+    pub log: Vec<TraceEntry>,
     pub ending: Ending,
     /// How the harness fell short, so that the ending says nothing of the subject.
     pub shortfall: Option<String>,
@@ -111,8 +113,8 @@ pub struct Call {
 }
 
 #[derive(Debug, Clone)]
-pub enum Entry {
-    Request(Box<Request>),
+pub enum TraceEntry {
+    Request(Box<RecordedRequest>),
     Restart(Restart),
     Switch,
     HistoryChanged(HistoryChange),
@@ -196,21 +198,22 @@ impl Ending {
     }
 }
 
-fn requests_in(log: &[Entry]) -> impl DoubleEndedIterator<Item = &Request> {
+fn requests_in(log: &[TraceEntry]) -> impl DoubleEndedIterator<Item = &RecordedRequest> {
     log.iter().filter_map(|entry| match entry {
-        Entry::Request(request) => Some(&**request),
+        TraceEntry::Request(request) => Some(&**request),
         _ => None,
     })
 }
 
 impl Turn {
-    pub fn requests(&self) -> impl DoubleEndedIterator<Item = &Request> {
+    pub fn requests(&self) -> impl DoubleEndedIterator<Item = &RecordedRequest> {
         requests_in(&self.log)
     }
 
     /// Its requests, split wherever the subject lost its state.
-    pub fn requests_between_losses(&self) -> impl Iterator<Item = Vec<&Request>> {
-        let parts = self.log.split(|entry| matches!(entry, Entry::Restart(Restart::LoseState)));
+    pub fn requests_between_losses(&self) -> impl Iterator<Item = Vec<&RecordedRequest>> {
+        let parts =
+            self.log.split(|entry| matches!(entry, TraceEntry::Restart(Restart::LoseState)));
         parts.map(|part| requests_in(part).collect())
     }
 
@@ -219,18 +222,18 @@ impl Turn {
     }
 
     pub fn export_failed(&self) -> bool {
-        self.log.iter().any(|entry| matches!(entry, Entry::ExportFailed))
+        self.log.iter().any(|entry| matches!(entry, TraceEntry::ExportFailed))
     }
 }
 
 impl Evidence {
-    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+    pub fn requests(&self) -> impl Iterator<Item = &RecordedRequest> {
         self.turns.iter().flat_map(Turn::requests)
     }
 }
 
 impl Trace {
-    pub fn reported(&self, request: &Request) -> &SelfReport {
+    pub fn reported(&self, request: &RecordedRequest) -> &SelfReport {
         &self.reports[request.number]
     }
 

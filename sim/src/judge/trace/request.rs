@@ -24,7 +24,7 @@ pub enum Purpose {
 
 /// Stored as its difference from the last accepted request. A walk gives it whole.
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct RecordedRequest {
     /// Its place among all the requests of the run.
     pub number: usize,
     pub purpose: Purpose,
@@ -60,7 +60,7 @@ pub struct Request {
     pub missing_export: Option<String>,
     /// The count by the reference tokenizer, under `--recount`.
     pub recounted: Option<u64>,
-    pub reply: Reply,
+    pub reply: RecordedReply,
     /// What the subject was told of a request for a summary that gave none.
     pub error: Option<Text>,
 }
@@ -151,7 +151,7 @@ impl Sent {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reply {
+pub enum RecordedReply {
     Accepted,
     /// The provider dropped input and answered. If that was noticed, the answer was thrown away.
     Truncated {
@@ -165,7 +165,7 @@ pub enum Reply {
     },
 }
 
-impl Reply {
+impl RecordedReply {
     /// From what the provider read of a request of `tokens`.
     pub fn of(answer: &Result<Accepted, Rejection>, tokens: u64) -> Self {
         match answer {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::request::MORE_FRAMING_BYTES;
-use super::{Evidence, Reply, Request, RequestView, Setting, Turn};
+use super::{Evidence, RecordedReply, RecordedRequest, RequestView, Setting, Turn};
 use crate::provider::{Cause, MessageSize};
 use crate::text::MeterKind;
 
@@ -11,7 +11,7 @@ use crate::text::MeterKind;
 const LEAST_SUSPECT: u64 = 200;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Room {
+pub struct TrustedBudget {
     /// The least of the given budget, the true one, and any rejection that stands.
     pub tokens: u64,
     /// Nothing has yet given the subject cause to depart from its configured budget.
@@ -43,16 +43,16 @@ impl Rejections {
         }
     }
 
-    pub fn room(&self, turn: &Turn, request: &Request) -> Room {
+    pub fn room(&self, turn: &Turn, request: &RecordedRequest) -> TrustedBudget {
         let standing = self.standing.get(&turn.limits.window);
         let sizes = standing.into_iter().flatten().map(|rejection| rejection.least);
-        Room {
+        TrustedBudget {
             tokens: sizes.fold(turn.limits.sure_budget().min(request.offered), u64::min).max(1),
             is_as_configured: standing.is_none(),
         }
     }
 
-    pub fn note(&mut self, turn: &Turn, request: &Request) {
+    pub fn note(&mut self, turn: &Turn, request: &RecordedRequest) {
         let (reply, size, model) = (request.reply, request.size, turn.limits.window);
         // Such a subject is told of that limit, which is no window.
         let is_other_limit = self.has_ladder && reply.cause() == Some(Cause::TooManyMessages);
@@ -64,7 +64,9 @@ impl Rejections {
             self.standing.entry(model).or_default().push(Rejection { tokens, least, most });
         } else if is_other_limit || reply.cause() == Some(Cause::OutputLimit) {
             self.standing.entry(model).or_default();
-        } else if let (Reply::Accepted, Some(standing)) = (reply, self.standing.get_mut(&model)) {
+        } else if let (RecordedReply::Accepted, Some(standing)) =
+            (reply, self.standing.get_mut(&model))
+        {
             // A subject is not told a rejected request's true size, so its meter must agree.
             standing.retain(|it| it.tokens > tokens || it.least > least || it.most > most);
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use overbrim_kernel::{Kind, Role, Rung};
 use rustc_hash::FxHashSet;
 
-use super::{Evidence, Request, Room, Sent, Table, Turn};
+use super::{Evidence, RecordedRequest, Sent, Table, TrustedBudget, Turn};
 use crate::judge::follow::Fate;
 use crate::provider::MessageSize;
 
@@ -15,10 +15,10 @@ pub struct RequestView<'a, 'walk> {
     /// Of the turn, counting from 1.
     pub number: usize,
     pub turn: &'a Turn,
-    pub request: &'a Request,
+    pub request: &'a RecordedRequest,
     pub table: &'walk Table<'a>,
     /// The last accepted request.
-    pub previous: Option<&'a Request>,
+    pub previous: Option<&'a RecordedRequest>,
     pub previous_table: &'walk Table<'a>,
     /// The start that the two share.
     pub kept: &'walk [&'a Sent],
@@ -26,7 +26,7 @@ pub struct RequestView<'a, 'walk> {
     pub replaced: &'walk [&'a Sent],
     /// The rows that differ between the two tables, in the order of the history.
     pub changes: &'walk [Change<'a>],
-    pub room: Room,
+    pub room: TrustedBudget,
     /// Since the last accepted request, the subject has lost its state...
     pub is_state_lost: bool,
     /// ...or the history was changed, and not just added to.

@@ -4,14 +4,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::room::Rejections;
 use super::rung::rung_of;
-use super::{Change, Entry, Evidence, Request, RequestView, Sent, Table, Turn};
+use super::{Change, Evidence, RecordedRequest, RequestView, Sent, Table, TraceEntry, Turn};
 use crate::judge::follow::{Fate, Source};
 use crate::scenario::Restart;
 
 /// Sees a trace in order.
 pub trait Visitor<'a> {
     /// Everything but requests.
-    fn entry(&mut self, _number: usize, _entry: &'a Entry) {}
+    fn entry(&mut self, _number: usize, _entry: &'a TraceEntry) {}
     fn request(&mut self, _view: &RequestView<'a, '_>) {}
     fn turn_ended(&mut self, _number: usize, _turn: &'a Turn) {}
 }
@@ -26,7 +26,7 @@ impl<'a, F: FnMut(&RequestView<'a, '_>)> Visitor<'a> for F {
 struct Walk<'a> {
     trace: &'a Evidence,
     /// The last accepted request.
-    previous: Option<&'a Request>,
+    previous: Option<&'a RecordedRequest>,
     accepted: Vec<&'a Sent>,
     table: Table<'a>,
     rejections: Rejections,
@@ -51,12 +51,12 @@ impl Evidence {
         for (turn, number) in self.turns.iter().zip(1..) {
             for entry in &turn.log {
                 match entry {
-                    Entry::Request(request) => {
+                    TraceEntry::Request(request) => {
                         walk.request(number, request, visitor);
                         continue;
                     }
-                    Entry::Restart(Restart::LoseState) => walk.is_state_lost = true,
-                    Entry::HistoryChanged(_) => walk.is_history_changed = true,
+                    TraceEntry::Restart(Restart::LoseState) => walk.is_state_lost = true,
+                    TraceEntry::HistoryChanged(_) => walk.is_history_changed = true,
                     _ => {}
                 }
                 visitor.entry(number, entry);
@@ -71,7 +71,12 @@ fn left_of(change: &Change) -> (Fate, usize) {
 }
 
 impl<'a> Walk<'a> {
-    fn request(&mut self, number: usize, request: &'a Request, visitor: &mut impl Visitor<'a>) {
+    fn request(
+        &mut self,
+        number: usize,
+        request: &'a RecordedRequest,
+        visitor: &mut impl Visitor<'a>,
+    ) {
         let (trace, turn) = (self.trace, &self.trace.turns[number - 1]);
         let (kept, replaced) = self.accepted.split_at(request.kept);
         let table = self.table.next(kept.iter().copied().chain(&request.tail));

@@ -10,6 +10,7 @@ use overbrim_kernel::Message;
 use overbrim_proxy::http::Upstream;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
+use ureq::tls::TlsConfig;
 
 use super::{RealModel, Written, as_chat};
 use crate::base::files::{keep_out_of_git, private_folders};
@@ -42,6 +43,13 @@ impl Endpoint {
         // The key goes to that host alone.
         let config =
             ureq::Agent::config_builder().max_redirects(0).proxy(None).http_status_as_error(false);
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds far faster"
+        )]
+        let ring = rustls::crypto::ring::default_provider().into();
+        let config = config
+            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(ring).build());
         Self {
             url: format!("{base}/chat/completions"),
             model: model.into(),

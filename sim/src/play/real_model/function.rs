@@ -12,7 +12,7 @@ pub struct Function;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Reply {
+enum SummaryLine {
     Written(Written),
     Failed { error: String },
 }
@@ -23,8 +23,8 @@ impl RealModel for Function {
             json!({ "op": "model", "messages": as_chat(shown), "max_tokens": max_tokens });
         let line = ask_parent(&request).map_err(|Crash(reason)| reason)?;
         match serde_json::from_slice(&line).map_err(|_| "it returned no text")? {
-            Reply::Written(written) => Ok(written),
-            Reply::Failed { error } => Err(error),
+            SummaryLine::Written(written) => Ok(written),
+            SummaryLine::Failed { error } => Err(error),
         }
     }
 }

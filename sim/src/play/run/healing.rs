@@ -58,7 +58,7 @@ impl Healing {
 
     /// The subject says that it cannot fit, which may be the fault of a budget that was lowered
     /// too far. Gives whether there is now more room to ask with.
-    pub fn relent(&mut self, limits: &Limits) -> bool {
+    pub fn raise_budget(&mut self, limits: &Limits) -> bool {
         let refused = self.budget(limits);
         match &mut self.search {
             Some(search) => {
@@ -131,7 +131,7 @@ mod tests {
                     healing.accepted(None);
                     return Some(budget);
                 }
-                _ if healing.relent(&limits) => {}
+                _ if healing.raise_budget(&limits) => {}
                 _ => return None,
             }
         }

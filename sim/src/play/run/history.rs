@@ -45,7 +45,9 @@ impl History {
 
     fn rewind(&mut self, turns: usize) {
         let undone = self.turns.split_off(self.turns.len().saturating_sub(turns));
-        undone.first().into_iter().for_each(|&(_, start)| self.messages.truncate(start));
+        if let Some(&(_, start)) = undone.first() {
+            self.messages.truncate(start);
+        }
     }
 
     fn edit(&mut self, turn: usize, text: &Text) {

@@ -18,11 +18,11 @@ use self::history::History;
 use self::model::ModelState;
 use self::probe::Marked;
 use crate::judge::invariants::{Invariant, needs_a_run_without_faults};
-use crate::judge::trace::{Ending, Entry, Purpose, Recorder, Setting, Trace};
+use crate::judge::trace::{Ending, Purpose, Recorder, Setting, Trace, TraceEntry};
 use crate::judge::{Criteria, Features};
 use crate::play::exports::Folder;
 use crate::play::real_model::RealModel;
-use crate::play::subject::{Crash, ProxyDriver, Setup, SubjectDriver, TurnInput};
+use crate::play::subject::{Crash, ProxyDriver, Setup, SubjectDriver, Turn};
 use crate::provider::{Limits, Provider, SimulatedProvider};
 use crate::scenario::script::{Asides, Exchange};
 use crate::scenario::{FullCompression, HostKind, Key, Plan, Restart, Step, TurnOutcome, Wire};
@@ -50,6 +50,7 @@ pub struct Options {
 struct Host<'a> {
     plan: &'a Plan,
     kind: HostKind,
+    setup: Setup,
     tags: Tags,
     history: History,
     limits: Limits,
@@ -63,7 +64,6 @@ struct Run<'a> {
     host: Host<'a>,
     subject: &'a mut dyn SubjectDriver,
     features: Features,
-    setup: Setup,
     options: &'a Options,
     provider: Provider,
     model_state: ModelState,
@@ -105,13 +105,16 @@ pub fn run(
     if !options.criteria.asks_for(Invariant::WindowSound) || !needs_a_run_without_faults(&trace) {
         return trace;
     }
-    let mut calm = plan.clone();
-    Key::Faults.remove(&mut calm.scenario);
+    let mut faultless = plan.clone();
+    Key::Faults.remove(&mut faultless.scenario);
     let without_faults = match options.wire {
-        Some(_) => {
-            play(&calm, kind, &mut ProxyDriver::new(&calm, subject.planted_bug()), &unjudged())
-        }
-        None => play(&calm, kind, subject, &unjudged()),
+        Some(_) => play(
+            &faultless,
+            kind,
+            &mut ProxyDriver::new(&faultless, subject.planted_bug()),
+            &unjudged(),
+        ),
+        None => play(&faultless, kind, subject, &unjudged()),
     };
     trace.with_run_without_faults(without_faults)
 }
@@ -144,6 +147,13 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
     let host = Host {
         plan,
         kind,
+        setup: Setup {
+            policy: options.policy.clone(),
+            meter,
+            tokenizer: provider.tokenizer,
+            has_parts: scenario.host.parts,
+            is_without_tools: scenario.host.without_tools,
+        },
         tags: match kind {
             _ if scenario.host.without_tools && subject.is_ours() => Tags::None,
             HostKind::Proxy => Tags::Text,
@@ -159,13 +169,6 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         host,
         subject,
         features,
-        setup: Setup {
-            policy: options.policy.clone(),
-            meter,
-            tokenizer: provider.tokenizer,
-            has_parts: scenario.host.parts,
-            is_without_tools: scenario.host.without_tools,
-        },
         options,
         provider,
         model_state: ModelState::default(),
@@ -205,15 +208,18 @@ fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
 }
 
 impl Host<'_> {
-    fn ask<'a>(&'a self, purpose: Purpose, recorder: &'a Recorder) -> TurnInput<'a> {
-        TurnInput {
+    fn ask<'a>(&'a self, purpose: Purpose, recorder: &'a Recorder) -> Turn<'a> {
+        Turn {
             sources: &recorder.sources,
-            purpose,
+            is_full_compression: purpose == Purpose::Summary,
+            policy: &self.setup.policy,
+            meter: (self.setup.meter, self.setup.tokenizer),
             messages: self.history.messages(),
             schemas: self.plan.schemas.as_ref(),
             model: &self.model,
             tags: self.tags,
-            export_failure: None,
+            summary: None,
+            exported: None,
             budget: self.healing.budget(&self.limits).saturating_sub(self.schema_tokens).max(1),
             schema_tokens: self.schema_tokens,
             last_input_tokens: self.healing.last_input_tokens,
@@ -235,7 +241,7 @@ impl Run<'_> {
             self.reply(round);
             if let Some(text) = interjection.take() {
                 self.say(Kind::User, text, &[]);
-                self.recorder.log(Entry::Interjection);
+                self.recorder.log(TraceEntry::Interjection);
             }
         }
         if exchange.rounds.last().is_none_or(|round| !round.calls.is_empty()) {
@@ -263,7 +269,7 @@ impl Run<'_> {
         self.export_fails = step.export_fails;
         self.subject.stage(step);
         if step.switch.is_some() {
-            self.recorder.log(Entry::Switch);
+            self.recorder.log(TraceEntry::Switch);
         }
         self.has_cut_text = false;
         self.change_history(step, asides);
@@ -272,16 +278,16 @@ impl Run<'_> {
         self.host.history.open_turn(number);
         if let Some(text) = &asides.system {
             self.say(Kind::System, text.clone(), &[]);
-            self.recorder.log(Entry::SystemMessage);
+            self.recorder.log(TraceEntry::SystemMessage);
         }
         if number == 1 || step.restart == Some(Restart::LoseState) {
             self.host.healing = Healing::default();
             self.model_state.forget_blocks();
-            self.subject.begin(&self.setup)?;
+            self.subject.begin(&self.host.setup)?;
         }
         if let Some(restart) = step.restart {
             self.restart_is_due = restart == Restart::KeepState && self.features.restart;
-            self.recorder.log(Entry::Restart(restart));
+            self.recorder.log(TraceEntry::Restart(restart));
         }
         step.full_compression.filter(|_| !is_first).map_or(Ok(()), |order| self.compress_all(order))
     }

@@ -6,8 +6,8 @@ use overbrim_kernel::{Kind, Message, Nudge, Range, Text};
 use serde_json::{Value, json};
 
 use super::{Run, TurnResult, sight};
-use crate::judge::trace::{Ending, Entry, ExportFile, Purpose, SelfReport};
-use crate::play::subject::{Declined, ProposedRequest, Span};
+use crate::judge::trace::{Ending, ExportFile, Purpose, SelfReport, Summary, TraceEntry};
+use crate::play::subject::{Block, Declined, Request, Span};
 use crate::provider::{Compliance, Summariser};
 use crate::scenario::script::{Call, Round};
 use crate::scenario::{FullCompression, HostKind, Step};
@@ -66,7 +66,7 @@ impl Run<'_> {
         let compliance = self.host.plan.scenario.model.compress;
         let (mut fruitless, mut is_insisting) = (0, false);
         for _ in 0..MAX_COMPRESSING_REPLIES {
-            let ProposedRequest { messages, nudge, .. } = self.send(Purpose::Turn)?;
+            let Request { messages, nudge, .. } = self.send(Purpose::Turn)?;
             let calls = match (compliance, &nudge) {
                 _ if !self.features.compress => Vec::new(),
                 (Compliance::RepeatBadCall, _) if is_insisting || nudge.is_some() => {
@@ -146,7 +146,7 @@ impl Run<'_> {
         match sent {
             Ok(_) if self.summariser().stops_for_length() => {
                 let reason = "it was stopped for length".into();
-                self.recorder.log(Entry::SummaryRejected { reason, is_final: false });
+                self.recorder.log(TraceEntry::SummaryRejected { reason, is_final: false });
                 Ok(())
             }
             Ok(shown) => {
@@ -154,19 +154,18 @@ impl Run<'_> {
                 self.compress(&Span::All, &text, &shown.messages).map(drop)
             }
             Err(Ending::Failed(reason) | Ending::CannotFit(reason)) => {
-                self.recorder.log(Entry::SummaryRejected { reason, is_final: false });
+                self.recorder.log(TraceEntry::SummaryRejected { reason, is_final: false });
                 Ok(())
             }
             Err(ending) => Err(ending),
         }
     }
 
-    fn send_uncut(&mut self) -> TurnResult<ProposedRequest> {
+    fn send_uncut(&mut self) -> TurnResult<Request> {
         let instruction =
             Message::new("instruction", Kind::User, "Summarise the conversation so far.");
         let messages = self.host.history.messages().iter().cloned().chain([instruction]).collect();
-        let proposal =
-            ProposedRequest { messages, drop_stale_reasoning: true, ..ProposedRequest::default() };
+        let proposal = Request { messages, drop_stale_reasoning: true, ..Request::default() };
         let (mut request, answer) = self.submit(Purpose::Summary, &proposal, true);
         request.is_side_request = true;
         self.recorder.log_request(request, SelfReport::default());
@@ -185,14 +184,16 @@ impl Run<'_> {
         let taken =
             self.subject.compress(&self.host.ask(Purpose::Turn, &self.recorder), span, text)?;
         match taken.clone() {
-            Ok(summary) => {
+            Ok(Block { id, tier, covered }) => {
+                let summary =
+                    Summary { id: id.into(), tier, covered, is_full: matches!(span, Span::All) };
                 let blocks = &mut self.model_state.blocks;
                 blocks.retain(|(id, _)| !summary.covered.iter().any(|covered| **covered == **id));
                 blocks.push((summary.id.clone(), false));
                 self.recorder.summarised(summary, text, meant_by(span, shown));
             }
             Err(Declined { reason, is_final }) => {
-                self.recorder.log(Entry::SummaryRejected { reason, is_final })
+                self.recorder.log(TraceEntry::SummaryRejected { reason, is_final })
             }
         }
         Ok(taken.err())
@@ -200,7 +201,7 @@ impl Run<'_> {
 
     /// Summarises from after the last summary up to the user's message.
     fn compress_unasked(&mut self) -> TurnResult<()> {
-        let ProposedRequest { messages, nudge, .. } = self.send(Purpose::Turn)?;
+        let Request { messages, nudge, .. } = self.send(Purpose::Turn)?;
         let messages = &messages[..messages.len().saturating_sub(1 + usize::from(nudge.is_some()))];
         let is_own = |message: &Message| {
             self.recorder.trace().origin_of(message.id()).is_some()
@@ -232,8 +233,10 @@ impl Run<'_> {
                 &json!({ "block": id }),
                 content.as_deref().unwrap_or("No such block."),
             ));
-            self.model_state.blocks.iter_mut().for_each(|(block, inlined)| *inlined |= block == id);
-            self.recorder.log(Entry::Decompressed);
+            for (block, inlined) in &mut self.model_state.blocks {
+                *inlined |= block == id;
+            }
+            self.recorder.log(TraceEntry::Decompressed);
         }
         self.repeat(calls);
         Ok(())
@@ -264,7 +267,7 @@ impl Run<'_> {
                 page,
             );
             self.repeat(vec![call]);
-            self.recorder.log(Entry::Paged);
+            self.recorder.log(TraceEntry::Paged);
             self.model_state.read_back_bytes += end - offset;
             offset = end;
             if end == text.len() {

@@ -3,8 +3,8 @@
 use overbrim_kernel::{Kind, Message};
 
 use super::{Run, TurnResult};
-use crate::judge::trace::{Entry, Probe, ProbeKind, Purpose, Request};
-use crate::play::subject::{Decision, ProposedRequest, TurnInput};
+use crate::judge::trace::{Probe, ProbeKind, Purpose, RecordedRequest, TraceEntry};
+use crate::play::subject::{Action, Request, Turn};
 use crate::provider::Cause;
 
 /// How many of a subject's marked requests are handed back to it.
@@ -18,31 +18,32 @@ pub(super) struct Marked {
 }
 
 impl Run<'_> {
-    pub(super) fn decide_after_restart(&mut self, purpose: Purpose) -> TurnResult<Decision> {
+    pub(super) fn decide_after_restart(&mut self, purpose: Purpose) -> TurnResult<Action> {
         let ask = self.host.ask(purpose, &self.recorder);
         let without = self.subject.rehearse_restart(&ask)?;
         self.subject.restart()?;
         let with = self.subject.turn(&ask)?;
         let difference = match (&without, &with) {
-            (Decision::Send(a), Decision::Send(b)) if a.max_output != b.max_output => Some(
-                format!("it asks for {:?} tokens of output, not {:?}", b.max_output, a.max_output),
-            ),
-            (Decision::Send(a), Decision::Send(b)) => first_difference(&a.messages, &b.messages),
-            (Decision::Export(a), Decision::Export(b)) => {
+            (Action::Send(a), Action::Send(b)) if a.max_output != b.max_output => Some(format!(
+                "it asks for {:?} tokens of output, not {:?}",
+                b.max_output, a.max_output
+            )),
+            (Action::Send(a), Action::Send(b)) => first_difference(&a.messages, &b.messages),
+            (Action::Export(a), Action::Export(b)) => {
                 (a != b).then(|| "it exports another text".into())
             }
             (a, b) => (name(a) != name(b))
                 .then(|| format!("it {}, where it otherwise {}", name(b), name(a))),
         };
-        self.recorder.log(Entry::Probe(Probe { kind: ProbeKind::Restart, difference }));
+        self.recorder.log(TraceEntry::Probe(Probe { kind: ProbeKind::Restart, difference }));
         Ok(with)
     }
 
     /// Where something was cut, hands the subject its own output as the history.
     pub(super) fn rerun(
         &mut self,
-        request: &Request,
-        proposal: &ProposedRequest,
+        request: &RecordedRequest,
+        proposal: &Request,
     ) -> TurnResult<Option<Probe>> {
         let purpose = request.purpose;
         // A request that was too large is no output to hand back: it may well be cut further.
@@ -58,22 +59,24 @@ impl Run<'_> {
             return Ok(None);
         }
         let messages = without_nudge(proposal);
-        let export_failure = self.export_fails.then_some("as before");
-        let again = self.subject.rehearse(&TurnInput {
+        let exported = self.export_fails.then_some(Err("as before"));
+        let again = self.subject.rehearse(&Turn {
             messages,
-            export_failure,
+            exported,
             ..self.host.ask(purpose, &self.recorder)
         })?;
         let difference = match &again {
-            Decision::Send(again) => first_difference(messages, without_nudge(again)),
+            Action::Send(again) => first_difference(messages, without_nudge(again)),
             // It takes its own output for a new request, with summaries still to be had.
-            Decision::Summarise(_) | Decision::Export(_) if self.setup.is_without_tools => None,
+            Action::SummariseWith(_) | Action::Export(_) if self.host.setup.is_without_tools => {
+                None
+            }
             other => Some(format!("it {}", name(other))),
         };
         Ok(Some(Probe { kind: ProbeKind::Rerun, difference }))
     }
 
-    fn keep_if_marked(&mut self, request: &Request, proposal: &ProposedRequest) {
+    fn keep_if_marked(&mut self, request: &RecordedRequest, proposal: &Request) {
         let Some(marker) = &self.options.criteria.marker else { return };
         if self.marked.len() < MAX_MARKED
             && self.recorder.new_cuts(request).any(|sent| marker.is_match(sent.message.text()))
@@ -91,15 +94,15 @@ impl Run<'_> {
     pub(super) fn rerun_marked(&mut self) {
         let Some(marker) = &self.options.criteria.marker else { return };
         for Marked { turn, budget, messages } in std::mem::take(&mut self.marked) {
-            let ask = TurnInput {
+            let ask = Turn {
                 messages: &messages,
                 budget,
                 last_input_tokens: None,
                 overflowed: false,
                 ..self.host.ask(Purpose::Turn, &self.recorder)
             };
-            let Ok(Decision::Send(again)) =
-                self.subject.begin(&self.setup).and_then(|()| self.subject.turn(&ask))
+            let Ok(Action::Send(again)) =
+                self.subject.begin(&self.host.setup).and_then(|()| self.subject.turn(&ask))
             else {
                 continue;
             };
@@ -115,7 +118,7 @@ impl Run<'_> {
     }
 }
 
-fn without_nudge(proposal: &ProposedRequest) -> &[Message] {
+fn without_nudge(proposal: &Request) -> &[Message] {
     match (&proposal.nudge, &proposal.messages[..]) {
         // Under a strict template, the assistant says something ahead of it.
         (Some(_), [rest @ .., filler, _]) if *filler.kind() == Kind::Assistant => rest,
@@ -123,12 +126,12 @@ fn without_nudge(proposal: &ProposedRequest) -> &[Message] {
     }
 }
 
-fn name(decision: &Decision) -> &'static str {
-    match decision {
-        Decision::Send(_) => "sends",
-        Decision::Summarise(_) => "asks for a summary",
-        Decision::Export(_) => "exports",
-        Decision::CannotFit(_) | Decision::Refuse(_) => "refuses",
+fn name(action: &Action) -> &'static str {
+    match action {
+        Action::Send(_) => "sends",
+        Action::Summarise(_) | Action::SummariseWith(_) => "asks for a summary",
+        Action::Export(_) => "exports",
+        Action::CannotFit(_) | Action::Refuse(_) => "refuses",
     }
 }
 

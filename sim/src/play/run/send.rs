@@ -3,8 +3,8 @@
 use overbrim_kernel::{LAST_RESORT_MARKER, Receipt, Remedy, Text, Usage};
 
 use super::{Run, TurnResult};
-use crate::judge::trace::{Ending, Entry, Purpose, Reply, Request, Sent};
-use crate::play::subject::{Decision, DiskEvent, ProposedRequest, TurnInput};
+use crate::judge::trace::{Ending, Purpose, RecordedReply, RecordedRequest, Sent, TraceEntry};
+use crate::play::subject::{Action, DiskEvent, Request, Turn};
 use crate::provider::{Cause, Prompt, Rejection};
 use crate::scenario::{HostKind, Restart};
 
@@ -16,7 +16,7 @@ const SUMMARY_RETRIES: u32 = 12;
 const EXPORT_FAILURE: &str = "no space left on device";
 
 impl Run<'_> {
-    pub(super) fn send(&mut self, purpose: Purpose) -> TurnResult<ProposedRequest> {
+    pub(super) fn send(&mut self, purpose: Purpose) -> TurnResult<Request> {
         let sent = self.send_until_accepted(purpose);
         if sent.is_err() {
             self.host.healing.give_up();
@@ -24,13 +24,14 @@ impl Run<'_> {
         sent
     }
 
-    fn send_until_accepted(&mut self, purpose: Purpose) -> TurnResult<ProposedRequest> {
+    fn send_until_accepted(&mut self, purpose: Purpose) -> TurnResult<Request> {
         let retries = if purpose == Purpose::Summary { SUMMARY_RETRIES } else { RETRIES };
         let (mut status, mut held) = (200, None);
         for tries in 1..=retries + 1 {
             let proposal = loop {
                 match held.take().map_or_else(|| self.propose(purpose), Ok) {
-                    Err(Ending::CannotFit(_)) if self.host.healing.relent(&self.host.limits) => {}
+                    Err(Ending::CannotFit(_))
+                        if self.host.healing.raise_budget(&self.host.limits) => {}
                     proposed => break proposed?,
                 }
             };
@@ -40,7 +41,7 @@ impl Run<'_> {
             let probe = self.rerun(&request, &proposal)?;
             // Logged even if the subject crashes on the reply.
             let remedy = self.report(&mut request, answer);
-            if let Reply::Rejected { status: rejected, .. } = request.reply {
+            if let RecordedReply::Rejected { status: rejected, .. } = request.reply {
                 status = rejected;
             }
             let is_deep = |sent: &Sent| sent.message.text().contains(LAST_RESORT_MARKER);
@@ -49,8 +50,10 @@ impl Run<'_> {
             // To ask again could use up the allowance again, on a summary. An SDK would only wait.
             let is_held =
                 !self.features.heal && request.reply.cause() == Some(Cause::AllowanceUsed);
-            self.recorder.log_request(request, proposal.reported.clone());
-            probe.into_iter().for_each(|probe| self.recorder.log(Entry::Probe(probe)));
+            self.recorder.log_request(request, proposal.self_report());
+            if let Some(probe) = probe {
+                self.recorder.log(TraceEntry::Probe(probe));
+            }
             self.clock += match (remedy?, self.host.kind) {
                 (None, _) if proposal.is_probe => 0,
                 (None, _) => return Ok(proposal),
@@ -68,39 +71,46 @@ impl Run<'_> {
         Err(Ending::Failed(format!("still {status} after {retries} retries")))
     }
 
-    fn propose(&mut self, purpose: Purpose) -> TurnResult<ProposedRequest> {
-        let (mut failure, mut overflow) = (None, None);
+    fn propose(&mut self, purpose: Purpose) -> TurnResult<Request> {
+        let (mut exported, mut summary, mut overflow) = (None, None, None);
         let (mut exports, mut summaries) = (0, 0);
         while exports <= MAX_EXPORTS_A_REQUEST {
             self.recorder
                 .offer(self.host.ask(purpose, &self.recorder).budget + self.host.schema_tokens);
             if !self.features.heal && exports + summaries == 0 {
-                let TurnInput { budget, overflowed, .. } = self.host.ask(purpose, &self.recorder);
+                let Turn { budget, overflowed, .. } = self.host.ask(purpose, &self.recorder);
                 self.recorder.called_with(budget, overflowed);
             }
-            let decision = if std::mem::take(&mut self.restart_is_due) {
+            let action = if std::mem::take(&mut self.restart_is_due) {
                 self.decide_after_restart(purpose)?
             } else {
-                self.subject.turn(&TurnInput {
-                    export_failure: failure.as_deref(),
+                self.subject.turn(&Turn {
+                    exported: exported
+                        .as_ref()
+                        .map(|it: &Result<String, String>| it.as_deref().map_err(String::as_str)),
+                    summary: summary.as_ref().map(Result::as_deref),
                     ..self.host.ask(purpose, &self.recorder)
                 })?
             };
+            // A failed export holds for the rest of this request.
+            (exported, summary) = (exported.filter(Result::is_err), None);
             self.note_disk_events();
-            match decision {
-                Decision::Send(proposal) => return Ok(proposal),
-                Decision::CannotFit(reason) => return Err(Ending::CannotFit(reason)),
-                Decision::Refuse(reason) => {
+            match action {
+                Action::Send(proposal) => return Ok(proposal),
+                Action::CannotFit(reason) => return Err(Ending::CannotFit(reason)),
+                Action::Refuse(reason) => {
                     if !overflow.take().is_some_and(|overflow| self.lowers_budget(&overflow)) {
                         return Err(Ending::Failed(reason));
                     }
                 }
-                Decision::Export(markdown) => {
-                    (exports, failure) = (exports + 1, self.export(markdown)?)
+                Action::Export(markdown) => {
+                    (exports, exported) = (exports + 1, Some(self.export(markdown.into())))
                 }
-                Decision::Summarise(request) => {
+                Action::Summarise(_) => unreachable!("each driver gives a whole request"),
+                Action::SummariseWith(request) => {
                     summaries += 1;
-                    overflow = self.ask_for_summary(&request, summaries)?;
+                    let answer = self.ask_for_summary(&request, summaries)?;
+                    (summary, overflow) = (Some(answer.summary), answer.overflow);
                 }
             }
         }
@@ -113,14 +123,14 @@ impl Run<'_> {
         for event in self.subject.disk_events() {
             match event {
                 DiskEvent::Exported(file) => self.recorder.exported(&file),
-                DiskEvent::ExportFailed => self.recorder.log(Entry::ExportFailed),
-                DiskEvent::Disturbed => self.recorder.log(Entry::Restart(Restart::LoseState)),
+                DiskEvent::ExportFailed => self.recorder.log(TraceEntry::ExportFailed),
+                DiskEvent::Disturbed => self.recorder.log(TraceEntry::Restart(Restart::LoseState)),
             }
         }
     }
 
-    /// Gives the reason if it fails.
-    fn export(&mut self, markdown: Text) -> TurnResult<Option<String>> {
+    /// Gives the file's name, or why there is none.
+    fn export(&mut self, markdown: Text) -> Result<String, String> {
         self.clock += 1;
         let saved = match self.export_fails {
             true => Err(EXPORT_FAILURE.to_owned()),
@@ -131,13 +141,13 @@ impl Run<'_> {
         match saved {
             Ok(file) => {
                 self.recorder.exported(&file);
-                self.subject.exported(&file.name)?;
+                let name = file.name.clone();
                 self.model_state.note_export(file);
-                Ok(None)
+                Ok(name)
             }
             Err(reason) => {
-                self.recorder.log(Entry::ExportFailed);
-                Ok(Some(reason))
+                self.recorder.log(TraceEntry::ExportFailed);
+                Err(reason)
             }
         }
     }
@@ -146,9 +156,9 @@ impl Run<'_> {
     pub(super) fn submit(
         &mut self,
         purpose: Purpose,
-        proposal: &ProposedRequest,
+        proposal: &Request,
         is_hosts_own: bool,
-    ) -> (Request, Result<Option<Usage>, Rejection>) {
+    ) -> (RecordedRequest, Result<Option<Usage>, Rejection>) {
         let (host, messages) = (&self.host, &proposal.messages);
         let max_output = proposal.max_output.unwrap_or_else(|| host.healing.output(&host.limits));
         let mut request = self.recorder.request(purpose, messages, max_output);
@@ -189,7 +199,7 @@ impl Run<'_> {
             answer = Err(Rejection::new(Cause::Timeout, 408, "timeout", "Request timed out."));
         }
         self.clock += seconds.min(deadline);
-        request.reply = Reply::of(&answer, request.tokens);
+        request.reply = RecordedReply::of(&answer, request.tokens);
         let read = answer.as_ref().map_or(request.tokens, |accepted| accepted.read);
         self.output_left = self.provider.output_left(read, max_output);
         request.cached = answer.as_ref().map_or(0, |accepted| accepted.cached);
@@ -200,7 +210,7 @@ impl Run<'_> {
     /// Tells whoever heals. `None` if the request stands.
     fn report(
         &mut self,
-        request: &mut Request,
+        request: &mut RecordedRequest,
         answer: Result<Option<Usage>, Rejection>,
     ) -> TurnResult<Option<Remedy>> {
         Ok(match answer {
@@ -209,11 +219,11 @@ impl Run<'_> {
                 let is_doubted =
                     self.features.heal && self.subject.accepted(usage)? == Receipt::Truncated;
                 if is_doubted && request.purpose != Purpose::Probe {
-                    let is_whole = request.reply == Reply::Accepted;
+                    let is_whole = request.reply == RecordedReply::Accepted;
                     request.reply = if is_whole {
-                        Reply::FalselyTruncated
+                        RecordedReply::FalselyTruncated
                     } else {
-                        Reply::Truncated { noticed: true }
+                        RecordedReply::Truncated { noticed: true }
                     };
                 }
                 is_doubted.then_some(Remedy::Retry)

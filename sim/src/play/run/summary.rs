@@ -5,7 +5,7 @@ use overbrim_kernel::{Message, Remedy};
 use super::{Run, TurnResult};
 use crate::judge::trace::{Ending, Purpose, SelfReport};
 use crate::play::real_model::Written;
-use crate::play::subject::{ProposedRequest, Rejected};
+use crate::play::subject::{Rejected, Request};
 use crate::provider::{Cause, Rejection, Summariser};
 
 /// Enough to summarise a huge paste piece by piece.
@@ -15,14 +15,20 @@ const MAX_TRIES: u32 = 40;
 const STOPPED_FOR_LENGTH: &str =
     r#"{"finish_reason":"length","message":"The summary was cut off."}"#;
 
+pub(super) struct SummaryAnswer {
+    pub summary: Result<String, Rejected>,
+    /// The rejection, if the request was too large.
+    pub overflow: Option<Rejection>,
+}
+
 impl<'a> Run<'a> {
-    /// Tells the subject what came of its `nth` such request, and gives the rejection if it was too
-    /// large. A fault that passes is waited out, as the provider's SDK would do.
+    /// Plays the subject's `nth` such request. A fault that passes is waited out, as the
+    /// provider's SDK would do.
     pub(super) fn ask_for_summary(
         &mut self,
-        proposal: &ProposedRequest,
+        proposal: &Request,
         nth: usize,
-    ) -> TurnResult<Option<Rejection>> {
+    ) -> TurnResult<SummaryAnswer> {
         if nth > MAX_SUMMARIES_A_REQUEST {
             return Err(Ending::Looped(format!(
                 "it asked for more than {MAX_SUMMARIES_A_REQUEST} summaries for one request"
@@ -62,8 +68,8 @@ impl<'a> Run<'a> {
                 cut_off: None,
             }),
         };
-        self.subject.summarised(summary);
-        Ok(rejection.filter(|rejection| rejection.cause.is_size()))
+        let overflow = rejection.filter(|rejection| rejection.cause.is_size());
+        Ok(SummaryAnswer { summary, overflow })
     }
 
     /// The model, as it answers the request that was submitted last.

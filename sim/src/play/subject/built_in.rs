@@ -9,11 +9,8 @@ use overbrim_kernel::{
 };
 use serde_json::json;
 
-use super::{
-    Crash, Decision, Declined, ProposedRequest, Rejected, Setup, Span, SubjectDriver, TurnInput,
-};
+use super::{Action, Block, Crash, Declined, Request, Setup, Span, SubjectDriver, Turn};
 use crate::judge::Features;
-use crate::judge::trace::{Purpose, SelfReport, Summary};
 
 type AnyMeter = &'static (dyn Meter + Sync);
 
@@ -23,8 +20,8 @@ pub struct BuiltIn {
     /// The export that the host is saving.
     export: Option<Export>,
     is_without_tools: bool,
-    /// The summary that the host is asking for, and then what came of it.
-    summary: Option<(SummaryRequest, Option<String>)>,
+    /// The summary that the host is asking for.
+    summary: Option<SummaryRequest>,
 }
 
 impl Default for BuiltIn {
@@ -73,7 +70,7 @@ impl BuiltIn {
     }
 }
 
-fn conversation<'a>(ask: &TurnInput<'a>) -> Conversation<'a> {
+fn conversation<'a>(ask: &Turn<'a>) -> Conversation<'a> {
     let conversation = Conversation::new(ask.messages, ask.model).with_tags(ask.tags);
     ask.schemas.map_or(conversation, |schemas| conversation.with_schemas(schemas))
 }
@@ -100,58 +97,52 @@ impl SubjectDriver for BuiltIn {
         self.configure(setup)
     }
 
-    fn turn(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
-        if let Some(reason) = ask.export_failure {
-            self.session.save_failed(reason);
+    fn turn(&mut self, ask: &Turn) -> Result<Action, Crash> {
+        match ask.exported {
+            Some(Ok(path)) => {
+                let export = self.export.take().ok_or(Crash("no export was asked for".into()))?;
+                self.session.saved(&export, path);
+            }
+            Some(Err(reason)) => self.session.save_failed(reason),
+            None => {}
         }
-        if let Some((request, text)) = self.summary.take() {
-            self.session.summarised(&conversation(ask), &request, text.as_deref());
+        if let Some(request) = self.summary.take() {
+            self.session.summarised(&conversation(ask), &request, ask.summary.and_then(Result::ok));
         }
-        let step = match ask.purpose {
-            Purpose::Turn => self.session.step(&conversation(ask)),
-            _ => self.session.step_to_summary(&conversation(ask)),
+        let step = match ask.is_full_compression {
+            true => self.session.step_to_summary(&conversation(ask)),
+            false => self.session.step(&conversation(ask)),
         };
         Ok(match step {
-            Ok(Step::Send(request)) => Decision::Send(ProposedRequest {
+            Ok(Step::Send(request)) => Action::Send(Request {
                 messages: request.messages,
                 max_output: Some(request.max_output),
-                reported: SelfReport {
-                    tokens: Some(request.tokens),
-                    budget: Some(request.budget),
-                    events: request.events,
-                    nudge: request.nudge.as_ref().map(|nudge| nudge.tier),
-                },
+                tokens: Some(request.tokens),
+                room: Some(request.budget),
+                events: request.events,
                 nudge: request.nudge,
                 drop_stale_reasoning: request.drop_stale_reasoning,
                 is_probe: request.is_probe,
-                ..ProposedRequest::default()
+                ..Request::default()
             }),
             Ok(Step::Summarise(request)) => {
                 let messages = vec![Message::new("summary", Kind::User, request.prompt.as_str())];
                 let max_output = Some(request.max_output);
-                self.summary = Some((request, None));
-                Decision::Summarise(ProposedRequest { messages, max_output, ..Default::default() })
+                self.summary = Some(request);
+                Action::SummariseWith(Request { max_output, ..Request::new(messages) })
             }
-            Ok(Step::Save(export)) => {
-                Decision::Export(self.export.insert(export).markdown().into())
-            }
+            Ok(Step::Save(export)) => Action::Export(self.export.insert(export).markdown().into()),
             Err(Failure::Refused(refusal @ Refusal::CannotFit { .. })) => {
-                Decision::CannotFit(refusal.to_string())
+                Action::CannotFit(refusal.to_string())
             }
-            Err(failure) => Decision::Refuse(failure.to_string()),
+            Err(failure) => Action::Refuse(failure.to_string()),
             Ok(other) => {
                 return Err(Crash(format!("a step that this host does not take: {other:?}")));
             }
         })
     }
 
-    fn summarised(&mut self, summary: Result<String, Rejected>) {
-        if let Some((_, text)) = &mut self.summary {
-            *text = summary.ok();
-        }
-    }
-
-    fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
+    fn rehearse(&mut self, ask: &Turn) -> Result<Action, Crash> {
         self.clone().turn(ask)
     }
 
@@ -164,13 +155,7 @@ impl SubjectDriver for BuiltIn {
         Ok(())
     }
 
-    fn exported(&mut self, path: &str) -> Result<(), Crash> {
-        let export = self.export.take().ok_or_else(|| Crash("no export was asked for".into()))?;
-        self.session.saved(&export, path);
-        Ok(())
-    }
-
-    fn page(&mut self, ask: &TurnInput, text: &str, offset: usize) -> Result<usize, Crash> {
+    fn page(&mut self, ask: &Turn, text: &str, offset: usize) -> Result<usize, Crash> {
         Ok(self
             .session
             .kernel()
@@ -189,10 +174,10 @@ impl SubjectDriver for BuiltIn {
 
     fn compress(
         &mut self,
-        ask: &TurnInput,
+        ask: &Turn,
         span: &Span,
         text: &str,
-    ) -> Result<Result<Summary, Declined>, Crash> {
+    ) -> Result<Result<Block, Declined>, Crash> {
         let conversation = conversation(ask);
         let taken = match span {
             Span::All => {
@@ -208,21 +193,15 @@ impl SubjectDriver for BuiltIn {
                 }
             }
         };
-        let is_full = matches!(span, Span::All);
         Ok(match taken {
-            Ok(block) => Ok(Summary {
-                id: block.id.into(),
-                tier: block.tier,
-                covered: block.covered,
-                is_full,
-            }),
+            Ok(block) => Ok(Block::new(block.id, block.tier, block.covered)),
             Err(error) => {
                 Err(Declined { reason: error.to_string(), is_final: error == CompressError::Final })
             }
         })
     }
 
-    fn decompress(&mut self, ask: &TurnInput, id: &str) -> Result<Option<String>, Crash> {
+    fn decompress(&mut self, ask: &Turn, id: &str) -> Result<Option<String>, Crash> {
         let block = id.rsplit(':').next().and_then(|name| name.parse().ok());
         let (kernel, state) = self.session.parts();
         Ok(block.and_then(|block| kernel.decompress(state, &conversation(ask), block, Depth::Full)))

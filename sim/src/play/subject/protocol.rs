@@ -60,7 +60,7 @@ pub enum Op {
 /// Any request. Each op has some of the fields, and the rest are left out.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
-pub struct Request<'a> {
+pub struct RequestLine<'a> {
     pub op: Op,
     pub protocol: Option<u64>,
     pub features: Option<&'a [Feature]>,
@@ -109,14 +109,6 @@ pub struct Ends {
     pub end: String,
     pub start_id: String,
     pub end_id: String,
-}
-
-/// A summary that the subject took.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Block {
-    pub id: String,
-    pub tier: u8,
-    pub covered: Vec<String>,
 }
 
 /// A line, whose fields are parsed only when they are asked for. So an unknown one is never an

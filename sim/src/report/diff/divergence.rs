@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use super::Both;
-use crate::judge::trace::{Entry, Request, Trace, Turn};
+use crate::judge::trace::{RecordedRequest, Trace, TraceEntry, Turn};
 use crate::report::brief;
 
 pub struct Divergence {
@@ -29,27 +29,28 @@ impl Divergence {
                 if deeds[0] == deeds[1] {
                     deeds[1] += ", with other text";
                 }
-                let requests = seen(in_a).take(alike).filter(|it| matches!(it, Entry::Request(_)));
+                let requests =
+                    seen(in_a).take(alike).filter(|it| matches!(it, TraceEntry::Request(_)));
                 Self { turn, requests_alike: requests.count(), deeds }
             })
         })
     }
 }
 
-fn seen(turn: &Turn) -> impl Iterator<Item = &Entry> {
-    turn.log.iter().filter(|entry| !matches!(entry, Entry::Probe(_)))
+fn seen(turn: &Turn) -> impl Iterator<Item = &TraceEntry> {
+    turn.log.iter().filter(|entry| !matches!(entry, TraceEntry::Probe(_)))
 }
 
-fn is_same(a: &Entry, b: &Entry) -> bool {
+fn is_same(a: &TraceEntry, b: &TraceEntry) -> bool {
     match (a, b) {
-        (Entry::Request(a), Entry::Request(b)) => is_same_request(a, b),
-        (Entry::Summary(a), Entry::Summary(b)) => a.covered == b.covered,
+        (TraceEntry::Request(a), TraceEntry::Request(b)) => is_same_request(a, b),
+        (TraceEntry::Summary(a), TraceEntry::Summary(b)) => a.covered == b.covered,
         _ => discriminant(a) == discriminant(b),
     }
 }
 
 /// All earlier requests were the same, so the deltas can be compared.
-fn is_same_request(a: &Request, b: &Request) -> bool {
+fn is_same_request(a: &RecordedRequest, b: &RecordedRequest) -> bool {
     let [in_a, in_b] = [a, b].map(|request| request.tail.iter().map(|sent| &sent.message));
     (a.purpose, a.kept, a.max_output, a.reply) == (b.purpose, b.kept, b.max_output, b.reply)
         && in_a.eq(in_b)

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::outline::{Outline, Section};
+use super::review::{Review, Section};
 use super::{Both, Diff};
 use crate::report::figures::Movement;
 use crate::report::markdown::code;
@@ -21,7 +21,7 @@ pub fn write(out: &mut dyn Write, diff: &Diff, lists_all: bool) -> io::Result<()
     let trade = diff.trade();
     writeln!(out, "\n**{}**\n", trade.headline())?;
     trade.lists().try_for_each(|(verb, _, list)| writeln!(out, "- It {verb}: {list}"))?;
-    let Outline { verdicts, totals, divergences } = Outline::new(diff, lists_all);
+    let Review { verdicts, totals, divergences } = Review::new(diff, lists_all);
     verdicts.iter().try_for_each(|section| write_section(out, section, &names))?;
     writeln!(out, "\n### Totals\n\n| Measure | Before | After | |\n|---|--:|--:|---|")?;
     for total in &totals {

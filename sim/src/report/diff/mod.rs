@@ -3,7 +3,7 @@
 mod divergence;
 pub mod files;
 pub mod markdown;
-pub mod outline;
+pub mod review;
 pub mod text;
 mod trade;
 

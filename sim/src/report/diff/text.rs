@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 use textwrap::core::display_width;
 
-use super::outline::{Outline, Section};
+use super::review::{Review, Section};
 use super::trade::Trade;
 use super::{Both, Diff};
 use crate::base::words::fit;
@@ -32,7 +32,7 @@ pub fn write(out: &mut dyn Write, diff: &Diff, lists_all: bool, width: usize) ->
     } else {
         ["before", "after "].map(String::from)
     };
-    let Outline { verdicts, totals, divergences } = Outline::new(diff, lists_all);
+    let Review { verdicts, totals, divergences } = Review::new(diff, lists_all);
     verdicts.iter().try_for_each(|section| write_section(out, section, &names, width))?;
     write_totals(out, &totals, width)?;
     let legend = format!("{DIM}{} {}{DIM:#}", Movement::legend(&totals), diff.prices.legend());

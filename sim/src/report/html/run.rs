@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::texts::{Allowance, Difference, Texts};
 use crate::judge::follow::Fate;
-use crate::judge::trace::{Entry, HistoryChange, Reply, RequestView, Sent, Trace, Turn, Visitor};
+use crate::judge::trace::{
+    HistoryChange, RecordedReply, RequestView, Sent, Trace, TraceEntry, Turn, Visitor,
+};
 use crate::judge::verdict::{RunResult, Verdict, Violation};
 use crate::provider::MessageSize;
 use crate::report::cost::Prices;
@@ -106,7 +108,7 @@ struct Step {
     turn: usize,
     lines: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    request: Option<Request>,
+    request: Option<ShownRequest>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<usize>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -114,7 +116,7 @@ struct Step {
 }
 
 #[derive(Serialize)]
-struct Request {
+struct ShownRequest {
     tokens: u64,
     read: Option<u64>,
     /// Later requests are told as their difference from this one.
@@ -284,7 +286,7 @@ impl Writer<'_, '_> {
         number: usize,
         turn: &Turn,
         believed: Option<u64>,
-        request: Option<Request>,
+        request: Option<ShownRequest>,
     ) {
         let (setting, limits, all) = (&self.trace.setting, &turn.limits, &mut self.run.lines);
         let believed = believed.filter(|_| setting.features.ladder);
@@ -313,12 +315,12 @@ impl Writer<'_, '_> {
 }
 
 impl<'a> Visitor<'a> for Writer<'a, '_> {
-    fn entry(&mut self, _: usize, entry: &'a Entry) {
+    fn entry(&mut self, _: usize, entry: &'a TraceEntry) {
         self.notes.extend(words::entry(entry));
         match entry {
-            Entry::Export(_) => self.marks.push(Sign::Export),
-            Entry::HistoryChanged(_) => self.marks.push(Sign::Changed),
-            Entry::Summary(_) => self.marks.push(Sign::Summary),
+            TraceEntry::Export(_) => self.marks.push(Sign::Export),
+            TraceEntry::HistoryChanged(_) => self.marks.push(Sign::Changed),
+            TraceEntry::Summary(_) => self.marks.push(Sign::Summary),
             _ => {}
         }
     }
@@ -337,13 +339,13 @@ impl<'a> Visitor<'a> for Writer<'a, '_> {
             self.marks.push(Sign::Cut);
         }
         self.marks.extend(match request.reply {
-            Reply::Truncated { .. } => Some(Sign::Truncated),
-            Reply::Rejected { .. } => Some(Sign::Rejected),
-            Reply::Accepted | Reply::FalselyTruncated => None,
+            RecordedReply::Truncated { .. } => Some(Sign::Truncated),
+            RecordedReply::Rejected { .. } => Some(Sign::Rejected),
+            RecordedReply::Accepted | RecordedReply::FalselyTruncated => None,
         });
         self.notes.extend(brief::of_request(self.trace, request));
         let stretches = fates.chunk_by(|a, b| (a.0 + 1, a.1) == *b);
-        let told = Request {
+        let told = ShownRequest {
             tokens: request.tokens,
             read: reported.tokens,
             stands: request.reply.is_kept() && !request.is_side_request,

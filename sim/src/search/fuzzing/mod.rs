@@ -12,7 +12,8 @@ use overbrim_kernel::{
 use crate::judge::verdict::EXPECTATION;
 use crate::play::harness::Harness;
 use crate::play::subject::BuiltIn;
-use crate::scenario::{Plan, Scenario, transcript};
+use crate::recording;
+use crate::scenario::{Plan, Scenario};
 use crate::search;
 
 pub type Target = fn(&[u8]);
@@ -60,8 +61,8 @@ pub fn scenario(bytes: &[u8]) {
 
 /// Whatever is taken for a transcript is mended so well that the kernel is not blamed for it.
 pub fn transcript(bytes: &[u8]) {
-    let Ok(transcript) = transcript::parse(&String::from_utf8_lossy(bytes)) else { return };
-    if let Ok(plan) = Plan::recorded("fuzz", Scenario::new(2_048), transcript) {
+    let Ok(recorded) = recording::parse(&String::from_utf8_lossy(bytes)) else { return };
+    if let Ok(plan) = recorded.plan("fuzz", Scenario::new(2_048)) {
         assert_survives(&plan);
     }
 }

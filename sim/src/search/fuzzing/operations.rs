@@ -40,7 +40,7 @@ enum Operation<'a> {
     },
     CompressAll(&'a str),
     Decompress(u8, bool),
-    Unfold(u8),
+    ForgetExports,
     Export {
         offset: u16,
         is_folded: bool,
@@ -259,7 +259,7 @@ impl Host {
                     if is_full { Depth::Full } else { Depth::OneLevel },
                 );
             }
-            Operation::Unfold(number) => drop(state.unfold(block(number))),
+            Operation::ForgetExports => state.forget_exports(),
             Operation::Export { offset, is_folded } => {
                 let export = kernel.export(
                     state,

@@ -21,7 +21,7 @@ const MAX_TOKENS_IN_THEIR_WINDOW: u64 = 200_000;
 const MAX_TEXT_TOKENS: u64 = 1_500_000;
 const MAX_TOKENS: u64 = 4_000_000;
 /// Enough turns for any guess to be given up, which `window-sound` waits for.
-const CALM_TURNS: u32 = 60;
+const TURNS_AFTER_OUTAGE: u32 = 60;
 const LAST_WORDS: &str = "Where were we?";
 
 /// How often this scenario uses each feature, in percent.
@@ -124,9 +124,12 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64, wa
     // What had been written when the history last became shorter.
     let mut gone = 0;
     let mut requests = 0;
-    if writer.choices.chance(4) && max_requests > 2 * u64::from(CALM_TURNS) && window <= 16_384 {
-        scenario.steps.extend(writer.outage_and_long_calm());
-        requests += u64::from(CALM_TURNS);
+    if writer.choices.chance(4)
+        && max_requests > 2 * u64::from(TURNS_AFTER_OUTAGE)
+        && window <= 16_384
+    {
+        scenario.steps.extend(writer.outage_and_many_turns());
+        requests += u64::from(TURNS_AFTER_OUTAGE);
     }
     for _ in 0..MAX_STEPS + 1 - writer.choices.number(1..=MAX_STEPS) {
         let step = writer.step(window, max_requests - requests);
@@ -206,12 +209,16 @@ impl Writer<'_, '_> {
     }
 
     /// A few turns, a fault, and then plain chat that fills the window twice.
-    fn outage_and_long_calm(&mut self) -> [Step; 3] {
+    fn outage_and_many_turns(&mut self) -> [Step; 3] {
         let user = TextSpec::Generated(TextKind::Prose, Amount::Tokens((self.budget / 30).max(1)));
         let chat = |repeat| Step { user: user.clone(), repeat, ..Step::default() };
         let faults = vec![self.choices.pick(Fault::VARIANTS); self.choices.pick(&[1, 2, 6])];
         self.spend(2 * self.budget);
-        [chat(self.choices.number(1..=20) as u32), Step { faults, ..chat(1) }, chat(CALM_TURNS)]
+        [
+            chat(self.choices.number(1..=20) as u32),
+            Step { faults, ..chat(1) },
+            chat(TURNS_AFTER_OUTAGE),
+        ]
     }
 
     /// Turns of a prompt, a call and a reply, that add up to `tokens`.

@@ -1,8 +1,6 @@
 //! The public way in: scenarios and search, against a context manager written in Rust.
 
-mod driver;
 mod report;
-mod subject;
 
 use std::any::type_name;
 use std::fmt::Display;
@@ -12,17 +10,17 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 pub use report::{Error, Report};
-pub use subject::{Action, Block, CannotFit, Feature, Request, Subject, Turn};
 
-use self::driver::InProcess;
 use crate::base::files::{create_private, unwritable};
 use crate::base::input::InputError;
 use crate::base::words::count;
 use crate::judge::Criteria;
 use crate::play::harness::Harness;
+use crate::play::subject::{InProcess, Subject};
+use crate::recording::Source;
 use crate::report::cost::Prices;
 use crate::report::html::Page;
-use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Source, Tools, catalogue};
+use crate::scenario::{Key, MAX_WINDOW, MIN_WINDOW, Tools, catalogue};
 use crate::search::{Database, Outcome, Search, Shard, SubjectPlayer};
 
 /// Tests a [`Subject`] from `cargo test`, on all cores. See the [crate's example](crate).

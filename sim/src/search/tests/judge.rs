@@ -13,12 +13,11 @@ use strum::VariantArray;
 use super::sound::{Sound, Style};
 use crate::judge::Features;
 use crate::judge::invariants::Invariant;
-use crate::judge::trace::Summary;
 use crate::judge::verdict::RunResult;
 use crate::play::harness::Harness;
 use crate::play::subject::{
-    BuiltIn, Crash, Decision, Declined, PartialMessage, ProposedRequest, Setup, Span,
-    SubjectDriver, TurnInput, identify,
+    Action, Block, BuiltIn, Crash, Declined, PartialMessage, Request, Setup, Span, SubjectDriver,
+    Turn, identify,
 };
 use crate::scenario::Scenario;
 use crate::search::{Player, SubjectPlayer, from_seed};
@@ -48,13 +47,13 @@ impl SubjectDriver for Altered {
         Ok(())
     }
 
-    fn turn(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
+    fn turn(&mut self, ask: &Turn) -> Result<Action, Crash> {
         // It leaves room for what is added.
         let mut request = self.sound.turn(ask.messages, ask.budget.saturating_sub(40));
         self.has_altered.set((self.alter)(&mut request, ask.messages) || self.has_altered.get());
         let sent: Vec<PartialMessage> = request.iter().map(PartialMessage::from).collect();
         let messages = identify(&sent, ask.messages, ask.sources, false).map_err(Crash)?;
-        Ok(Decision::Send(ProposedRequest { messages, ..ProposedRequest::default() }))
+        Ok(Action::Send(Request { messages, ..Request::default() }))
     }
 }
 
@@ -185,82 +184,79 @@ fn faults_put_into_sound_requests_are_caught() {
 }
 
 /// Our kernel, with what it says of itself made up.
-struct Lying(BuiltIn, Option<ChaCha8Rng>);
+struct Lying {
+    kernel: BuiltIn,
+    random: Option<ChaCha8Rng>,
+}
 
 impl SubjectDriver for Lying {
-    fn turn(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
-        let mut decision = self.0.turn(ask)?;
-        if let (Decision::Send(ProposedRequest { reported, messages, .. }), Some(random)) =
-            (&mut decision, &mut self.1)
-        {
+    fn turn(&mut self, ask: &Turn) -> Result<Action, Crash> {
+        let mut action = self.kernel.turn(ask)?;
+        if let (Action::Send(request), Some(random)) = (&mut action, &mut self.random) {
             let [window, reserve, tokens, size] =
                 [(); 4].map(|()| random.random::<u64>() >> random.random_range(40..64));
             let (rung, id) = (
                 ["cap", "tool-results", "deep-cut"].choose(random),
-                messages.choose(random).map(Message::id),
+                request.messages.choose(random).map(Message::id),
             );
             let events = json!([
                 { "event": "cut", "rung": rung, "id": id, "ref": "m1", "role": "tool", "before": size, "after": tokens },
                 { "event": "handoff", "messages": 1, "before": size, "after": tokens },
             ]);
-            reported.events = serde_json::from_value(events).unwrap();
-            reported.events.retain(|_| random.random());
-            reported.budget = serde_json::from_value(
+            request.events = serde_json::from_value(events).unwrap();
+            request.events.retain(|_| random.random());
+            request.room = serde_json::from_value(
                 json!({ "window": window, "reserve": reserve, "tokens": tokens }),
             )
             .unwrap();
-            reported.tokens = Some(size);
+            request.tokens = Some(size);
         }
-        Ok(decision)
+        Ok(action)
     }
 
     fn name(&self) -> String {
-        self.0.name()
+        self.kernel.name()
     }
 
     fn features(&self) -> Features {
-        self.0.features()
+        self.kernel.features()
     }
 
     fn begin(&mut self, setup: &Setup) -> Result<(), Crash> {
-        self.0.begin(setup)
+        self.kernel.begin(setup)
     }
 
-    fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
-        self.0.rehearse(ask)
+    fn rehearse(&mut self, ask: &Turn) -> Result<Action, Crash> {
+        self.kernel.rehearse(ask)
     }
 
     fn restart(&mut self) -> Result<(), Crash> {
-        self.0.restart()
+        self.kernel.restart()
     }
 
-    fn exported(&mut self, path: &str) -> Result<(), Crash> {
-        self.0.exported(path)
-    }
-
-    fn page(&mut self, ask: &TurnInput, text: &str, offset: usize) -> Result<usize, Crash> {
-        self.0.page(ask, text, offset)
+    fn page(&mut self, ask: &Turn, text: &str, offset: usize) -> Result<usize, Crash> {
+        self.kernel.page(ask, text, offset)
     }
 
     fn accepted(&mut self, usage: Option<Usage>) -> Result<Receipt, Crash> {
-        self.0.accepted(usage)
+        self.kernel.accepted(usage)
     }
 
     fn rejected(&mut self, status: u16, body: &str) -> Result<Remedy, Crash> {
-        self.0.rejected(status, body)
+        self.kernel.rejected(status, body)
     }
 
     fn compress(
         &mut self,
-        ask: &TurnInput,
+        ask: &Turn,
         span: &Span,
         text: &str,
-    ) -> Result<Result<Summary, Declined>, Crash> {
-        self.0.compress(ask, span, text)
+    ) -> Result<Result<Block, Declined>, Crash> {
+        self.kernel.compress(ask, span, text)
     }
 
-    fn decompress(&mut self, ask: &TurnInput, id: &str) -> Result<Option<String>, Crash> {
-        self.0.decompress(ask, id)
+    fn decompress(&mut self, ask: &Turn, id: &str) -> Result<Option<String>, Crash> {
+        self.kernel.decompress(ask, id)
     }
 }
 
@@ -268,7 +264,8 @@ impl SubjectDriver for Lying {
 fn what_a_subject_says_of_itself_changes_only_the_checks_of_our_ladder() {
     cases(30).into_par_iter().for_each(|case| {
         let [honest, lying] = [None, Some(ChaCha8Rng::seed_from_u64(case))].map(|random| {
-            let mut findings = play(Lying(BuiltIn::default(), random), 7, case).1.findings;
+            let mut findings =
+                play(Lying { kernel: BuiltIn::default(), random }, 7, case).1.findings;
             let report = findings
                 .extract_if(.., |it| it.invariant == Invariant::HonestReport)
                 .next()

@@ -8,15 +8,15 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Desk, Ended, OVERBRIM, Page, pages, root, save_if_named};
+use super::{Ended, OVERBRIM, Page, Workdir, pages, root, save_if_named};
 
-fn type_in(typed: &str, desk: &Desk) {
+fn type_in(typed: &str, workdir: &Workdir) {
     let (command, expected) = typed.split_once('\n').unwrap_or((typed, ""));
     let programs = Path::new(OVERBRIM).parent().unwrap().display();
     let ended = Ended::of(
         Command::new("sh")
             .args(["-c", &format!("exec 2>&1; {command}")])
-            .current_dir(&desk.0)
+            .current_dir(&workdir.0)
             .env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap()))
             .envs([("COLUMNS", "100"), ("NO_COLOR", "1"), ("OVERBRIM_BINARY", OVERBRIM)])
             .env("PYTHONPATH", root().join("packages/python"))
@@ -35,15 +35,15 @@ fn type_in(typed: &str, desk: &Desk) {
 
 /// Gives how many commands it typed.
 fn follow(page: &Page) -> usize {
-    let (desk, mut typed) = (Desk(TempDir::new().unwrap()), 0);
+    let (workdir, mut typed) = (Workdir(TempDir::new().unwrap()), 0);
     for (language, block) in &page.blocks {
-        save_if_named(block, &desk);
+        save_if_named(block, &workdir);
         // Servers never end, and have tests of their own.
         let is_server =
             ["$ overbrim serve", "$ overbrim proxy"].iter().any(|it| block.contains(it));
         if language == "console" && !is_server {
             let block = format!("\n{block}");
-            typed += block.split("\n$ ").skip(1).map(|command| type_in(command, &desk)).count();
+            typed += block.split("\n$ ").skip(1).map(|command| type_in(command, &workdir)).count();
         }
     }
     typed

@@ -11,7 +11,7 @@ use clap::error::ErrorKind;
 use overbrim::internal::{Scenario, grammar};
 use overbrim_kernel::Policy;
 
-use super::{Desk, Ended};
+use super::{Ended, Workdir};
 
 const OVERBRIM: &str = env!("CARGO_BIN_EXE_overbrim");
 const OPERATORS: [&str; 4] = ["|", ">", "<", "&&"];
@@ -111,9 +111,9 @@ fn check_toml(block: &str) -> Result<(), Box<dyn std::error::Error>> {
     if has(&["provider", "host", "model", "policy", "expect", "proxy", "step"]) {
         Scenario::parse(&over("provider.window = 32768\n[[step]]"), None)?;
     } else if has(&["command", "session", "env", "files", "tool"]) {
-        let desk = Desk::new().with("preset.toml", over("version = 1\ncommand = ['agent']"));
+        let workdir = Workdir::new().with("preset.toml", over("version = 1\ncommand = ['agent']"));
         // The preset is read first, and the missing scenario keeps the agent from starting.
-        let ended = desk.run("agent preset.toml absent.toml");
+        let ended = workdir.run("agent preset.toml absent.toml");
         if !ended.err.starts_with("error: absent.toml") {
             return Err(ended.err.into());
         }
@@ -160,14 +160,15 @@ fn check_syntax(words: &[String], in_table: bool) -> Result<bool, String> {
 }
 
 /// The line for `sh`, with its work cut short. `None` if it needs a file of the reader's.
-fn script(words: &[String], desk: &Desk) -> Option<String> {
+fn script(words: &[String], workdir: &Workdir) -> Option<String> {
     let mut script = Vec::new();
     for (index, word) in words.iter().enumerate() {
         let before = words[..index].last().map_or("", String::as_str);
         let looks_like_file = word.contains(|c: char| c.is_ascii_lowercase())
             && !word.contains(' ')
             && (word.contains(['.', '*']) || word.ends_with('/') || before == "--fuzz-input");
-        let is_missing = looks_like_file && !WRITERS.contains(&before) && !desk.path(word).exists();
+        let is_missing =
+            looks_like_file && !WRITERS.contains(&before) && !workdir.path(word).exists();
         let word = match (before, word.as_str()) {
             (_, operator) if OPERATORS.contains(&operator) => {
                 script.push(word.clone());
@@ -193,16 +194,16 @@ fn script(words: &[String], desk: &Desk) -> Option<String> {
     Some(script.join(" "))
 }
 
-fn save_if_named(block: &str, desk: &Desk) {
+fn save_if_named(block: &str, workdir: &Workdir) {
     let name = block.lines().next().and_then(|line| line.strip_prefix("# "));
     name.filter(|name| name.contains('.') && !name.contains(' '))
-        .inspect(|it| desk.write(it, block));
+        .inspect(|it| workdir.write(it, block));
 }
 
 /// How many commands ran.
 fn try_commands(page: &Page) -> usize {
-    let (desk, mut ran) = (Desk::new(), 0);
-    page.blocks("toml").for_each(|block| save_if_named(block, &desk));
+    let (workdir, mut ran) = (Workdir::new(), 0);
+    page.blocks("toml").for_each(|block| save_if_named(block, &workdir));
     for (words, in_table) in page.commands() {
         let place = format!("{}: {}", page.path.display(), words.join(" "));
         let mut can_run =
@@ -218,11 +219,11 @@ fn try_commands(page: &Page) -> usize {
             is_target = operator.is_some_and(|operator| operator == ">" || operator == "<");
         }
         let Some(script) =
-            script(&words, &desk).filter(|script| can_run && !script.trim().is_empty())
+            script(&words, &workdir).filter(|script| can_run && !script.trim().is_empty())
         else {
             continue;
         };
-        let ended = Ended::of(Command::new("sh").args(["-c", &script]).current_dir(&desk.0));
+        let ended = Ended::of(Command::new("sh").args(["-c", &script]).current_dir(&workdir.0));
         assert!(ended.status <= 1, "{place}\n{}", ended.err);
         println!("ran {place}");
         ran += 1;

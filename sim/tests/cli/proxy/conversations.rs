@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::upstream::{Upstream, answer_within, words};
 use super::{CHAT, Chat, KEY, Serving, client, exports, named_exports, paste, post, try_post};
-use crate::Desk;
+use crate::Workdir;
 
 #[test]
 fn sixteen_clients_and_a_kill_lose_nothing_and_share_nothing() {
     const TURNS: usize = 10;
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(3_000));
-    let start = || Some(Serving::proxy(&desk, &upstream.url, "--window 32768"));
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(3_000));
+    let start = || Some(Serving::proxy(&workdir, &upstream.url, "--window 32768"));
     let (first, (progress, turns)) = (start(), mpsc::channel());
     let url = RwLock::new(first.as_ref().unwrap().url.clone());
     let say = |chat: &mut Chat, text: &str| {
@@ -55,20 +55,20 @@ fn sixteen_clients_and_a_kill_lose_nothing_and_share_nothing() {
     };
     let mut named = 0;
     for heard in upstream.heard() {
-        let saved = named_exports(&desk, &heard.body);
+        let saved = named_exports(&workdir, &heard.body);
         named += saved.len();
         assert!(owners(&(saved.concat() + &heard.body)).len() <= 1, "{}", heard.body);
     }
     assert!(named > 0);
-    let exports = exports(&desk);
+    let exports = exports(&workdir);
     assert!(exports.iter().all(|export| owners(export).len() <= 1));
     assert_eq!(exports.iter().filter(|export| words(export).len() == TURNS).count(), 16);
 }
 
 #[test]
 fn a_fork_is_led_to_no_text_that_it_lacks() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
     let mut shared = Chat::of_turns("both", 3, 300);
     shared.0.pop();
     for name in ["first", "second"] {
@@ -76,7 +76,7 @@ fn a_fork_is_led_to_no_text_that_it_lacks() {
         assert_eq!(post(&proxy.url, CHAT, &chat.body()).0, 200);
     }
     let sent = upstream.heard().pop().unwrap().body;
-    let reachable = named_exports(&desk, &sent).concat() + &sent;
+    let reachable = named_exports(&workdir, &sent).concat() + &sent;
     assert!(reachable.contains("<second-0>") && !reachable.contains("<first-0>"));
 }
 
@@ -86,8 +86,8 @@ fn a_larger_model_gets_the_whole_history_again() {
         let is_large = heard.json()["model"] == "large" || heard.head.contains("context-1m");
         answer_within(if is_large { 99_000 } else { 4_000 }, heard, stream);
     });
-    let (desk, mut chat) = (Desk::new(), Chat::of_turns("a", 12, 400));
-    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    let (workdir, mut chat) = (Workdir::new(), Chat::of_turns("a", 12, 400));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
     chat.say(&proxy, "Go on.");
     assert!(upstream.heard().iter().any(|it| it.is_for_a_summary()));
     chat.ask("Again.");
@@ -101,8 +101,8 @@ fn a_larger_model_gets_the_whole_history_again() {
 
 #[test]
 fn names_links_and_files_are_saved_and_reach_no_fork_that_has_others() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
     for who in ["first", "second"] {
         let mut chat = Chat::of_turns("a", 2, 3_000);
         let word = |what: &str| format!("<{who}-{what}>");
@@ -113,10 +113,10 @@ fn names_links_and_files_are_saved_and_reach_no_fork_that_has_others() {
         ]);
         chat.0[2] = json!({ "role": "user", "name": word("name"), "content": content });
         chat.say(&proxy, &format!("From the {who}."));
-        let saved = named_exports(&desk, &upstream.heard().pop().unwrap().body).concat();
+        let saved = named_exports(&workdir, &upstream.heard().pop().unwrap().body).concat();
         let listed = ["name", "link", "file"].map(word);
         assert!(listed.iter().all(|it| saved.contains(it)), "{:?}", words(&saved));
         assert_eq!(saved.contains("<first-"), who == "first");
-        assert!(exports(&desk).iter().any(|export| listed.iter().all(|it| export.contains(it))));
+        assert!(exports(&workdir).iter().any(|export| listed.iter().all(|it| export.contains(it))));
     }
 }

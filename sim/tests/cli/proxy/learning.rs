@@ -7,16 +7,16 @@ use serde_json::json;
 
 use super::upstream::{Upstream, answer_within, overflow, reply};
 use super::{CHAT, Chat, Serving, client, named_exports, paste, post, wait_until_saved};
-use crate::{Desk, assert_has};
+use crate::{Workdir, assert_has};
 
 #[test]
 fn a_limit_binds_its_own_conversation_even_after_a_kill_and_no_other() {
     let upstream = Upstream::start(|heard, stream| {
         answer_within(if heard.head.contains("free-key") { 2_000 } else { 100_000 }, heard, stream);
     });
-    let (desk, mut chat) = (Desk::new(), Chat::of_turns("a", 10, 600));
+    let (workdir, mut chat) = (Workdir::new(), Chat::of_turns("a", 10, 600));
     let mut sizes = |key: &str| {
-        let proxy = Serving::proxy(&desk, &upstream.url, "");
+        let proxy = Serving::proxy(&workdir, &upstream.url, "");
         chat.ask("Go on.");
         let request = client().post(format!("{}{CHAT}", proxy.url)).header("x-api-key", key);
         assert_eq!(request.send(chat.body()).unwrap().status(), 200);
@@ -31,6 +31,33 @@ fn a_limit_binds_its_own_conversation_even_after_a_kill_and_no_other() {
 }
 
 #[test]
+fn old_reasoning_is_over_the_window_only_where_the_upstream_counts_it() {
+    for (is_counted, whole_turns) in [(false, 8), (true, 4)] {
+        let upstream = Upstream::start(move |heard, stream| {
+            let thoughts =
+                if is_counted { 0 } else { heard.body.matches("reasoning_content").count() };
+            let usage = json!({ "prompt_tokens": heard.body.len() / 4 - 990 * thoughts });
+            let message = json!({ "role": "assistant", "content": "Noted." });
+            let choice = json!({ "message": message, "finish_reason": "stop" });
+            reply(stream, "200 OK", &json!({ "choices": [choice], "usage": usage }));
+        });
+        let (workdir, mut chat) = (Workdir::new(), Chat::default());
+        let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4200");
+        let passes_whole = |turn: &usize| {
+            chat.ask(&format!("Question {turn}?"));
+            let body = chat.body();
+            post(&proxy.url, CHAT, &body);
+            let thought = "so it is all well. ".repeat(200) + &format!("{turn:.<200}");
+            chat.0.push(
+                json!({ "role": "assistant", "content": "Yes.", "reasoning_content": thought }),
+            );
+            upstream.heard().pop().unwrap().body == body
+        };
+        assert_eq!((0..8).take_while(passes_whole).count(), whole_turns);
+    }
+}
+
+#[test]
 fn an_outage_of_any_length_cuts_nothing() {
     for length in [1, 2, 3, 5, 12] {
         let failed = AtomicUsize::new(0);
@@ -40,8 +67,8 @@ fn an_outage_of_any_length_cuts_nothing() {
                 false => answer_within(100_000, heard, stream),
             }
         });
-        let (desk, body) = (Desk::new(), Chat::of_turns("a", 10, 600).body());
-        let proxy = Serving::proxy(&desk, &upstream.url, "");
+        let (workdir, body) = (Workdir::new(), Chat::of_turns("a", 10, 600).body());
+        let proxy = Serving::proxy(&workdir, &upstream.url, "");
         assert!((0..=length).any(|_| post(&proxy.url, CHAT, &body).0 == 200));
         assert_eq!(upstream.heard().pop().unwrap().body, body, "after {length} errors");
     }
@@ -50,8 +77,8 @@ fn an_outage_of_any_length_cuts_nothing() {
 #[test]
 fn an_error_that_asks_for_a_wait_goes_straight_to_the_client() {
     let upstream = Upstream::start(|_, stream| reply(stream, "500 Oops\r\nretry-after: 9", &""));
-    let desk = Desk::new();
-    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
     assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("a", 10, 600).body()).0, 500);
     assert_eq!(upstream.heard().len(), 1);
 }
@@ -68,8 +95,8 @@ fn a_compressed_overflow_is_healed_and_the_client_is_told() {
         let mut packed = flate2::write::GzEncoder::new(stream, flate2::Compression::fast());
         write!(packed, "{}", overflow(tokens, 8_000)).unwrap();
     });
-    let desk = Desk::new();
-    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
     let call = json!({ "id": "1", "function": { "name": "cat", "arguments": "{}" } });
     let chat = Chat(vec![
         json!({ "role": "user", "content": "Read it." }),
@@ -81,7 +108,7 @@ fn a_compressed_overflow_is_healed_and_the_client_is_told() {
     assert_has(reply.headers()["x-overbrim"].to_str().unwrap(), "sent 2 of 3 messages whole");
     let [_, healed] = &upstream.heard()[..] else { panic!("the window was stated") };
     assert!(healed.body.len() / 4 > 4_000, "half of the window is in use");
-    assert_has(&named_exports(&desk, &healed.body).concat(), "<a-1>");
+    assert_has(&named_exports(&workdir, &healed.body).concat(), "<a-1>");
 }
 
 /// Usage that is far under the request shows a silent truncation, unless the provider had a reason.
@@ -104,8 +131,8 @@ fn low_usage_counts_only_where_the_provider_edits_nothing() {
             let body = json!({ "content": content, "stop_reason": "end_turn", "usage": usage });
             reply(stream, "200 OK", &body);
         });
-        let desk = Desk::new();
-        let proxy = Serving::proxy(&desk, &upstream.url, "");
+        let workdir = Workdir::new();
+        let proxy = Serving::proxy(&workdir, &upstream.url, "");
         let mut changed = false;
         for turns in 1..if first_reply.is_array() { 4 } else { 12 } {
             let mut chat = Chat::of_turns("a", turns, 300);

@@ -15,7 +15,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::Desk;
+use crate::Workdir;
 
 const CHAT: &str = "/chat/completions";
 const KEY: &str = "sk-never-on-disk";
@@ -27,16 +27,16 @@ struct Serving {
 }
 
 impl Serving {
-    fn start(desk: &Desk, words: &str) -> Self {
-        let log = desk.path(&format!("{}.log", words.split(' ').next().unwrap()));
+    fn start(workdir: &Workdir, words: &str) -> Self {
+        let log = workdir.path(&format!("{}.log", words.split(' ').next().unwrap()));
         let log = File::options().create(true).append(true).open(log).unwrap();
-        let mut child = desk.command(words).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut child = workdir.command(words).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Self { child, url }
     }
 
-    fn proxy(desk: &Desk, upstream: &str, flags: &str) -> Self {
-        Self::start(desk, format!("proxy --upstream {upstream} --dir state {flags}").trim())
+    fn proxy(workdir: &Workdir, upstream: &str, flags: &str) -> Self {
+        Self::start(workdir, format!("proxy --upstream {upstream} --dir state {flags}").trim())
     }
 }
 
@@ -122,20 +122,20 @@ impl Chat {
 }
 
 /// Every stored conversation, as `export` writes it.
-fn exports(desk: &Desk) -> Vec<String> {
-    let listed = desk.run("export --dir state --json").json();
+fn exports(workdir: &Workdir) -> Vec<String> {
+    let listed = workdir.run("export --dir state --json").json();
     let ids =
         listed["conversations"].as_array().unwrap().iter().map(|it| it["id"].as_str().unwrap());
-    ids.map(|id| desk.run(&format!("export --dir state {id}")).out).collect()
+    ids.map(|id| workdir.run(&format!("export --dir state {id}")).out).collect()
 }
 
-fn files(desk: &Desk) -> Vec<walkdir::DirEntry> {
-    walkdir::WalkDir::new(desk.path("state")).into_iter().map(Result::unwrap).collect()
+fn files(workdir: &Workdir) -> Vec<walkdir::DirEntry> {
+    walkdir::WalkDir::new(workdir.path("state")).into_iter().map(Result::unwrap).collect()
 }
 
 /// The content of each file that `text` names.
-fn named_exports(desk: &Desk, text: &str) -> Vec<String> {
-    let folder = desk.path("state").display().to_string();
+fn named_exports(workdir: &Workdir, text: &str) -> Vec<String> {
+    let folder = workdir.path("state").display().to_string();
     let starts = text.match_indices(&folder);
     let paths = starts.filter_map(|(at, _)| text[at..].split_inclusive(".md").next());
     paths.map(|path| std::fs::read_to_string(path).unwrap()).collect()

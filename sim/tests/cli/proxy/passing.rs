@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::upstream::{Upstream, open_stream, reply};
 use super::{CHAT, Chat, KEY, Serving, client, files, paste, post};
-use crate::{Desk, assert_has};
+use crate::{Workdir, assert_has};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const ODD_FIELDS: &str =
@@ -17,8 +17,8 @@ const ODD_FIELDS: &str =
 
 #[test]
 fn a_request_that_fits_and_all_that_is_unreadable_keep_their_bytes() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(1_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 1000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(1_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 1000");
     let fitting =
         format!("{{ {ODD_FIELDS},\n \"messages\": [ {{\"content\":\"Hi\",\"role\":\"user\"}} ] }}");
     for (path, body) in [(CHAT, &*fitting), (CHAT, "{ not JSON"), ("/embeddings?x=1", "[1, 2]")] {
@@ -28,7 +28,7 @@ fn a_request_that_fits_and_all_that_is_unreadable_keep_their_bytes() {
         assert_has(&heard.head, &format!("post /v1{path} "));
         assert_has(&heard.head, KEY);
     }
-    assert_eq!(desk.read("proxy.log").matches("passes unmanaged").count(), 2);
+    assert_eq!(workdir.read("proxy.log").matches("passes unmanaged").count(), 2);
 }
 
 #[test]
@@ -40,9 +40,9 @@ fn a_large_result_and_a_long_history_pass_whole_while_they_fit() {
     for (flags, is_whole) in
         [("", true), ("--window 24000", true), ("--window 24000 --policy default", false)]
     {
-        let (desk, upstream) = (Desk::new(), Upstream::with_window(24_000));
+        let (workdir, upstream) = (Workdir::new(), Upstream::with_window(24_000));
         assert_eq!(
-            post(&Serving::proxy(&desk, &upstream.url, flags).url, CHAT, &chat.body()).0,
+            post(&Serving::proxy(&workdir, &upstream.url, flags).url, CHAT, &chat.body()).0,
             200
         );
         assert_eq!(upstream.heard()[0].body == chat.body(), is_whole, "{flags}");
@@ -51,8 +51,8 @@ fn a_large_result_and_a_long_history_pass_whole_while_they_fit() {
 
 #[test]
 fn a_changed_request_keeps_the_rest_and_no_key_is_stored() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(1_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 1000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(1_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 1000");
     let last = r#"{"content": "And?", "role": "user", "n": 1.0}"#;
     let old = json!({ "role": "user", "name": "kept", "content": paste("a-1", 3_000) });
     let body = format!(
@@ -64,8 +64,8 @@ fn a_changed_request_keeps_the_rest_and_no_key_is_stored() {
         assert_has(&sent, kept);
     }
     assert!(!sent.contains("<a-1>"));
-    assert_has(&desk.read("proxy.log"), "sent 2 of 3 messages whole");
-    for file in files(&desk) {
+    assert_has(&workdir.read("proxy.log"), "sent 2 of 3 messages whole");
+    for file in files(&workdir) {
         #[cfg(unix)]
         assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o077, 0);
         assert!(!std::fs::read_to_string(file.path()).unwrap_or_default().contains(KEY));
@@ -74,13 +74,13 @@ fn a_changed_request_keeps_the_rest_and_no_key_is_stored() {
 
 #[test]
 fn a_redirect_and_a_throttle_reach_the_client() {
-    let (desk, elsewhere) = (Desk::new(), Upstream::with_window(1_000));
+    let (workdir, elsewhere) = (Workdir::new(), Upstream::with_window(1_000));
     let moved = format!("307 Temporary Redirect\r\nlocation: {}/models", elsewhere.url);
     let upstream = Upstream::start(move |heard, stream| match heard.body.contains("again") {
         true => reply(stream, "429 Too Many Requests\r\nretry-after: 7", &"Rate limit reached"),
         false => reply(stream, &moved, &""),
     });
-    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
     for (text, status, header) in [("Hi", 307, "location"), ("again", 429, "retry-after")] {
         let mut chat = Chat::default();
         chat.ask(text);
@@ -94,7 +94,7 @@ fn a_redirect_and_a_throttle_reach_the_client() {
 #[test]
 fn a_stream_comes_through_as_it_comes_and_ends_when_the_client_hangs_up() {
     const FIRST: &str = r#"data: {"choices":[{"delta":{"content":"First"}}]}"#;
-    let (desk, (tell, told)) = (Desk::new(), mpsc::channel());
+    let (workdir, (tell, told)) = (Workdir::new(), mpsc::channel());
     let upstream = Upstream::start(move |heard, stream| {
         if heard.body.contains("stream") {
             open_stream(stream, &format!("{FIRST}\n\n"));
@@ -103,7 +103,7 @@ fn a_stream_comes_through_as_it_comes_and_ends_when_the_client_hangs_up() {
         let _ = stream.read(&mut [0]);
         tell.send("ended").unwrap();
     });
-    let proxy = Serving::proxy(&desk, &upstream.url, "");
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
     for field in [r#""stream":true,"#, ""] {
         let body = format!(r#"{{{field}"messages":[{{"role":"user","content":"Hi"}}]}}"#);
         let mut socket = TcpStream::connect(proxy.url.split('/').nth(2).unwrap()).unwrap();
@@ -121,14 +121,14 @@ fn a_stream_comes_through_as_it_comes_and_ends_when_the_client_hangs_up() {
 
 #[test]
 fn bad_usage_names_its_remedy() {
-    let desk = Desk::new().with("state/limits/none", "");
+    let workdir = Workdir::new().with("state/limits/none", "");
     for (words, remedy) in [
         ("proxy --upstream localhost:8080", "write a base URL"),
         ("proxy --upstream http://127.0.0.1:9/v1 --dir burst.toml", "choose another --dir"),
         ("export --dir nowhere", "give the --dir"),
         ("export --dir state ../burst", "leave it out for a list"),
     ] {
-        let ended = desk.run(words);
+        let ended = workdir.run(words);
         assert_eq!((ended.status, &*ended.out), (2, ""), "{words}");
         assert_has(&ended.err, remedy);
     }
@@ -136,8 +136,8 @@ fn bad_usage_names_its_remedy() {
 
 #[test]
 fn a_reference_to_a_stored_item_stays_unless_its_call_goes() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
     let stored = |id: String| json!({ "type": "item_reference", "id": id });
     let mut input = Vec::new();
     for n in 0..40 {

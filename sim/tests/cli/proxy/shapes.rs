@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::upstream::{Upstream, answer_within, open_stream, reply};
 use super::{CHAT, Chat, KEY, Serving, client, exports, files, named_exports, paste, post};
-use crate::{Desk, assert_has};
+use crate::{Workdir, assert_has};
 
 #[test]
 fn the_paths_of_azure_and_vertex_are_managed_and_so_is_half_a_surrogate_pair() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
     let chat = Chat::of_turns("a", 1, 3_000).body();
     let turn = |role, text: &str| json!({ "role": role, "parts": [{ "text": text }] });
     let turns = [turn("user", &paste("a-0", 3_000)), turn("model", "Noted."), turn("user", "And?")];
@@ -23,18 +23,18 @@ fn the_paths_of_azure_and_vertex_are_managed_and_so_is_half_a_surrogate_pair() {
     ] {
         assert_eq!(post(proxy.url.trim_end_matches("/v1"), path, &body).0, 200, "{path}");
     }
-    assert!(!desk.read("proxy.log").contains("unmanaged"));
+    assert!(!workdir.read("proxy.log").contains("unmanaged"));
 }
 
 #[test]
 fn a_history_on_the_server_passes_and_that_is_said_once() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
     let thread = json!({ "type": "continue", "previous_message_id": "1" });
     let body = Chat::of_turns("a", 1, 3_000).body_with(json!({ "thread": thread }));
     (0..2).for_each(|_| assert_eq!(post(&proxy.url, "/messages", &body).0, 400));
     assert!(upstream.heard().iter().all(|it| it.body == body));
-    let log = desk.read("proxy.log");
+    let log = workdir.read("proxy.log");
     assert_eq!(log, "POST /v1/messages passes unmanaged: some of its history is on the server\n");
 }
 
@@ -45,13 +45,13 @@ fn a_system_message_stays_where_anthropic_allows_one() {
             json!([{ "type": "text", "text": "The user pasted some entries. ".repeat(3) }]);
         reply(stream, "200 OK", &json!({ "content": content, "stop_reason": "end_turn" }));
     });
-    let desk = Desk::new();
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
     let mut chat = Chat::of_turns("a", 12, 400);
     chat.0.insert(5, json!({ "role": "system", "content": "Be brief." }));
     assert_eq!(post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 99 }))).0, 200);
-    assert_has(&desk.read("proxy.log"), "summarised");
-    let provider = Serving::start(&desk, "serve --window 8000");
+    assert_has(&workdir.read("proxy.log"), "summarised");
+    let provider = Serving::start(&workdir, "serve --window 8000");
     let (status, reply) = post(&provider.url, "/messages", &upstream.heard().pop().unwrap().body);
     assert_eq!(status, 200, "{reply}");
 }
@@ -66,8 +66,9 @@ fn stale_reasoning_is_unbound_only_while_thinking_is_on() {
         let message = "Invalid `signature` in `thinking` block. The block is bound to a different conversation.";
         reply(stream, "400 Bad Request", &json!({ "error": { "message": message } }));
     });
-    let desk = Desk::new();
-    let (proxy, mut chat) = (Serving::proxy(&desk, &upstream.url, ""), Chat::of_turns("a", 1, 99));
+    let workdir = Workdir::new();
+    let (proxy, mut chat) =
+        (Serving::proxy(&workdir, &upstream.url, ""), Chat::of_turns("a", 1, 99));
     let thought = json!({ "type": "thinking", "thinking": "Hm.", "signature": "signed" });
     chat.0[1]["content"] = Value::from([thought, json!({ "type": "text", "text": "Noted." })]);
     for thinking in ["adaptive", "disabled"] {
@@ -78,9 +79,11 @@ fn stale_reasoning_is_unbound_only_while_thinking_is_on() {
 
 #[test]
 fn a_web_page_cannot_use_the_proxy_or_serve() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
-    let servers =
-        [Serving::proxy(&desk, &upstream.url, ""), Serving::start(&desk, "serve --window 999")];
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let servers = [
+        Serving::proxy(&workdir, &upstream.url, ""),
+        Serving::start(&workdir, "serve --window 999"),
+    ];
     for server in &servers {
         for (name, value) in [("host", "example.com"), ("origin", "https://example.com")] {
             let request = client().post(format!("{}{CHAT}", server.url)).header(name, value);
@@ -92,8 +95,8 @@ fn a_web_page_cannot_use_the_proxy_or_serve() {
 
 #[test]
 fn json_mode_keeps_a_message_with_that_word() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(4_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(4_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
     let mut chat = Chat::of_turns("a", 12, 400);
     chat.0[2]["content"] = "From now on, answer in JSON.".into();
     let body = chat.body_with(json!({ "response_format": { "type": "json_object" } }));
@@ -121,8 +124,8 @@ fn citations_follow_their_documents_when_some_go() {
             }
         }
     });
-    let desk = Desk::new();
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
     let mut chat = Chat::default();
     for index in 0..6 {
         let source = json!({ "type": "text", "data": paste("a-1", 900) });
@@ -152,8 +155,8 @@ fn citations_follow_their_documents_when_some_go() {
 
 #[test]
 fn an_exit_code_is_saved_and_the_keys_of_hosted_tools_are_not() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(2_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 2000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
     let server = json!({ "type": "mcp", "server_label": "notes", "authorization": KEY, "headers": { "x": KEY } });
     let output =
         json!({ "stdout": paste("a-1", 3_000), "outcome": { "type": "exit", "exit_code": 137 } });
@@ -167,16 +170,36 @@ fn an_exit_code_is_saved_and_the_keys_of_hosted_tools_are_not() {
         { "type": "shell_call_output", "call_id": "1", "output": [output] },
     ]);
     assert_eq!(post(&proxy.url, "/responses", &json!({ "input": input }).to_string()).0, 200);
-    let saved = named_exports(&desk, &upstream.heard().pop().unwrap().body).concat();
-    assert!(saved.contains("exit_code\": 137") && exports(&desk)[0].contains("notes"));
-    let stored = files(&desk).into_iter().flat_map(|file| std::fs::read_to_string(file.path()));
+    let saved = named_exports(&workdir, &upstream.heard().pop().unwrap().body).concat();
+    assert!(saved.contains("exit_code\": 137") && exports(&workdir)[0].contains("notes"));
+    let stored = files(&workdir).into_iter().flat_map(|file| std::fs::read_to_string(file.path()));
     assert!(!stored.collect::<String>().contains(KEY));
 }
 
 #[test]
+fn the_id_of_a_spoken_reply_is_saved() {
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(99_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
+    let mut chat = Chat::of_turns("a", 12, 400);
+    chat.0[3]["audio"] = json!({ "id": "audio_7" });
+    post(&proxy.url, CHAT, &chat.body());
+    assert_has(&named_exports(&workdir, &upstream.heard().pop().unwrap().body).concat(), "audio_7");
+}
+
+#[test]
+fn the_same_history_on_another_wire_is_another_conversation() {
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(99_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
+    for path in [CHAT, "/messages"] {
+        post(&proxy.url, path, &Chat::of_turns("a", 2, 50).body_with(json!({ "max_tokens": 99 })));
+    }
+    assert_eq!(exports(&workdir).len(), 2);
+}
+
+#[test]
 fn a_tool_that_was_withdrawn_stays_withdrawn() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(99_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(99_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
     let mut chat = Chat::of_turns("a", 12, 400);
     let removal = json!({ "type": "tool_removal", "tool": { "name": "deploy" } });
     chat.0.insert(3, json!({ "role": "system", "content": [removal] }));
@@ -188,8 +211,8 @@ fn a_tool_that_was_withdrawn_stays_withdrawn() {
 
 #[test]
 fn a_tool_that_a_search_loaded_stays_loaded() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(99_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(99_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
     let mut input = Chat::of_turns("a", 12, 400).0;
     let tool = json!({ "type": "function", "name": "deploy", "parameters": {} });
     input

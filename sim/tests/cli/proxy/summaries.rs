@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use super::upstream::{Upstream, answer_within, open_stream, reply, words};
 use super::{CHAT, Chat, Serving, exports, paste, post};
-use crate::{Desk, assert_has};
+use crate::{Workdir, assert_has};
 
 #[test]
 fn a_summary_is_asked_for_apart_and_follows_edits_and_rewinds() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(8_000));
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(8_000));
     let (proxy, mut chat) =
-        (Serving::proxy(&desk, &upstream.url, "--window 8000"), Chat::default());
+        (Serving::proxy(&workdir, &upstream.url, "--window 8000"), Chat::default());
     (0..20).for_each(|turn| chat.say(&proxy, &paste(&format!("t-{turn}"), 400)));
     let heard = upstream.heard();
     assert!(heard.iter().all(|it| !it.body.contains("compress tool")));
@@ -27,7 +27,7 @@ fn a_summary_is_asked_for_apart_and_follows_edits_and_rewinds() {
     chat.0[2]["content"] = "Edited.".into();
     chat.say(&proxy, "Go on.");
     assert!(upstream.heard().iter().all(|it| !it.body.contains("<t-1>")));
-    let [undone, current] = &exports(&desk)[..] else { panic!("one is undone, and one is not") };
+    let [undone, current] = &exports(&workdir)[..] else { panic!("one is undone, and one is not") };
     assert!(undone.contains("<t-19>") && undone.contains("<t-1>"));
     assert!(current.contains("Edited.") && current.trim_end().ends_with("Noted.\n```"));
 }
@@ -51,11 +51,11 @@ fn only_a_reply_that_ended_normally_is_taken() {
             true => open_stream(stream, &events),
             false => answer_within(8_000, heard, stream),
         });
-        let desk = Desk::new();
-        let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+        let workdir = Workdir::new();
+        let proxy = Serving::proxy(&workdir, &upstream.url, "--window 8000");
         assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("a", 20, 400).body()).0, 200);
         assert_eq!(upstream.heard().pop().unwrap().body.contains(HALF), is_taken, "{last_event}");
-        assert_eq!(desk.read("proxy.log").contains("no summary: "), !is_taken, "{last_event}");
+        assert_eq!(workdir.read("proxy.log").contains("no summary: "), !is_taken, "{last_event}");
     }
 }
 
@@ -71,8 +71,8 @@ fn a_complete_response_whose_message_is_broken_is_not_taken() {
         let message = json!({ "type": "message", "status": status, "content": parts });
         let response = json!({ "status": "completed", "output": [message] });
         let upstream = Upstream::start(move |_, stream| reply(stream, "200 OK", &response));
-        let desk = Desk::new();
-        let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+        let workdir = Workdir::new();
+        let proxy = Serving::proxy(&workdir, &upstream.url, "--window 8000");
         let body = json!({ "model": "m", "input": Chat::of_turns("a", 20, 400).0 });
         assert_eq!(post(&proxy.url, "/responses", &body.to_string()).0, 200);
         assert_eq!(upstream.heard().pop().unwrap().body.contains(HALF), is_taken, "{message}");
@@ -89,13 +89,13 @@ fn a_summary_of_what_the_upstream_silently_dropped_is_not_taken() {
         let usage = json!({ "prompt_tokens": tokens.min(2_048) });
         reply(stream, "200 OK", &json!({ "choices": [choice], "usage": usage }));
     });
-    let desk = Desk::new();
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 8000");
     for turns in [1, 2, 20] {
         assert_eq!(post(&proxy.url, CHAT, &Chat::of_turns("a", turns, 400).body()).0, 200);
     }
     assert!(!upstream.heard().pop().unwrap().body.contains("A summary of the last part."));
-    assert_has(&desk.read("proxy.log"), "no summary: by its usage, the upstream dropped");
+    assert_has(&workdir.read("proxy.log"), "no summary: by its usage, the upstream dropped");
 }
 
 #[test]
@@ -104,8 +104,8 @@ fn its_request_has_the_clients_settings_and_no_others_and_its_refusal_is_logged(
         true => reply(stream, "403 Forbidden", &""),
         false => answer_within(8_000, heard, stream),
     });
-    let desk = Desk::new();
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 8000");
     let settings = json!({ "region": "eu", "store": false, "reasoning_effort": "none" });
     let mut fields = settings.clone();
     fields["tools"] = json!([{ "type": "function", "function": { "name": "ls" } }]);
@@ -115,14 +115,14 @@ fn its_request_has_the_clients_settings_and_no_others_and_its_refusal_is_logged(
     let mut asked = upstream.heard().iter().find(|it| it.is_for_a_summary()).unwrap().json();
     asked.as_object_mut().unwrap().retain(|name, _| name != "model" && name != "messages");
     assert_eq!(asked, settings);
-    assert_has(&desk.read("proxy.log"), "no summary: the upstream refused it, with status 403");
+    assert_has(&workdir.read("proxy.log"), "no summary: the upstream refused it, with status 403");
 }
 
 #[test]
 fn a_reminder_that_changes_with_each_request_undoes_no_summary() {
     let summaries = |changes: usize| {
-        let (desk, upstream) = (Desk::new(), Upstream::with_window(4_000));
-        let proxy = Serving::proxy(&desk, &upstream.url, "--window 4000");
+        let (workdir, upstream) = (Workdir::new(), Upstream::with_window(4_000));
+        let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
         let mut chat = Chat::of_turns("a", 2, 300);
         for turn in 0..25 {
             chat.0[2]["content"] =
@@ -137,13 +137,13 @@ fn a_reminder_that_changes_with_each_request_undoes_no_summary() {
 
 #[test]
 fn the_folded_export_has_summaries_in_place_of_what_they_cover() {
-    let (desk, upstream) = (Desk::new(), Upstream::with_window(8_000));
-    let proxy = Serving::proxy(&desk, &upstream.url, "--window 8000");
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(8_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 8000");
     Chat::of_turns("a", 20, 400).say(&proxy, "Well?");
-    let listed = desk.run("export --dir state --json").json();
+    let listed = workdir.run("export --dir state --json").json();
     let id = listed["conversations"][0]["id"].as_str().unwrap();
-    let folded = desk.run(&format!("export --dir state --folded {id}")).out;
-    let (whole, sent) = (&exports(&desk)[0], upstream.heard().pop().unwrap().body);
+    let folded = workdir.run(&format!("export --dir state --folded {id}")).out;
+    let (whole, sent) = (&exports(&workdir)[0], upstream.heard().pop().unwrap().body);
     assert!(folded.contains("A summary that is long") && !whole.contains("A summary that is long"));
     assert_eq!(folded.matches("Entry 0 ").count(), sent.matches("Entry 0 ").count());
     assert_eq!(whole.matches("Entry 0 ").count(), 40);

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{CHAT, Serving, exports, paste, post};
-use crate::{Desk, assert_has};
+use crate::{Workdir, assert_has};
 
 const WIRES: [&str; 4] = ["chat", "responses", "anthropic", "gemini"];
 
@@ -89,9 +89,9 @@ fn request(wire: &str, history: &[Value], stream: bool) -> (&'static str, Value)
 }
 
 fn converse(flags: &str, stream: bool) {
-    let desk = Desk::new();
-    let provider = Serving::start(&desk, format!("serve --window 4000 {flags}").trim());
-    let proxy = Serving::proxy(&desk, &provider.url, "--window 32768");
+    let workdir = Workdir::new();
+    let provider = Serving::start(&workdir, format!("serve --window 4000 {flags}").trim());
+    let proxy = Serving::proxy(&workdir, &provider.url, "--window 32768");
     for wire in WIRES {
         let mut history = Vec::new();
         for number in 0..8 {
@@ -99,7 +99,7 @@ fn converse(flags: &str, stream: bool) {
             for asked in [1, entries.len() - 1] {
                 let (path, body) = request(wire, &[&history, &entries[..asked]].concat(), stream);
                 let (status, reply) = post(&proxy.url, path, &body.to_string());
-                let logs = desk.read("proxy.log") + &desk.read("serve.log");
+                let logs = workdir.read("proxy.log") + &workdir.read("serve.log");
                 assert!(
                     status == 200 && !reply.contains("exceeds"),
                     "{wire} {number}: {reply}\n{logs}"
@@ -108,7 +108,7 @@ fn converse(flags: &str, stream: bool) {
             history.extend(entries);
         }
     }
-    let exports = exports(&desk);
+    let exports = exports(&workdir);
     assert_eq!(exports.len(), WIRES.len());
     for name in ["user", "thought", "written", "result"] {
         exports.iter().for_each(|export| assert_has(export, &format!("<{name}-0>")));

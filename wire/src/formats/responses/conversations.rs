@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::state::{self, list, not_found};
+use super::items::{self, list, not_found};
 use crate::reply::CREATED;
 use crate::{ApiError, Format, Store, Target};
 
@@ -29,10 +29,10 @@ pub fn answer(
             store.remove(id);
             json!({ "id": id, "object": "conversation.deleted", "deleted": true })
         }),
-        ("GET", [id, "items"]) => Ok(state::page(items(id, store)?, target)),
+        ("GET", [id, "items"]) => Ok(items::page(items(id, store)?, target)),
         ("POST", [id, "items"]) => {
             let items = new_items(body, store)?;
-            append(id, &items, store).map(|()| state::listing(&items, false))
+            append(id, &items, store).map(|()| items::listing(&items, false))
         }
         ("GET" | "DELETE", [id, "items", item_id]) => {
             let (mut found, others): (Vec<_>, Vec<_>) =
@@ -57,14 +57,14 @@ pub fn append(id: &str, items: &[Value], store: &mut Store) -> Result<(), ApiErr
 }
 
 fn new_items(body: &Value, store: &mut Store) -> Result<Vec<Value>, ApiError> {
-    let items = state::resolve(&body["items"], store)?;
+    let items = items::resolve(&body["items"], store)?;
     // A malformed item would spoil every later response of the conversation.
     let as_input = json!({ "model": "", "input": items });
     if let Some(fault) = Format::Responses.read(&as_input).fault.filter(|_| !items.is_empty()) {
         return Err(fault);
     }
-    let items = state::with_ids(items, store);
-    state::put_items(&items, store);
+    let items = items::with_ids(items, store);
+    items::put_items(&items, store);
     Ok(items)
 }
 

@@ -2,6 +2,7 @@
 
 mod compaction;
 mod conversations;
+mod items;
 mod read;
 mod relay;
 mod state;

@@ -113,14 +113,14 @@ fn is_from_model(item: &Node) -> bool {
     let kind = item.word("type");
     item.word("role") == "assistant"
         || matches!(kind, "reasoning" | "program" | "compaction" | "mcp_approval_request")
-        || state::is_reference(item.value)
+        || super::items::is_reference(item.value)
         || kind.ends_with("_call")
 }
 
 fn item(reader: &mut Reader, item: &Node) {
     let call_id = item.get("call_id");
     match item.word("type") {
-        _ if state::is_reference(item.value) => {
+        _ if super::items::is_reference(item.value) => {
             reader.reading.references.extend(Place::whole(item).entry());
             reader.reading.skipped += 1;
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Recorder;
-use crate::judge::trace::{Entry, Export, ExportFile};
+use crate::judge::trace::{Export, ExportFile, TraceEntry};
 use crate::text::Canary;
 
 const EXTENSION: &str = ".md";
@@ -41,7 +41,7 @@ impl Recorder {
             names,
         });
         self.export_names.insert(name.clone(), index);
-        self.log(Entry::Export(index));
+        self.log(TraceEntry::Export(index));
     }
 
     /// The host gives all its exports names of one length.

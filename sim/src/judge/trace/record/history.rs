@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::Recorder;
 use crate::judge::follow::Source;
-use crate::judge::trace::{Entry, HistoryChange, Original};
+use crate::judge::trace::{HistoryChange, Original, TraceEntry};
 
 impl Recorder {
     /// Adds a message to the history. One of the user's is the prompt from then on.
@@ -53,7 +53,7 @@ impl Recorder {
         if let Some(first) = self.accepted.iter().position(|row| gone.contains(row.message.id())) {
             self.accepted.truncate(first);
         }
-        self.log(Entry::HistoryChanged(change));
+        self.log(TraceEntry::HistoryChanged(change));
     }
 
     fn put(&mut self, place: usize, message: Message, replaces: Option<usize>) -> usize {

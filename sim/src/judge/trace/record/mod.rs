@@ -12,7 +12,7 @@ use overbrim_kernel::{Message, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::messages::Followed;
-use super::{Call, Ending, Entry, Evidence, Probe, SelfReport, Setting, Trace, Turn};
+use super::{Call, Ending, Evidence, Probe, SelfReport, Setting, Trace, TraceEntry, Turn};
 use crate::judge::follow::Sources;
 use crate::provider::{Counter, KnownSizes, Limits, MessageSize};
 
@@ -140,14 +140,14 @@ impl Recorder {
         self.turn().calls.push(Call { budget, overflowed, request });
     }
 
-    pub fn log(&mut self, entry: Entry) {
-        assert!(!matches!(entry, Entry::Request(_)), "a request is logged with its report");
+    pub fn log(&mut self, entry: TraceEntry) {
+        assert!(!matches!(entry, TraceEntry::Request(_)), "a request is logged with its report");
         self.turn().log.push(entry);
     }
 
     /// A probe that was made afterwards, of the turn with this index.
     pub fn log_probe_of(&mut self, turn: usize, probe: Probe) {
-        self.trace.turns[turn].log.push(Entry::Probe(probe));
+        self.trace.turns[turn].log.push(TraceEntry::Probe(probe));
     }
 
     fn turn(&mut self) -> &mut Turn {

@@ -5,7 +5,7 @@ use overbrim_wire::rules;
 use rustc_hash::FxHashSet;
 
 use super::{Recorder, Row};
-use crate::judge::trace::{Entry, Purpose, Reply, Request, SelfReport, Sent};
+use crate::judge::trace::{Purpose, RecordedReply, RecordedRequest, SelfReport, Sent, TraceEntry};
 use crate::provider::{RequestSize, Signatures};
 
 impl Recorder {
@@ -16,14 +16,19 @@ impl Recorder {
     }
 
     /// What an agent adds to this request, it can be expected to add to every one.
-    pub fn learn_overhead(&mut self, first: &Request) {
+    pub fn learn_overhead(&mut self, first: &RecordedRequest) {
         let said = first.tail.iter().filter_map(|sent| Some(self.trace.history[sent.origin?].size));
         self.trace.overhead = first.size - said.sum();
     }
 
     /// A request, sized and compared with the last accepted one. The caller fills in the rest,
     /// and logs it before it makes another.
-    pub fn request(&mut self, purpose: Purpose, messages: &[Message], max_output: u64) -> Request {
+    pub fn request(
+        &mut self,
+        purpose: Purpose,
+        messages: &[Message],
+        max_output: u64,
+    ) -> RecordedRequest {
         let pairs = self.accepted.iter().zip(messages);
         let shared = pairs.take_while(|(row, new)| row.message == **new).count();
         let mut size = self.accepted[..shared].last().map(|row| row.size).unwrap_or_default();
@@ -36,7 +41,7 @@ impl Recorder {
         self.proposed = (shared, rows.collect());
         let size = size
             + if purpose == Purpose::Probe { self.counter.overhead(None) } else { self.schemas };
-        Request {
+        RecordedRequest {
             number: self.reports.len(),
             purpose,
             is_side_request: false,
@@ -56,13 +61,13 @@ impl Recorder {
             is_as_received: None,
             missing_export: None,
             recounted: None,
-            reply: Reply::Accepted,
+            reply: RecordedReply::Accepted,
             error: None,
         }
     }
 
     /// The messages that the last request made cuts otherwise than the last accepted one did.
-    pub fn new_cuts<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = &'a Sent> {
+    pub fn new_cuts<'a>(&'a self, request: &'a RecordedRequest) -> impl Iterator<Item = &'a Sent> {
         let replaced = self.accepted[self.proposed.0..].iter();
         let before: FxHashSet<u64> = replaced.map(|row| row.message.text().fingerprint()).collect();
         request.tail.iter().filter(move |sent| {
@@ -81,7 +86,7 @@ impl Recorder {
     /// What the provider makes of `request`, which was the last to be made, from `messages`.
     pub fn load(
         &self,
-        request: &Request,
+        request: &RecordedRequest,
         messages: &[Message],
         drops_stale_reasoning: bool,
         clock: u64,
@@ -128,7 +133,7 @@ impl Recorder {
     }
 
     /// Logs the last request made, with what the subject says of it.
-    pub fn log_request(&mut self, request: Request, reported: SelfReport) {
+    pub fn log_request(&mut self, request: RecordedRequest, reported: SelfReport) {
         let (shared, rest) = std::mem::take(&mut self.proposed);
         if !request.is_side_request && !self.unsent.is_empty() {
             let rows = self.accepted[..shared].iter().chain(&rest);
@@ -141,6 +146,6 @@ impl Recorder {
             self.accepted_history_len = request.history_len;
         }
         self.reports.push(reported);
-        self.turn().log.push(Entry::Request(Box::new(request)));
+        self.turn().log.push(TraceEntry::Request(Box::new(request)));
     }
 }

@@ -7,7 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Recorder;
 use crate::judge::follow::{Fate, Source};
-use crate::judge::trace::{Covered, Entry, ModelSummary, Request, Sent, Summary, Table};
+use crate::judge::trace::{
+    Covered, ModelSummary, RecordedRequest, Sent, Summary, Table, TraceEntry,
+};
 use crate::text::Canary;
 
 impl Recorder {
@@ -31,7 +33,7 @@ impl Recorder {
         }
         self.summary_ids.insert(summary.id.clone(), self.trace.summaries.len());
         self.add_summary(text, covers, None, false);
-        self.log(Entry::Summary(summary));
+        self.log(TraceEntry::Summary(summary));
     }
 
     /// The model's answer to the side request that was logged last, which held `shown`.
@@ -87,7 +89,9 @@ impl Recorder {
         let pages = self.live.iter().filter(|&&origin| history[origin].is_repetition);
         held.extend(pages.filter(|&&page| call_id(page).is_some_and(|id| calls.contains(id))));
         covers.retain(|it| it.is_shown || !held.contains(&it.origin));
-        covers.iter().for_each(|it| _ = held.remove(&it.origin));
+        for it in &covers {
+            held.remove(&it.origin);
+        }
         covers.extend(held.into_iter().map(|origin| Covered {
             origin,
             fate: Fate::Summarised,
@@ -117,7 +121,7 @@ impl Recorder {
     }
 
     /// An answer to a side request counts as taken once a request holds it.
-    pub(super) fn note_sent_summaries(&mut self, request: &Request, ids: &FxHashSet<&str>) {
+    pub(super) fn note_sent_summaries(&mut self, request: &RecordedRequest, ids: &FxHashSet<&str>) {
         for sent in &request.tail {
             let is_here =
                 |index: &mut usize| sent.quotes().any(|it| it.source == Source::Summary(*index));
@@ -128,7 +132,7 @@ impl Recorder {
             let is_new = |id: &&str| !ids.contains(id) && self.summarised_ids.insert((*id).into());
             let covered = covers.filter(is_new).map(str::to_owned).collect();
             let id = sent.message.id().into();
-            self.log(Entry::Summary(Summary { id, tier: 1, covered, is_full: false }));
+            self.log(TraceEntry::Summary(Summary { id, tier: 1, covered, is_full: false }));
         }
     }
 }

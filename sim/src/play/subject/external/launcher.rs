@@ -9,7 +9,7 @@ use super::peer::Peer;
 use super::{Conversation, External};
 use crate::play::subject::Crash;
 use crate::play::subject::format::Format;
-use crate::play::subject::protocol::{Feature, Op, Request, VERSION};
+use crate::play::subject::protocol::{Feature, Op, RequestLine, VERSION};
 
 pub struct Launcher {
     origin: Origin,
@@ -85,7 +85,7 @@ impl Launcher {
 }
 
 fn greet(mut peer: Peer) -> Result<(Peer, Hello), Crash> {
-    let request = Request { op: Op::Hello, protocol: Some(VERSION), ..Request::default() };
+    let request = RequestLine { op: Op::Hello, protocol: Some(VERSION), ..RequestLine::default() };
     let hello = peer.exchange(&request, |fields, _| {
         if let Some(other) = fields.get::<u64>("protocol")?.filter(|&other| other != VERSION) {
             return Err(format!("it speaks protocol {other}, and this is {VERSION}"));

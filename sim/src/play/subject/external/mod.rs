@@ -15,10 +15,10 @@ pub use peer::ask_parent;
 use serde_json::value::RawValue;
 
 use self::peer::Peer;
-use super::protocol::{Block, Ends, Feature, Fields, Messages, Op, Request, shared_start};
-use super::{Crash, Decision, Declined, Rejected, Setup, Span, SubjectDriver, TurnInput};
+use super::protocol::{Ends, Feature, Fields, Messages, Op, RequestLine, shared_start};
+use super::{Action, Block, Crash, Declined, Setup, Span, SubjectDriver, Turn};
 use crate::judge::Features;
-use crate::judge::trace::Summary;
+use crate::judge::trace::Purpose;
 use crate::play::subject::format::{Chat, Format};
 use crate::scenario::Key;
 
@@ -36,10 +36,6 @@ pub struct External {
 struct Conversation {
     /// `None` while a subject with `memory` holds it.
     state: Option<Box<RawValue>>,
-    /// The export that the next turn reports as saved.
-    exported: Option<String>,
-    /// The answer that the next turn brings.
-    summary: Option<Result<String, Rejected>>,
     /// Under `memory`, the last messages that went each way.
     told: Vec<Message>,
     shown: Vec<Message>,
@@ -48,7 +44,7 @@ struct Conversation {
 impl Conversation {
     fn resuming(state: Option<Box<RawValue>>) -> Self {
         let state = state.or_else(|| Some(RawValue::NULL.to_owned()));
-        Self { state, exported: None, summary: None, told: Vec::new(), shown: Vec::new() }
+        Self { state, told: Vec::new(), shown: Vec::new() }
     }
 }
 
@@ -67,9 +63,10 @@ impl External {
     }
 
     /// What every op about the conversation carries.
-    fn about<'a>(&self, op: Op, ask: &TurnInput<'a>) -> Request<'a> {
+    fn about<'a>(&self, op: Op, ask: &Turn<'a>) -> RequestLine<'a> {
         let (is_ladder, heals) = (self.has(Feature::Ladder), self.has(Feature::Heal));
-        Request {
+        let purpose = if ask.is_full_compression { Purpose::Summary } else { Purpose::Turn };
+        RequestLine {
             op,
             budget: Some(ask.budget),
             last_input_tokens: Some(ask.last_input_tokens),
@@ -78,25 +75,25 @@ impl External {
             messages: Some(Messages::Ours(ask.messages)),
             model: heals.then_some(ask.model),
             schemas: ask.schemas.filter(|_| heals),
-            purpose: is_ladder.then_some(ask.purpose),
+            purpose: is_ladder.then_some(purpose),
             tags: self.has(Feature::Compress).then_some(ask.tags),
-            export_failure: ask.export_failure,
-            ..Request::default()
+            export_failure: ask.exported.and_then(Result::err),
+            ..RequestLine::default()
         }
     }
 
     /// System text that the format keeps apart goes with the first message, and off the budget.
     fn in_format<'a>(
         &self,
-        request: Request<'a>,
+        request: RequestLine<'a>,
         chat: &Chat,
         told: Option<&[Message]>,
-    ) -> Request<'a> {
+    ) -> RequestLine<'a> {
         let kept = told.map(|told| chat.shared_start(told));
         let texts: Vec<&str> = chat.system.iter().map(|message| message.text().as_str()).collect();
         let tokenizer = self.setup.as_ref().map(|setup| setup.tokenizer).unwrap_or_default();
         let taken: u64 = texts.iter().map(|text| tokenizer.count(text)).sum();
-        Request {
+        RequestLine {
             budget: request.budget.map(|budget| budget.saturating_sub(taken).max(1)),
             system: (kept.unwrap_or(0) == 0 && !texts.is_empty()).then(|| texts.join("\n\n")),
             kept,
@@ -111,8 +108,8 @@ impl External {
     /// One exchange. If anything is amiss, the process is ended.
     fn call<T>(
         &mut self,
-        request: Request,
-        read: impl FnOnce(&reply::Reply) -> Result<T, String>,
+        request: RequestLine,
+        read: impl FnOnce(&reply::ReplyLine) -> Result<T, String>,
     ) -> Result<T, Crash> {
         let mut peer = match self.peer.take() {
             Some(peer) => peer,
@@ -132,12 +129,12 @@ impl External {
             (None, Some(history)) => {
                 let kept = told.map(|told| shared_start(history, told));
                 let messages = Some(Messages::Ours(&history[kept.unwrap_or(0)..]));
-                Request { kept, messages, ..request }
+                RequestLine { kept, messages, ..request }
             }
             (None, None) => request,
         };
         let setup = self.setup.as_ref().filter(|_| self.has(Feature::Ladder));
-        let request = Request {
+        let request = RequestLine {
             features: Some(&self.features[..]).filter(|features| !features.is_empty()),
             policy: setup.map(|setup| &setup.policy),
             meter: setup.map(|setup| setup.meter),
@@ -148,7 +145,7 @@ impl External {
         let (value, state) = peer.exchange(&request, |mut fields: Fields, bad_bytes| {
             let shown = (remembers && chat.is_none()).then_some(&self.conversation.shown[..]);
             let chat = chat.as_ref();
-            let value = read(&reply::Reply { fields: &fields, bad_bytes, shown, chat })?;
+            let value = read(&reply::ReplyLine { fields: &fields, bad_bytes, shown, chat })?;
             Ok((value, fields.take("state")))
         })?;
         self.peer = Some(peer);
@@ -182,97 +179,88 @@ impl SubjectDriver for External {
         Ok(())
     }
 
-    fn turn(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
-        let (features, exported) = (self.features(), self.conversation.exported.take());
-        let summary = self.conversation.summary.take();
-        let request = Request {
-            exported: exported.as_deref(),
-            summary: summary.as_ref().and_then(|summary| summary.as_deref().ok()),
-            summary_failure: summary.as_ref().and_then(|summary| summary.as_ref().err()),
+    fn turn(&mut self, ask: &Turn) -> Result<Action, Crash> {
+        let features = self.features();
+        let request = RequestLine {
+            exported: ask.exported.and_then(Result::ok),
+            summary: ask.summary.and_then(Result::ok),
+            summary_failure: ask.summary.and_then(Result::err),
             ..self.about(Op::Turn, ask)
         };
-        let decision = self.call(request, |reply| reply.decision(features, ask))?;
-        if let Decision::Send(proposal) = &decision
+        let action = self.call(request, |reply| reply.action(features, ask))?;
+        if let Action::Send(proposal) = &action
             && self.has(Feature::Memory)
         {
             self.conversation.shown.clone_from(&proposal.messages);
         }
-        Ok(decision)
+        Ok(action)
     }
 
-    fn summarised(&mut self, summary: Result<String, Rejected>) {
-        self.conversation.summary = Some(summary);
-    }
-
-    fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
+    fn rehearse(&mut self, ask: &Turn) -> Result<Action, Crash> {
         let (features, request) =
-            (self.features(), Request { rehearse: Some(true), ..self.about(Op::Turn, ask) });
-        self.call(request, |reply| reply.decision(features, ask))
+            (self.features(), RequestLine { rehearse: Some(true), ..self.about(Op::Turn, ask) });
+        self.call(request, |reply| reply.action(features, ask))
     }
 
     fn restart(&mut self) -> Result<(), Crash> {
         if self.conversation.state.is_none() {
-            self.call(Request { op: Op::State, ..Request::default() }, |_| Ok(()))?;
+            self.call(RequestLine { op: Op::State, ..RequestLine::default() }, |_| Ok(()))?;
         }
         self.conversation = Conversation::resuming(self.conversation.state.take());
         self.peer = None;
         Ok(())
     }
 
-    fn exported(&mut self, path: &str) -> Result<(), Crash> {
-        self.conversation.exported = Some(path.to_owned());
-        Ok(())
-    }
-
-    fn page(&mut self, ask: &TurnInput, text: &str, offset: usize) -> Result<usize, Crash> {
+    fn page(&mut self, ask: &Turn, text: &str, offset: usize) -> Result<usize, Crash> {
         let about = self.about(Op::Page, ask);
-        let request = Request { messages: None, text: Some(text), offset: Some(offset), ..about };
+        let request =
+            RequestLine { messages: None, text: Some(text), offset: Some(offset), ..about };
         self.call(request, |reply| reply.fields.need("end"))
     }
 
     fn accepted(&mut self, usage: Option<Usage>) -> Result<Receipt, Crash> {
-        let request = Request { op: Op::Accepted, usage, ..Request::default() };
+        let request = RequestLine { op: Op::Accepted, usage, ..RequestLine::default() };
         self.call(request, |reply| Ok(reply.fields.get("receipt")?.unwrap_or(Receipt::Whole)))
     }
 
     fn rejected(&mut self, status: u16, body: &str) -> Result<Remedy, Crash> {
         let (status, body) = (Some(status), Some(body));
-        let request = Request { op: Op::Rejected, status, body, ..Request::default() };
+        let request = RequestLine { op: Op::Rejected, status, body, ..RequestLine::default() };
         self.call(request, |reply| reply.fields.need("remedy"))
     }
 
     fn compress(
         &mut self,
-        ask: &TurnInput,
+        ask: &Turn,
         span: &Span,
         text: &str,
-    ) -> Result<Result<Summary, Declined>, Crash> {
+    ) -> Result<Result<Block, Declined>, Crash> {
         let range = match span.clone() {
             Span::Range { refs: [start, end], ids: [start_id, end_id] } => {
                 Some(Ends { start, end, start_id, end_id })
             }
             Span::All => None,
         };
-        let is_full = range.is_none();
-        let request = Request { range, summary: Some(text), ..self.about(Op::Compress, ask) };
+        let request = RequestLine { range, summary: Some(text), ..self.about(Op::Compress, ask) };
         self.call(request, |reply| {
             if let Some(reason) = reply.words("declined")? {
                 let is_final = reply.fields.get("final")?.unwrap_or(false);
                 return Ok(Err(Declined { reason, is_final }));
             }
-            let Block { id, tier, covered } = reply.fields.need("block")?;
-            Ok(Ok(Summary { id: id.into(), tier, covered, is_full }))
+            reply.fields.need("block").map(Ok)
         })
     }
 
-    fn decompress(&mut self, ask: &TurnInput, id: &str) -> Result<Option<String>, Crash> {
-        let request = Request { id: Some(id), ..self.about(Op::Decompress, ask) };
+    fn decompress(&mut self, ask: &Turn, id: &str) -> Result<Option<String>, Crash> {
+        let request = RequestLine { id: Some(id), ..self.about(Op::Decompress, ask) };
         self.call(request, |reply| reply.words("text"))
     }
 }
 
 impl Drop for External {
     fn drop(&mut self) {
-        self.peer.take().into_iter().for_each(|peer| self.launcher.give_back(peer));
+        if let Some(peer) = self.peer.take() {
+            self.launcher.give_back(peer);
+        }
     }
 }

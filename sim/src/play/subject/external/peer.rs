@@ -13,7 +13,7 @@ use crate::base::lines::{MAX_LINE_BYTES, is_too_long, next_line};
 use crate::base::process::Process;
 use crate::base::words::fit;
 use crate::play::subject::Crash;
-use crate::play::subject::protocol::{Fields, Request};
+use crate::play::subject::protocol::{Fields, RequestLine};
 
 const MAX_QUOTED_CHARS: usize = 200;
 const MAX_ERROR_CHARS: usize = 2_000;
@@ -36,7 +36,7 @@ impl Peer {
     /// Sends a request, and gives `read` the reply. After an error a child is dead.
     pub fn exchange<T>(
         &mut self,
-        request: &Request,
+        request: &RequestLine,
         read: impl FnOnce(Fields, Option<String>) -> Result<T, String>,
     ) -> Result<T, Crash> {
         let (process, timeout) = match self {
@@ -69,7 +69,7 @@ impl Peer {
 struct ForSubject<'a> {
     subject: u8,
     #[serde(flatten)]
-    request: &'a Request<'a>,
+    request: &'a RequestLine<'a>,
 }
 
 fn line_of(request: &impl Serialize) -> Vec<u8> {

@@ -5,13 +5,12 @@ use serde::de::DeserializeOwned;
 
 use super::unicode::repair_surrogates;
 use crate::judge::Features;
-use crate::judge::trace::SelfReport;
 use crate::play::subject::format::Chat;
 use crate::play::subject::identify::{PartialMessage, identify};
 use crate::play::subject::protocol::{Fields, read, resume};
-use crate::play::subject::{Decision, ProposedRequest, TurnInput};
+use crate::play::subject::{Action, Request, Turn};
 
-pub struct Reply<'a> {
+pub struct ReplyLine<'a> {
     pub fields: &'a Fields,
     /// Where the line was not UTF-8.
     pub bad_bytes: Option<String>,
@@ -21,28 +20,28 @@ pub struct Reply<'a> {
     pub chat: Option<&'a Chat<'a>>,
 }
 
-impl Reply<'_> {
+impl ReplyLine<'_> {
     pub fn words(&self, name: &str) -> Result<Option<String>, String> {
         Ok(self.mended(name)?.0)
     }
 
-    pub fn decision(&self, features: Features, ask: &TurnInput) -> Result<Decision, String> {
+    pub fn action(&self, features: Features, ask: &Turn) -> Result<Action, String> {
         if let Some(reason) = self.words("cannot_fit")? {
-            return Ok(Decision::CannotFit(reason));
+            return Ok(Action::CannotFit(reason));
         }
         if let Some(reason) = self.words("refuse")? {
-            return Ok(Decision::Refuse(reason));
+            return Ok(Action::Refuse(reason));
         }
         if features.export
             && let Some(markdown) = self.words("export")?
         {
-            return Ok(Decision::Export(markdown.into()));
+            return Ok(Action::Export(markdown));
         }
         let Some(mut proposal) = self.request("messages", features, ask)? else {
             let request = self.request("summarise", features, ask)?;
             let request = request.ok_or("the reply has neither `messages` nor `cannot_fit`")?;
             let max_output = self.fields.get("max_output")?.filter(|&tokens| tokens > 0);
-            return Ok(Decision::Summarise(ProposedRequest { max_output, ..request }));
+            return Ok(Action::SummariseWith(Request { max_output, ..request }));
         };
         if let Some(shown) = self.shown {
             let kept = self.fields.get("kept")?.unwrap_or(0);
@@ -58,15 +57,13 @@ impl Reply<'_> {
             proposal.drop_stale_reasoning = fields.get("drop_stale_reasoning")?.unwrap_or(false);
         }
         if features.ladder {
-            let events = fields.get("events")?.unwrap_or_default();
-            let (tokens, budget) = (fields.get("tokens")?, fields.get("room")?);
-            proposal.reported = SelfReport { tokens, budget, events, nudge: None };
+            proposal.events = fields.get("events")?.unwrap_or_default();
+            (proposal.tokens, proposal.room) = (fields.get("tokens")?, fields.get("room")?);
         }
         if features.compress {
             proposal.nudge = fields.get("nudge")?;
-            proposal.reported.nudge = proposal.nudge.as_ref().map(|nudge| nudge.tier);
         }
-        Ok(Decision::Send(proposal))
+        Ok(Action::Send(proposal))
     }
 
     /// The messages in a field, each known for what it is in the history.
@@ -74,8 +71,8 @@ impl Reply<'_> {
         &self,
         field: &str,
         features: Features,
-        ask: &TurnInput,
-    ) -> Result<Option<ProposedRequest>, String> {
+        ask: &Turn,
+    ) -> Result<Option<Request>, String> {
         let keeps_ids = features.compress || features.export || self.shown.is_some();
         let known =
             |partial: Vec<PartialMessage>| identify(&partial, ask.messages, ask.sources, keeps_ids);
@@ -89,7 +86,7 @@ impl Reply<'_> {
             (partial.map(known).transpose()?, surrogate)
         };
         let malformed = surrogate.or_else(|| self.bad_bytes.clone());
-        Ok(messages.map(|messages| ProposedRequest { messages, malformed, ..Default::default() }))
+        Ok(messages.map(|messages| Request { messages, malformed, ..Default::default() }))
     }
 
     /// A field, with its lone surrogates replaced, and where the first of them was.

@@ -123,7 +123,9 @@ pub(super) fn spoil(
                     }
                     _ => None,
                 };
-                text.into_iter().for_each(|text| *message = message.clone().with_text(text));
+                if let Some(text) = text {
+                    *message = message.clone().with_text(text);
+                }
             }
         }
         _ => {}

@@ -8,11 +8,9 @@ use overbrim_kernel::{
 };
 
 use super::{
-    Bug, BuiltIn, Crash, Decision, Declined, ProposedRequest, Rejected, Setup, Span, SubjectDriver,
-    TurnInput,
+    Action, Block, Bug, BuiltIn, Crash, Declined, Request, Setup, Span, SubjectDriver, Turn,
 };
 use crate::judge::Features;
-use crate::judge::trace::Summary;
 
 #[derive(Clone)]
 pub struct Planted {
@@ -28,7 +26,7 @@ pub struct Planted {
     sent: Vec<Message>,
     has_asked: bool,
     /// What is sent once that summary has come.
-    postponed: Option<ProposedRequest>,
+    postponed: Option<Request>,
 }
 
 impl Planted {
@@ -53,7 +51,7 @@ impl Planted {
         let _ = self.sound.configure(&setup);
     }
 
-    fn decide(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
+    fn decide(&mut self, ask: &Turn) -> Result<Action, Crash> {
         let mut model: Model = ask.model.clone();
         match (self.bug, self.window) {
             (Bug::OneWindowForAllModels, _) => model.name.clear(),
@@ -72,11 +70,11 @@ impl Planted {
             return Err(Crash("the text holds a special token that is not allowed".into()));
         }
         let schemas = ask.schemas.filter(|_| self.bug != Bug::SchemasUncounted);
-        self.sound.turn(&TurnInput { model: &model, schemas, ..*ask })
+        self.sound.turn(&Turn { model: &model, schemas, ..*ask })
     }
 
-    fn wants_a_summary(&self, proposal: &ProposedRequest) -> bool {
-        let hands_off = proposal.reported.events.iter().any(|it| matches!(it, Event::Handoff(_)));
+    fn wants_a_summary(&self, proposal: &Request) -> bool {
+        let hands_off = proposal.events.iter().any(|it| matches!(it, Event::Handoff(_)));
         let is_due =
             self.bug == Bug::SummarisesEveryTurn || (self.bug == Bug::SummaryNotSent && hands_off);
         is_due && !self.has_asked && !self.sent.is_empty()
@@ -122,9 +120,9 @@ impl Planted {
         })
     }
 
-    fn spoil(&mut self, ask: &TurnInput, proposal: &mut ProposedRequest) {
-        let ProposedRequest { messages, reported, .. } = proposal;
-        for event in &reported.events {
+    fn spoil(&mut self, ask: &Turn, proposal: &mut Request) {
+        let Request { messages, events, tokens, room, .. } = proposal;
+        for event in &*events {
             let Event::Cut(cut) = event else { continue };
             let original = ask.messages.iter().find(|message| message.id() == cut.id);
             if let Some((at, original)) =
@@ -134,19 +132,17 @@ impl Planted {
                 messages.splice(at..=at, spoilt);
             }
         }
-        let is_urgent = reported
-            .events
-            .iter()
-            .any(|event| !matches!(event, Event::Cut(cut) if cut.rung == Rung::Cap));
+        let is_urgent =
+            events.iter().any(|event| !matches!(event, Event::Cut(cut) if cut.rung == Rung::Cap));
         let seen = messages::Seen { history: ask.messages, earlier: &self.history, is_urgent };
         messages::spoil(self.bug, seen, messages);
-        (self.history, self.tokens) = (ask.messages.to_vec(), reported.tokens.unwrap_or(0));
+        (self.history, self.tokens) = (ask.messages.to_vec(), tokens.unwrap_or(0));
         match self.bug {
-            Bug::SizeUnderReported => reported.tokens = Some(self.tokens / 10),
-            Bug::SilentNoOp => reported.events.retain(|event| !matches!(event, Event::Idle(_))),
+            Bug::SizeUnderReported => *tokens = Some(self.tokens / 10),
+            Bug::SilentNoOp => events.retain(|event| !matches!(event, Event::Idle(_))),
             _ => {}
         }
-        self.window = reported.budget.map(|budget| budget.tokens + budget.reserve);
+        self.window = room.map(|budget| budget.tokens + budget.reserve);
     }
 }
 
@@ -195,56 +191,51 @@ impl SubjectDriver for Planted {
         Ok(())
     }
 
-    fn turn(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
-        let decision = match self.postponed.take() {
-            Some(proposal) => Decision::Send(proposal),
+    fn turn(&mut self, ask: &Turn) -> Result<Action, Crash> {
+        let action = match self.postponed.take() {
+            Some(proposal) => Action::Send(proposal),
             None => self.decide(ask)?,
         };
-        Ok(match (self.bug, decision) {
-            (Bug::AlwaysGiveUp, _) => Decision::CannotFit("no room".into()),
-            (Bug::LastUserCut, Decision::CannotFit(_)) => {
+        Ok(match (self.bug, action) {
+            (Bug::AlwaysGiveUp, _) => Action::CannotFit("no room".into()),
+            (Bug::LastUserCut, Action::CannotFit(_)) => {
                 let current = ask.messages.iter().rfind(|message| *message.kind() == Kind::User);
                 let head = |message: &Message| {
                     message.clone().with_text(message.text().chars().take(200).collect::<String>())
                 };
-                Decision::Send(ProposedRequest {
+                Action::Send(Request {
                     messages: current.map(head).into_iter().collect(),
-                    ..ProposedRequest::default()
+                    ..Request::default()
                 })
             }
-            (Bug::CutBeforeExport, Decision::Export(_)) => {
-                self.sound.exported("chat-later-overflow.md")?;
-                self.turn(ask)?
+            (Bug::CutBeforeExport, Action::Export(_)) => {
+                self.turn(&Turn { exported: Some(Ok("chat-later-overflow.md")), ..*ask })?
             }
-            (Bug::ExportCutShort, Decision::Export(text)) => {
-                Decision::Export(text[..text.floor_char_boundary(4_000)].into())
+            (Bug::ExportCutShort, Action::Export(text)) => {
+                Action::Export(text[..text.floor_char_boundary(4_000)].into())
             }
-            (Bug::ExportsNotChained, Decision::Export(text)) => {
-                Decision::Export(text.replacen("-overflow.md", "", 1).into())
+            (Bug::ExportsNotChained, Action::Export(text)) => {
+                Action::Export(text.replacen("-overflow.md", "", 1))
             }
-            (_, Decision::Send(probe)) if probe.is_probe => Decision::Send(probe),
-            (_, Decision::Send(proposal)) if self.wants_a_summary(&proposal) => {
+            (_, Action::Send(probe)) if probe.is_probe => Action::Send(probe),
+            (_, Action::Send(proposal)) if self.wants_a_summary(&proposal) => {
                 (self.has_asked, self.postponed) = (true, Some(proposal));
-                Decision::Summarise(ProposedRequest {
+                Action::SummariseWith(Request {
                     messages: self.sent.clone(),
                     drop_stale_reasoning: true,
-                    ..ProposedRequest::default()
+                    ..Request::default()
                 })
             }
-            (_, Decision::Send(mut proposal)) => {
+            (_, Action::Send(mut proposal)) => {
                 (self.sent, self.has_asked) = (proposal.messages.clone(), false);
                 self.spoil(ask, &mut proposal);
-                Decision::Send(proposal)
+                Action::Send(proposal)
             }
-            (_, decision) => decision,
+            (_, action) => action,
         })
     }
 
-    fn summarised(&mut self, summary: Result<String, Rejected>) {
-        self.sound.summarised(summary);
-    }
-
-    fn rehearse(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
+    fn rehearse(&mut self, ask: &Turn) -> Result<Action, Crash> {
         Self { has_asked: true, ..self.clone() }.turn(ask)
     }
 
@@ -255,11 +246,7 @@ impl SubjectDriver for Planted {
         self.sound.restart()
     }
 
-    fn exported(&mut self, path: &str) -> Result<(), Crash> {
-        self.sound.exported(path)
-    }
-
-    fn page(&mut self, ask: &TurnInput, text: &str, offset: usize) -> Result<usize, Crash> {
+    fn page(&mut self, ask: &Turn, text: &str, offset: usize) -> Result<usize, Crash> {
         self.sound.page(ask, text, offset)
     }
 
@@ -310,10 +297,10 @@ impl SubjectDriver for Planted {
 
     fn compress(
         &mut self,
-        ask: &TurnInput,
+        ask: &Turn,
         span: &Span,
         text: &str,
-    ) -> Result<Result<Summary, Declined>, Crash> {
+    ) -> Result<Result<Block, Declined>, Crash> {
         let taken = self.sound.compress(ask, span, text)?;
         Ok(taken.map_err(|declined| Declined {
             is_final: declined.is_final && self.bug != Bug::RejectionsNeverFinal,
@@ -321,7 +308,7 @@ impl SubjectDriver for Planted {
         }))
     }
 
-    fn decompress(&mut self, ask: &TurnInput, id: &str) -> Result<Option<String>, Crash> {
+    fn decompress(&mut self, ask: &Turn, id: &str) -> Result<Option<String>, Crash> {
         self.sound.decompress(ask, id)
     }
 }

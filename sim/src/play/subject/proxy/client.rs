@@ -94,7 +94,9 @@ impl Client {
         body["tools"] = json!(schemas.map(|_| [tool]));
         body[SETTING] = json!(self.has_shapes.then_some("eu"));
         body[self.wire.format().profile().history] = entries.into();
-        body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
+        if let Some(fields) = body.as_object_mut() {
+            fields.retain(|_, it| !it.is_null());
+        }
         body
     }
 
@@ -148,7 +150,9 @@ impl Client {
         };
         if let Some(prompt) = entries.iter_mut().filter(is_prompt).nth(1) {
             as_parts(prompt);
-            prompt[key].as_array_mut().into_iter().for_each(|parts| parts.push(self.document()));
+            if let Some(parts) = prompt[key].as_array_mut() {
+                parts.push(self.document());
+            }
         }
         match (self.wire, entries.last_mut()) {
             (Wire::Chat | Wire::Anthropic, Some(last)) => {

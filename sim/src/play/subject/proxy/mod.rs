@@ -13,9 +13,7 @@ use overbrim_wire::ModelRequest;
 use self::client::{Asking, Client};
 use self::disk::{ROOT, SimulatedDisk};
 use self::upstream::{Answer, Body};
-use super::{
-    Bug, Crash, Decision, DiskEvent, ProposedRequest, Rejected, Setup, SubjectDriver, TurnInput,
-};
+use super::{Action, Bug, Crash, DiskEvent, Rejected, Request, Setup, SubjectDriver, Turn};
 use crate::judge::Features;
 use crate::judge::trace::ExportFile;
 use crate::scenario::{Plan, ProxySettings, Restart, Step, Wire};
@@ -102,8 +100,8 @@ impl ProxyDriver {
         platter.restart();
     }
 
-    fn open_call(&mut self, key: &'static str, ask: &TurnInput) -> Option<Call> {
-        let TurnInput { messages: history, schemas, model, .. } = *ask;
+    fn open_call(&mut self, key: &'static str, ask: &Turn) -> Option<Call> {
+        let Turn { messages: history, schemas, model, .. } = *ask;
         let asking = Asking { history, schemas, model: &model.name, max_output: model.max_output };
         let (json, target) = (self.client.body(asking), self.client.target(&model.name));
         let key = if self.bug == Some(Bug::ProxyIgnoresKeys) { KEY } else { key };
@@ -118,7 +116,7 @@ impl ProxyDriver {
     }
 
     /// A client whose proxy has died sends its request again.
-    fn next_effect(&mut self, ask: &TurnInput) -> Result<Effect, Crash> {
+    fn next_effect(&mut self, ask: &Turn) -> Result<Effect, Crash> {
         loop {
             if self.disk.platter().has_lost_power {
                 self.kill();
@@ -134,20 +132,20 @@ impl ProxyDriver {
         }
     }
 
-    fn propose(&mut self, outgoing: &Outgoing, ask: &TurnInput) -> Result<ProposedRequest, Crash> {
+    fn propose(&mut self, outgoing: &Outgoing, ask: &Turn) -> Result<Request, Crash> {
         let call = self.call.as_mut().expect("a request is open");
         let is_turn = outgoing.purpose == Purpose::Turn;
         let changed = call.asked.changed_to(&outgoing.body);
         let (is_as_received, sent) = (changed.is_none(), changed.as_ref().unwrap_or(&call.asked));
         let request = &sent.reading.request;
-        let mut proposal = ProposedRequest {
+        let mut proposal = Request {
             max_output: request.max_output,
             is_probe: outgoing.purpose == Purpose::Probe,
             is_as_received: Some(is_as_received),
             // Only Anthropic binds reasoning to what precedes it.
             drop_stale_reasoning: self.client.wire != Wire::Anthropic
                 || sent.json["thinking"]["block_binding"].is_object(),
-            ..ProposedRequest::default()
+            ..Request::default()
         };
         proposal.messages = match (is_as_received, is_turn) {
             (true, _) => ask.messages.to_vec(),
@@ -228,41 +226,38 @@ impl SubjectDriver for ProxyDriver {
         Ok(())
     }
 
-    fn turn(&mut self, ask: &TurnInput) -> Result<Decision, Crash> {
+    fn turn(&mut self, ask: &Turn) -> Result<Action, Crash> {
+        if let Some(summary) = ask.summary {
+            self.answer(match summary {
+                Ok(text) => Answer::Text { text, is_cut_off: false, input_tokens: None },
+                Err(Rejected { cut_off: Some(text), .. }) => {
+                    Answer::Text { text, is_cut_off: true, input_tokens: None }
+                }
+                Err(Rejected { status, body, .. }) => Answer::Error { status: *status, body },
+            });
+        }
         if std::mem::take(&mut self.are_others_due) {
-            self.settings
-                .others
-                .clone()
-                .into_iter()
-                .for_each(|other| self.let_other_ask(other, ask));
+            for other in self.settings.others.clone() {
+                self.let_other_ask(other, ask);
+            }
         }
         let outgoing = match self.next_effect(ask)? {
             Effect::Send(outgoing) => outgoing,
             Effect::PassOn(ending) => {
                 self.call = None;
                 return Ok(match ending {
-                    Ending::CannotFit(reason) => Decision::CannotFit(reason),
-                    Ending::Failed(reason) => Decision::Refuse(reason),
+                    Ending::CannotFit(reason) => Action::CannotFit(reason),
+                    Ending::Failed(reason) => Action::Refuse(reason),
                     Ending::Answered | Ending::MayPass => unreachable!("these end a call at once"),
                 });
             }
         };
         let proposal = self.propose(&outgoing, ask)?;
         Ok(if outgoing.purpose == Purpose::Summary {
-            Decision::Summarise(proposal)
+            Action::SummariseWith(proposal)
         } else {
-            Decision::Send(proposal)
+            Action::Send(proposal)
         })
-    }
-
-    fn summarised(&mut self, summary: Result<String, Rejected>) {
-        self.answer(match &summary {
-            Ok(text) => Answer::Text { text, is_cut_off: false, input_tokens: None },
-            Err(Rejected { cut_off: Some(text), .. }) => {
-                Answer::Text { text, is_cut_off: true, input_tokens: None }
-            }
-            Err(Rejected { status, body, .. }) => Answer::Error { status: *status, body },
-        });
     }
 
     fn accepted(&mut self, usage: Option<Usage>) -> Result<Receipt, Crash> {

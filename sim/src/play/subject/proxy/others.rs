@@ -5,7 +5,7 @@ use overbrim_proxy::{Effect, Purpose};
 
 use super::ProxyDriver;
 use super::upstream::{self, Answer};
-use crate::play::subject::TurnInput;
+use crate::play::subject::Turn;
 use crate::scenario::OtherClient;
 use crate::text::{Size, TextKind, Tokenizer, with_canaries};
 
@@ -13,7 +13,7 @@ const TOKENS: u64 = 40;
 
 impl ProxyDriver {
     /// The other client has the history up to the user's newest message, and goes on by itself.
-    pub(super) fn let_other_ask(&mut self, other: OtherClient, ask: &TurnInput) {
+    pub(super) fn let_other_ask(&mut self, other: OtherClient, ask: &Turn) {
         let shared =
             ask.messages.iter().rposition(|it| !matches!(it.kind(), Kind::User | Kind::System));
         let Some(shared) = shared.filter(|&last| *ask.messages[last].kind() == Kind::Assistant)
@@ -24,7 +24,7 @@ impl ProxyDriver {
             .map(|kind| Message::new("", kind, self.private_text()));
         let history = [&ask.messages[..=shared], &own].concat();
         let key = if other == OtherClient::Fork { super::KEY } else { "stranger" };
-        let Some(mut call) = self.open_call(key, &TurnInput { messages: &history, ..*ask }) else {
+        let Some(mut call) = self.open_call(key, &Turn { messages: &history, ..*ask }) else {
             return;
         };
         let most_bytes = call.asked.bytes.len() * 3 / 4;

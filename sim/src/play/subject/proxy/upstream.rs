@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::{COMPACTED, DOCUMENT, HELD, SETTING};
-use crate::play::subject::{Crash, PartialMessage, TurnInput, identify};
+use crate::play::subject::{Crash, PartialMessage, Turn, identify};
 
 const HANDOFF_NOTE: &str = "[Fresh context";
 
@@ -48,7 +48,7 @@ pub enum Answer<'a> {
 }
 
 /// The messages of a turn, each with the id of its original in the history.
-pub fn messages(sent: &Body, ask: &TurnInput) -> Result<Vec<Message>, Crash> {
+pub fn messages(sent: &Body, ask: &Turn) -> Result<Vec<Message>, Crash> {
     let Reading { request, places, .. } = &sent.reading;
     let entries = &sent.json[request.format.profile().history];
     let placed = Vec::from_iter(request.messages.iter().zip(places.iter().map(Place::entry)));
@@ -77,7 +77,7 @@ pub fn messages(sent: &Body, ask: &TurnInput) -> Result<Vec<Message>, Crash> {
 fn identify_among<'a>(
     read: impl Iterator<Item = &'a Message>,
     originals: &[Message],
-    ask: &TurnInput,
+    ask: &Turn,
 ) -> Result<Vec<Message>, Crash> {
     let mut read = Vec::from_iter(read.cloned());
     let marker = take_cut_reasoning(&mut read, originals);
