@@ -4,7 +4,7 @@
 const assert = require("node:assert/strict");
 const { execFileSync, spawnSync } = require("node:child_process");
 const { readFileSync, statSync, writeFileSync } = require("node:fs");
-const { resolve } = require("node:path");
+const { dirname, resolve } = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { chromium } = require("playwright-core");
 
@@ -56,6 +56,12 @@ function written(name, content) {
  */
 function scenario(name, step) {
   return written(`${name}.toml`, `hosts = ["proxy"]\n[provider]\nwindow = 32768\n[[step]]\n${step}\n`);
+}
+
+/** The preset of `AGENT`. */
+function hoarder() {
+  const command = JSON.stringify(["node", written("agent.mjs", AGENT), "{{base_url}}"]);
+  return written("hoarder.toml", `version = 1\ncommand = ${command}\nsession = { send = "{{prompt}}", idle = [{ event = "done" }] }`);
 }
 
 /** @param {Page} page */
@@ -185,6 +191,35 @@ async function aFindingHasItsScenarioAndItsCommand(page) {
   await photograph(page, "explore");
 }
 
+/**
+ * Copies the first finding's command, runs it in a shell, and expects that finding again.
+ * @param {Page} page
+ */
+async function runCopiedCommand(page) {
+  const invariant = await page.locator(".violation-note").first().innerText().then((note) => note.match(/[a-z]+(-[a-z]+)+|floor/)?.[0]);
+  await page.getByRole("button", { name: "Copy" }).first().click();
+  await page.getByRole("button", { name: "Copied" }).waitFor();
+  const command = String(await page.evaluate("navigator.clipboard.readText()"));
+  const env = { ...process.env, PATH: `${dirname(overbrim)}:${process.env.PATH}` };
+  const ran = spawnSync("sh", ["-c", command], { encoding: "utf8", env });
+  assert.equal(ran.status, 1, command + ran.stdout + ran.stderr);
+  assert.ok(invariant && ran.stdout.includes(invariant), `${invariant} is not in ${ran.stdout}`);
+}
+
+/** @param {Page} page */
+async function aSubjectsFindingIsReproducedByItsCommand(page) {
+  const out = resolve(folder, "the subject's findings");
+  await openReport(page, "explore-subject", "explore", "--subject", TRIMMER, "--cases", "10", "--out", out, "--no-database");
+  await runCopiedCommand(page);
+}
+
+/** @param {Page} page */
+async function anAgentsFindingIsReproducedByItsCommand(page) {
+  const out = resolve(folder, "the agent's findings");
+  await openReport(page, "explore-agent", "explore", "--agent", hoarder(), "--cases", "2", "--out", out, "--no-database");
+  await runCopiedCommand(page);
+}
+
 /** @param {Page} page */
 async function aViolationLeadsToTheRequestThatBrokeTheRule(page) {
   // The third of the turn's six requests is the first without the prompt.
@@ -295,9 +330,7 @@ async function aSweepPlotsLossAgainstCost(page) {
 
 /** @param {Page} page */
 async function anAgentAndARecordingHavePages(page) {
-  const command = JSON.stringify(["node", written("agent.mjs", AGENT), "{{base_url}}"]);
-  const preset = written("hoarder.toml", `version = 1\ncommand = ${command}\nsession = { send = "{{prompt}}", idle = [{ event = "done" }] }`);
-  await openReport(page, "agent", "agent", preset, "agent/paste", "--window", "8000");
+  await openReport(page, "agent", "agent", hoarder(), "agent/paste", "--window", "8000");
   assert.match(await page.locator("main").innerText(), /stuck[^]*Subject hoarder\n[^]*breaks bounded-recovery/);
   assert.match(await firstRequest(page), /400 overflow[^]*tool schemas[^]*#1 user/);
   assert.match(await page.locator(".windows").innerText(), /the subject was told 8,000/);
@@ -343,6 +376,8 @@ const TESTS = [
   theAddressKeepsTheRequest,
   aLostFactLeadsToTheRequestThatLostIt,
   aFindingHasItsScenarioAndItsCommand,
+  aSubjectsFindingIsReproducedByItsCommand,
+  anAgentsFindingIsReproducedByItsCommand,
   aViolationLeadsToTheRequestThatBrokeTheRule,
   thePolicyIsNamed,
   truncationAndHandoffHaveTheirOwnMarks,

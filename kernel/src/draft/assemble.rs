@@ -64,11 +64,11 @@ impl<M: Meter> Kernel<M> {
             let protection = protections.and_then(|all| all.get(placed.message.id()));
             let original = Some(&placed.message)
                 .filter(|_| is_message && !placed.frozen && protection.is_none());
-            // A note leads, since it may cover half of a batch. Those of version 1 stay in place.
-            let leads = matches!(source, Source::Block(id)
-                if ledger.block(id).kind == BlockKind::Handoff && ledger.block(id).span.is_some());
+            // A note leads, since it may cover half of a batch.
             let at = match source {
-                _ if leads => after_opening(&items, ledger),
+                Source::Block(id) if ledger.block(id).kind == BlockKind::Handoff => {
+                    after_opening(&items, ledger)
+                }
                 Source::Block(_) => start_of_open_batch(&items),
                 Source::Message(_) => items.len(),
             };
@@ -107,7 +107,6 @@ impl<M: Meter> Kernel<M> {
                 .clone(),
             fillers: limits.strict_roles.then(filler),
             size: 0,
-
             appended: 0,
             events: Vec::new(),
             handoff: None,

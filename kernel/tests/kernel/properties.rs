@@ -1,7 +1,8 @@
 //! What holds for any conversation.
 
 use overbrim_kernel::{
-    CompressError, Kernel, Kind, Outcome, Refusal, Remedy, Request, Rung, Summary, Tags, Tool,
+    CompressError, Kernel, Kind, Message, Outcome, Refusal, Remedy, Request, Rung, Summary, Tags,
+    Tool,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -40,8 +41,21 @@ fn play(budget: u64, turns: &[[String; 4]], mut check: impl FnMut(&mut Host)) ->
     host
 }
 
-fn messages(outcome: Outcome) -> Option<Vec<overbrim_kernel::Message>> {
-    if let Outcome::Send(request) = outcome { Some(request.messages) } else { None }
+/// The request, or `None` where the user's message alone is too large. Any other outcome fails.
+fn request_if_it_can_fit(host: &mut Host, budget: u64) -> Option<Request> {
+    let can_fit = last_prompt(host).text().chars().count() as u64 + 150 < budget;
+    match host.ask(Kernel::turn) {
+        Outcome::Send(request) => {
+            assert!(request.tokens <= budget || !can_fit);
+            Some(request)
+        }
+        Outcome::Refuse(Refusal::CannotFit { .. }) if !can_fit => None,
+        other => panic!("{other:?}"),
+    }
+}
+
+fn last_prompt(host: &Host) -> &Message {
+    host.history.iter().rfind(|message| *message.kind() == Kind::User).unwrap()
 }
 
 proptest! {
@@ -50,23 +64,17 @@ proptest! {
     #[test]
     fn a_request_fits_and_holds_the_users_words_or_is_refused_truly((budget, turns) in conversation()) {
         play(budget, &turns, |host| {
-            let user = host.history.iter().rfind(|message| *message.kind() == Kind::User).unwrap().clone();
-            let can_fit = user.text().chars().count() as u64 + 150 < budget;
-            match host.ask(Kernel::turn) {
-                Outcome::Send(request) => {
-                    let chars = request.messages.iter().map(|message| message.text().chars().count() as u64).sum::<u64>();
-                    assert!(chars <= request.tokens && (request.tokens <= budget || !can_fit));
-                    assert!(request.messages.iter().any(|sent| sent.id() == user.id() && sent.text() == user.text()));
-                }
-                other => assert!(!can_fit && matches!(other, Outcome::Refuse(Refusal::CannotFit { .. })), "{other:?}"),
-            }
+            let Some(request) = request_if_it_can_fit(host, budget) else { return };
+            let (user, chars) = (last_prompt(host), request.messages.iter().map(|message| message.text().chars().count() as u64));
+            assert!(chars.sum::<u64>() <= request.tokens);
+            assert!(request.messages.iter().any(|sent| sent.id() == user.id() && sent.text() == user.text()));
         });
     }
 
     #[test]
     fn every_cut_saves_tokens_and_text_is_exported_first((budget, turns) in conversation()) {
         play(budget, &turns, |host| {
-            let Outcome::Send(request) = host.ask(Kernel::turn) else { return };
+            let Some(request) = request_if_it_can_fit(host, budget) else { return };
             for cut in cuts(&request) {
                 let original = host.history[cut.id.parse::<usize>().unwrap()].text().as_str();
                 assert!(cut.after < cut.before);
@@ -78,20 +86,23 @@ proptest! {
     #[test]
     fn a_stored_state_gives_the_same_request_and_so_does_asking_again((budget, turns) in conversation()) {
         play(budget, &turns, |host| {
-            let without_nudge = |outcome| messages(outcome).map(|all| all.into_iter().filter(|sent| sent.id() != "overbrim:nudge").collect::<Vec<_>>());
-            let first = without_nudge(host.ask(Kernel::turn));
+            let without_nudge = |request: Request| Vec::from_iter(request.messages.into_iter().filter(|sent| sent.id() != "overbrim:nudge"));
+            let first = request_if_it_can_fit(host, budget).map(without_nudge);
             host.restart();
-            assert_eq!(first, without_nudge(host.ask(Kernel::turn)));
+            assert_eq!(first, request_if_it_can_fit(host, budget).map(without_nudge));
         });
     }
 
     #[test]
     fn rejections_end_in_a_request_that_fits_or_a_true_refusal((budget, turns) in conversation(), body in prop::sample::select(&["", "The input is too long.", "The maximum context length is {} tokens."][..])) {
         play(4 * budget, &turns, |host| {
-            let user = host.history.iter().rfind(|message| *message.kind() == Kind::User).unwrap();
-            let can_fit = user.text().chars().count() as u64 + 200 < budget;
+            let can_fit = last_prompt(host).text().chars().count() as u64 + 200 < budget;
             for _ in 0..16 {
-                let Outcome::Send(request) = host.ask(Kernel::turn) else { return assert!(!can_fit) };
+                let request = match host.ask(Kernel::turn) {
+                    Outcome::Send(request) => request,
+                    Outcome::Refuse(Refusal::CannotFit { .. }) if !can_fit => return,
+                    other => panic!("{other:?}"),
+                };
                 if request.tokens + request.max_output <= budget + 1_000 {
                     host.kernel.accepted(&mut host.state, None);
                     return;
@@ -109,7 +120,7 @@ proptest! {
     fn nothing_undone_or_edited_away_is_sent((budget, turns) in conversation(), at: prop::sample::Index, rewinds: bool) {
         let marked: Vec<_> = turns.into_iter().enumerate().map(|(turn, texts)| texts.map(|text| format!("<turn {turn}>{text}"))).collect();
         let mut host = play(budget, &marked, |host| {
-            let Outcome::Send(Request { nudge: Some(nudge), messages, .. }) = host.ask(Kernel::turn) else { return };
+            let Some(Request { nudge: Some(nudge), messages, .. }) = request_if_it_can_fit(host, budget) else { return };
             let range = &nudge.ranges[0];
             let place = |id: &str| messages.iter().position(|message| message.id() == id).unwrap();
             let shown = messages[place(&range.start_id)..=place(&range.end_id)].iter().map(|message| format!("{:.8}", message.text()));

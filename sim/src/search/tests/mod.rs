@@ -24,8 +24,11 @@ use crate::text::TextKind;
 
 const CASES_FOR_A_BUG: u64 = 2_000;
 
+/// No fix was made on a finding of this seed. Move on to another when one is.
+const UNTUNED_SEED: u64 = 1_000;
+
 fn search(harness: &Harness, cases: u64, shard: Shard) -> Exploration {
-    let search = Search { seed: 0, cases, shard, examples: 1 };
+    let search = Search { seed: UNTUNED_SEED, cases, shard, examples: 1 };
     search
         .explore(|| Ok(SubjectPlayer::new(harness, Box::new(BuiltIn::default()))), |_| true)
         .unwrap()
@@ -122,7 +125,8 @@ fn search_reaches_everything_and_finds_nothing_in_the_kernel() {
         assert!(*cases > 0, "`{key}` was never generated");
     }
     for invariant in Invariant::VARIANTS {
-        assert!(found.judged[invariant] > 0, "{invariant:?} had nothing to judge");
+        let judged = found.judged[invariant];
+        assert!(judged >= 20, "{invariant:?} had something to judge only {judged} times");
     }
 }
 

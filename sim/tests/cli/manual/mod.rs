@@ -175,7 +175,7 @@ fn script(words: &[String], workdir: &Workdir) -> Option<String> {
                 continue;
             }
             (_, "overbrim") => OVERBRIM.into(),
-            ("--cases", _) => "3".into(),
+            ("--cases", _) => "10".into(),
             ("--time", _) => "1ms".into(),
             _ if is_missing => root().join(word).canonicalize().ok()?.display().to_string(),
             _ => word.clone(),
@@ -192,6 +192,11 @@ fn script(words: &[String], workdir: &Workdir) -> Option<String> {
     };
     script.insert(end.unwrap_or(words.len()), shorter.into());
     Some(script.join(" "))
+}
+
+/// The manual shows failures with the `legacy` policy and with planted bugs.
+fn shows_a_failure(words: &[String]) -> bool {
+    words.windows(2).any(|pair| pair == ["--policy", "legacy"] || pair[0] == "--planted")
 }
 
 fn save_if_named(block: &str, workdir: &Workdir) {
@@ -224,7 +229,7 @@ fn try_commands(page: &Page) -> usize {
             continue;
         };
         let ended = Ended::of(Command::new("sh").args(["-c", &script]).current_dir(&workdir.0));
-        assert!(ended.status <= 1, "{place}\n{}", ended.err);
+        assert_eq!(ended.status, i32::from(shows_a_failure(&words)), "{place}\n{}", ended.err);
         println!("ran {place}");
         ran += 1;
     }
