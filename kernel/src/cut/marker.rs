@@ -1,5 +1,6 @@
 //! The texts that show the model where something was taken out.
 
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -30,14 +31,14 @@ pub(crate) enum Marker {
 }
 
 impl Marker {
-    pub fn render(self, original: Tokens, exports: &[Arc<str>]) -> String {
+    pub fn write(self, out: &mut String, original: Tokens, exports: &[Arc<str>]) -> fmt::Result {
         match self {
-            Self::Cap => format!("{CAP_MARKER}{original} tokens]"),
-            Self::ToolResult => format!("{TOOL_RESULT_MARKER} original ~{original} tokens"),
-            Self::Unsaved => format!("{LAST_RESORT_MARKER}{original} tokens, not saved]"),
+            Self::Cap => write!(out, "{CAP_MARKER}{original} tokens]"),
+            Self::ToolResult => write!(out, "{TOOL_RESULT_MARKER} original ~{original} tokens"),
+            Self::Unsaved => write!(out, "{LAST_RESORT_MARKER}{original} tokens, not saved]"),
             Self::Exported(index) => {
                 let path = export_path(exports, index);
-                format!("{LAST_RESORT_MARKER}{original} tokens, full text in {path}]")
+                write!(out, "{LAST_RESORT_MARKER}{original} tokens, full text in {path}]")
             }
         }
     }
@@ -52,16 +53,20 @@ pub(crate) enum Rest {
 }
 
 impl Rest {
-    pub fn render(self, marker: Marker, exports: &[Arc<str>]) -> String {
-        let (export, lines) = match self {
-            Self::Tool(reference) => return format!(" [decompress {reference}]"),
-            Self::File { export, lines } => (export, lines),
+    pub fn write(self, out: &mut String, marker: Marker, exports: &[Arc<str>]) -> fmt::Result {
+        let (path, lines) = match self {
+            Self::Tool(reference) => return write!(out, " [decompress {reference}]"),
+            Self::File { export, lines } => (export_path(exports, export), lines),
         };
         let is_named = matches!(marker, Marker::Exported(_));
-        let file = (!is_named).then(|| format!("full text in {}", export_path(exports, export)));
-        let lines = lines.map(|(first, last)| format!("lines {first}-{last}"));
-        let parts: Vec<String> = file.into_iter().chain(lines).collect();
-        if parts.is_empty() { String::new() } else { format!(" [{}]", parts.join(", ")) }
+        match (is_named, lines) {
+            (true, None) => Ok(()),
+            (true, Some((first, last))) => write!(out, " [lines {first}-{last}]"),
+            (false, None) => write!(out, " [full text in {path}]"),
+            (false, Some((first, last))) => {
+                write!(out, " [full text in {path}, lines {first}-{last}]")
+            }
+        }
     }
 }
 

@@ -13,6 +13,8 @@ pub(crate) use marker::{Marker, Rest};
 use crate::message::Digest;
 use crate::{Kind, Message, Tokens};
 
+const USUAL_MARKER_BYTES: usize = 160;
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Shortening {
     /// Characters kept at each end.
@@ -37,9 +39,17 @@ impl Shortening {
         }
     }
 
+    /// Nothing but the marker is left of a message of this kind.
+    pub fn is_stub(&self, kind: &Kind) -> bool {
+        self.keep == 0 && (self.wrapped || !matches!(kind, Kind::ToolCall(_)))
+    }
+
     pub fn apply(&self, original: &Message, exports: &[Arc<str>]) -> Message {
-        let mut marker = self.marker.render(self.original, exports);
-        marker.extend(self.rest.map(|rest| rest.render(self.marker, exports)));
+        let mut marker = String::with_capacity(USUAL_MARKER_BYTES);
+        let _ = self.marker.write(&mut marker, self.original, exports);
+        if let Some(rest) = self.rest {
+            let _ = rest.write(&mut marker, self.marker, exports);
+        }
         let (text, keep) = (original.text().as_str(), self.keep as usize);
         let short = match original.kind() {
             // A signature covers every byte, so none of the reasoning stays.
@@ -66,8 +76,9 @@ pub(crate) fn ends(text: &str, keep: usize, marker: &str) -> String {
         wanted -= rest[start..tail_start].chars().count();
         tail_start = start;
     }
-    let parts = [head, marker, &rest[tail_start..]];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    let tail = &rest[tail_start..];
+    let gap = |end: &str| if end.is_empty() { "" } else { "\n\n" };
+    [head, gap(head), marker, gap(tail), tail].concat()
 }
 
 /// Where the character after the first `count` starts.

@@ -9,7 +9,7 @@ use crate::{Cut, Event, Ref, Rung, Tokens};
 
 /// A cut that is sized but not yet made.
 pub(crate) struct Proposal {
-    cut: Shortening,
+    pub cut: Shortening,
     pub view: View,
     pub size: Tokens,
 }

@@ -14,13 +14,11 @@ pub(super) fn candidates(draft: &Draft) -> Vec<usize> {
     let eligible = |&index: &usize| {
         let item = &draft.items[index];
         let in_use = item.view.is_reasoning && index >= open_reasoning;
-        let is_stub = |cut: crate::cut::Shortening| {
-            cut.keep == 0 && (cut.wrapped || !matches!(item.kind(), Kind::ToolCall(_)))
-        };
+        let is_stub = draft.cut_of(item).is_some_and(|cut| cut.is_stub(item.kind()));
         item.size > STUB_TOKENS
             && item.original.is_some()
             && !(in_use || draft.is_kept_whole(index) || draft.is_protected_tool(index))
-            && (item.view.has_images() || !draft.cut_of(item).is_some_and(is_stub))
+            && (item.view.has_images() || !is_stub)
     };
     (0..draft.items.len()).filter(eligible).collect()
 }
@@ -41,9 +39,10 @@ pub(super) fn run(draft: &mut Draft, has_floor: bool) -> bool {
             let needed = draft.excess().max(STUB_TOKENS);
             let allowance = allowance.max(draft.items[index].size.saturating_sub(needed));
             let has_floor = has_floor && !draft.items[index].view.goes_whole();
+            let kind = draft.items[index].kind();
             let made = shorten(draft, index, allowance)
                 // By a rough meter, the marker may outweigh what a gentle cut saves.
-                .filter(|proposal| draft.saves(index, proposal))
+                .filter(|proposal| draft.saves(index, proposal) || proposal.cut.is_stub(kind))
                 .or_else(|| shorten(draft, index, 0))
                 .filter(|proposal| !has_floor || draft.size_with(index, proposal) >= draft.floor())
                 .is_some_and(|proposal| draft.make(index, Rung::DeepCut, proposal));

@@ -12,8 +12,8 @@ use super::script::{Read, Script, calls_as_text};
 use super::{Driver, bodies};
 use crate::base::files::unwritable;
 use crate::judge::trace::Ending;
+use crate::play::dump;
 use crate::provider::Provider;
-use crate::report::dump;
 use crate::scenario::{Amount, MAX_WINDOW, Plan, Scenario, Step, TextSpec, ToolSpec};
 use crate::text::TextKind;
 

@@ -6,5 +6,6 @@ pub mod interrupt;
 #[cfg(feature = "cli")]
 pub mod lines;
 #[cfg(feature = "cli")]
+pub mod parallel;
 pub mod process;
 pub mod words;

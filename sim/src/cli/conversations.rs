@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::value_parser;
-use rayon::prelude::*;
 
 use super::output;
 use super::replay::RecordingFlags;
 use super::settings::Setting;
 use crate::base::input::InputError;
+use crate::base::parallel;
 use crate::base::words::count;
 use crate::play::harness::Harness;
 use crate::recording::Source;
@@ -69,10 +69,10 @@ impl Conversations {
             .chain((0..self.cases.unwrap_or(0)).map(Conversation::Generated))
             .collect();
         let bar = output::progress(sources.len() as u64);
-        let sources = sources.into_par_iter().enumerate().with_max_len(1);
-        let plan = |source| self.plan(source, is_for_outside_subject);
-        let played = sources.map(|(place, it)| play(place, &plan(it)?).inspect(|_| bar.inc(1)));
-        Ok((played.collect::<Result<_, _>>()?, notes))
+        let played = parallel::try_map(sources.into_iter().enumerate(), |(place, source)| {
+            play(place, &self.plan(source, is_for_outside_subject)?).inspect(|_| bar.inc(1))
+        })?;
+        Ok((played, notes))
     }
 
     fn scenarios(&self) -> Result<Vec<Named>, InputError> {

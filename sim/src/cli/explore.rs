@@ -4,7 +4,6 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 use strum::VariantArray;
@@ -19,6 +18,7 @@ use super::{Status, output};
 use crate::base::files::unwritable;
 use crate::base::input::InputError;
 use crate::base::interrupt;
+use crate::base::parallel;
 use crate::base::words::{count, plain};
 use crate::judge::verdict::{Violation, nothing_was_shown};
 use crate::play::harness::{Files, Harness};
@@ -150,10 +150,8 @@ impl Args {
         };
         // So that each file plays by itself.
         failures.iter_mut().for_each(|failure| harness.world.apply_to(&mut failure.scenario));
-        let written = failures
-            .par_iter()
-            .map(|failure| self.write(failure, &found, &harness, agent.as_ref()));
-        let written = pool(self.jobs)?.install(|| written.collect::<Result<Vec<_>, _>>())?;
+        let write = |failure| self.write(failure, &found, &harness, agent.as_ref());
+        let written = pool(self.jobs)?.install(|| parallel::try_map(&failures, write))?;
         let saved = self.save(&harness, &found, failures.iter().zip(&written).collect());
         let (warnings, errors): (Vec<_>, Vec<_>) =
             written.iter().partition(|it| it.violation.is_warning);
@@ -254,16 +252,15 @@ impl Args {
         let failures: Vec<&Failure> = found.examples().collect();
         let bar = output::progress(failures.len() as u64).with_message("shrinking");
         let rounds = failures.len().div_ceil(rayon::current_num_threads()) as u32;
-        let shrunk = failures.into_par_iter().with_max_len(1).map(|failure| {
+        let mut shrunk = parallel::try_map(failures, |failure| {
             let deadline = time.and_then(|time| Instant::now().checked_add(time / rounds));
             let shrunk = match self.no_shrink || interrupt::is_raised() {
                 true => failure.clone(),
                 false => failure.shrunk(&mut player()?, deadline)?,
             };
             bar.inc(1);
-            Ok(shrunk)
-        });
-        let mut shrunk = shrunk.collect::<Result<Vec<_>, InputError>>()?;
+            Ok::<_, InputError>(shrunk)
+        })?;
         // Those that differ only in their figures show the same fault.
         let mut shapes = BTreeSet::new();
         shrunk.retain(|Failure { scenario, violation, symptom, .. }| {

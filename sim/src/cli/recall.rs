@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 use clap::value_parser;
 use overbrim_proxy::http::Upstream;
-use rayon::prelude::*;
 
 use super::agent::{Agent, Driving};
 use super::out_file::{Content, OutFile};
@@ -13,6 +12,7 @@ use super::shared::{Testing, pool};
 use super::world::WorldFlags;
 use super::{Status, ignored, output};
 use crate::base::input::InputError;
+use crate::base::parallel;
 use crate::base::words::{count, size};
 use crate::judge::Criteria;
 use crate::judge::trace::Purpose;
@@ -230,6 +230,6 @@ impl Args {
             let run = agent.replay(planted.plan.clone(), None)?.0.remove(0);
             Ok((Recall::of(&run.trace, &planted), run))
         };
-        pool(self.jobs)?.install(|| agents.par_iter().with_max_len(1).map(play).collect())
+        pool(self.jobs)?.install(|| parallel::try_map(&agents, play))
     }
 }

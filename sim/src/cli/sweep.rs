@@ -1,10 +1,9 @@
-use rayon::prelude::*;
-
 use super::conversations::Conversations;
 use super::saving::Saving;
 use super::shared::{Pricing, Testing};
 use super::{Status, output, settings};
 use crate::base::input::InputError;
+use crate::base::parallel;
 use crate::play::harness::{Files, Harness};
 use crate::report::sweep::{Outcome, Row, Sweep, files, text};
 use crate::scenario::Plan;
@@ -46,8 +45,8 @@ impl Args {
             &self.testing.set,
             is_outside,
             |_, plan| {
-                let by_row = harnesses.par_iter().map(|it| self.play(it, plan));
-                Ok((plan.name.clone(), by_row.collect::<Result<Vec<_>, _>>()?))
+                let by_row = parallel::try_map(&harnesses, |it| self.play(it, plan))?;
+                Ok((plan.name.clone(), by_row))
             },
         )?;
         let (scenarios, played): (Vec<_>, Vec<_>) = played.into_iter().unzip();

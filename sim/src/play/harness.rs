@@ -9,6 +9,7 @@ use crate::base::input::InputError;
 use crate::base::interrupt::TemporaryFolder;
 use crate::judge::Criteria;
 use crate::judge::verdict::{InForce, RunResult};
+use crate::play::dump;
 use crate::play::exports::Folder;
 use crate::play::real_model::RealModel;
 use crate::play::run::{Options, run};
@@ -162,13 +163,9 @@ impl Harness {
                 play(Folder::Disk(folder.path().into()))
             }
             Files::Dump(root) => {
-                let folder = crate::report::dump::create(
-                    root,
-                    &plan.name,
-                    wire.map_or(host.into(), Into::into),
-                )?;
+                let folder = dump::create(root, &plan.name, wire.map_or(host.into(), Into::into))?;
                 let trace = play(Folder::Disk(folder.clone()));
-                crate::report::dump::write_requests(&folder, &trace)?;
+                dump::write_requests(&folder, &trace)?;
                 trace
             }
         };

@@ -5,7 +5,6 @@ pub mod brief;
 pub mod cost;
 #[cfg(feature = "cli")]
 pub mod diff;
-pub mod dump;
 mod figures;
 pub mod finding;
 pub mod html;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rayon::prelude::*;
 use strum::VariantArray;
 
 use super::Player;
 use super::symptom::Symptom;
 use crate::base::input::InputError;
 use crate::base::interrupt;
+use crate::base::parallel;
 use crate::judge::invariants::{Invariant, shortfall};
 use crate::judge::verdict::{RunResult, Violation};
 use crate::scenario::{Key, Mark, Scenario};
@@ -99,10 +99,11 @@ impl Search {
         go_on: impl Fn(bool) -> bool + Sync,
     ) -> Result<Exploration, InputError> {
         let next = AtomicU64::new(0);
-        let parts = (0..rayon::current_num_threads())
-            .into_par_iter()
-            .map(|_| self.explore_with(&mut player()?, &next, &go_on));
-        parts.try_reduce(Exploration::default, |all, part| Ok(all.merged(part, self.examples)))
+        let parts = parallel::try_map(0..rayon::current_num_threads(), |_| {
+            self.explore_with(&mut player()?, &next, &go_on)
+        })?;
+        let merge = |all: Exploration, part| all.merged(part, self.examples);
+        Ok(parts.into_iter().fold(Exploration::default(), merge))
     }
 
     /// Takes cases from `next`, on this thread.

@@ -1,9 +1,12 @@
 //! The ways in which a host counts tokens.
 
-use overbrim_kernel::{CharsOverFour, Estimate, Meter};
+use std::cell::RefCell;
+
+use overbrim_kernel::{Accuracy, CharsOverFour, Estimate, Meter};
 use serde::{Deserialize, Serialize};
 
 use super::Tokenizer;
+use super::memo::Memo;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -21,8 +24,33 @@ impl MeterKind {
     pub fn meter(self, tokenizer: Tokenizer) -> &'static (dyn Meter + Sync) {
         match self {
             Self::Exact => tokenizer.as_meter(),
-            Self::Estimate => &Estimate,
+            Self::Estimate => &RememberedEstimate,
             Self::CharsOverFour => &CharsOverFour,
         }
+    }
+}
+
+/// The subject and the judge both measure each text, and a retry measures its cuts again.
+struct RememberedEstimate;
+
+impl Meter for RememberedEstimate {
+    fn count(&self, text: &str) -> u64 {
+        /// A shorter text is read faster than it is looked up.
+        const LEAST_BYTES: usize = 256;
+        thread_local! {
+            static MEMO: RefCell<Memo> = RefCell::default();
+        }
+        match text.len() {
+            ..LEAST_BYTES => Estimate.count(text),
+            _ => MEMO.with_borrow_mut(|memo| memo.count(text, |text| Estimate.count(text))),
+        }
+    }
+
+    fn name(&self) -> &str {
+        Estimate.name()
+    }
+
+    fn accuracy(&self) -> Accuracy {
+        Estimate.accuracy()
     }
 }

@@ -7,6 +7,7 @@
 mod canary;
 mod dense;
 mod language;
+mod memo;
 mod meter;
 mod pool;
 mod technical;
@@ -14,6 +15,8 @@ mod technical;
 mod tests;
 pub mod tokenizer;
 mod vocabulary;
+
+use std::fmt::Write;
 
 pub use canary::{Canaries, Canary, ConversationTag};
 pub use meter::MeterKind;
@@ -150,7 +153,7 @@ impl Writer {
         if let Some(header) = &pool.header {
             self.push_if_room(header, sizes.first + parts * least_part);
         }
-        self.text += &format!("{}\n", canaries.take());
+        let _ = writeln!(self.text, "{}", canaries.take());
         self.left -= sizes.first;
         for line in &pool.first_lines {
             self.push_if_room(line, parts * least_part);
@@ -165,7 +168,7 @@ impl Writer {
             let (size, line_end) =
                 if later == 0 { (sizes.last, "") } else { (sizes.ending_a_line, "\n") };
             self.words(self.left - end - size);
-            self.text += &format!(" {}{line_end}", canaries.take());
+            let _ = write!(self.text, " {}{line_end}", canaries.take());
             self.left -= size;
         }
         self.text

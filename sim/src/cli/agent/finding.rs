@@ -13,7 +13,7 @@ use crate::base::input::InputError;
 use crate::base::interrupt;
 use crate::base::words::plain;
 use crate::judge::verdict::{RunResult, Verdict};
-use crate::report::dump;
+use crate::play::dump;
 use crate::report::markdown::{block, code};
 use crate::scenario::{Scenario, catalogue};
 

@@ -11,13 +11,13 @@ use anyhow::Context;
 use clap::value_parser;
 pub use driving::{Agent, AgentChoice, Driving, Via};
 pub use finding::Confirmation;
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::judging::Judging;
 use super::shared::{Reporting, pool};
 use super::{Status, output};
 use crate::agent::{self, Conversation, DEFAULT_WINDOW, Measure, Preset, diagnosis};
+use crate::base::parallel;
 use crate::judge::verdict::RunResult;
 use crate::report::cost::Prices;
 use crate::report::json;
@@ -137,15 +137,15 @@ impl Agent {
         scenarios: &[Named],
         dump: Option<&Path>,
     ) -> anyhow::Result<(Vec<RunResult>, Vec<Measure>)> {
-        let played = scenarios.par_iter().with_max_len(1).map(|Named { name, scenario }| {
+        let played = parallel::try_map(scenarios, |Named { name, scenario }| {
             let played = self.driver.play(name, scenario)?;
             if let Some(root) = dump {
                 self.dump(root, &played, Some(("scenario.toml".as_ref(), scenario)))?;
             }
             let Conversation { run, measure, .. } = played;
-            Ok((run, measure))
-        });
-        played.collect()
+            anyhow::Ok((run, measure))
+        })?;
+        Ok(played.into_iter().unzip())
     }
 
     /// The `--json` report of `run`, with what is known of the agent.

@@ -7,6 +7,7 @@ mod plain;
 mod rendering;
 mod sources;
 
+pub use plain::holds;
 pub use rendering::{Difference, fate_in};
 use serde::Serialize;
 pub use sources::{Source, Sources};

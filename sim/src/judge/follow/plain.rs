@@ -40,11 +40,40 @@ fn is_visible(c: char) -> bool {
 }
 
 pub fn plain(text: &str) -> String {
-    let unescaped =
-        ESCAPE.replace_all(text, |escape: &Captures| String::from_iter(unescape(escape)));
-    let mut plain = unescaped.into_owned();
-    plain.retain(is_visible);
+    let (mut plain, mut end) = (Vec::with_capacity(text.len()), 0);
+    for escape in ESCAPE.find_iter(text) {
+        plain.extend(&text.as_bytes()[end..escape.start()]);
+        end = escape.end();
+        // Most escapes are of white space, and captures are slow.
+        if escape.as_str().trim_start_matches('\\').len() > 1
+            && let Some(char) = ESCAPE.captures(escape.as_str()).as_ref().and_then(unescape)
+        {
+            plain.extend(char.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+    }
+    plain.extend(&text.as_bytes()[end..]);
+    drop_invisible_ascii(&mut plain);
+    let mut plain = String::from_utf8(plain).expect("only whole characters were taken out");
+    if !plain.is_ascii() {
+        plain.retain(is_visible);
+    }
     plain
+}
+
+/// Several times as fast as `retain`, which branches at every blank.
+fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
+    let mut kept = 0;
+    for at in 0..bytes.len() {
+        let byte = bytes[at];
+        bytes[kept] = byte;
+        kept += usize::from((byte > b' ') & (byte != b'\\') & (byte != 0x7f));
+    }
+    bytes.truncate(kept);
+}
+
+/// To prepare a search takes time in the length of `wanted`, so this spares the hopeless ones.
+pub fn holds(text: &str, wanted: &str) -> bool {
+    wanted.len() <= text.len() && memchr::memmem::find(text.as_bytes(), wanted.as_bytes()).is_some()
 }
 
 /// Whether `text` has all the characters of `wanted` in order, with any others between them, such
@@ -56,6 +85,9 @@ pub fn has_in_order(text: &str, wanted: &str) -> bool {
 
 /// Where `text` has `words`, and not as a part of longer words.
 pub fn find_words(text: &str, words: &str) -> Option<usize> {
+    if words.len() > text.len() {
+        return None;
+    }
     let joins = |left: &str, right: &str| {
         let is_letter = |c: char| c.is_ascii_alphanumeric();
         // The letter of an escaped line break is no part of the word after it.

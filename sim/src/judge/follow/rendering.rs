@@ -2,7 +2,7 @@
 
 use overbrim_kernel::{Kind, Message};
 
-use super::plain::{find_words, plain};
+use super::plain::{find_words, holds, plain};
 use super::{Fate, Sources};
 use crate::text::Canary;
 
@@ -24,13 +24,28 @@ pub struct Difference<'a> {
     tail: usize,
 }
 
+/// Whole blocks are compared many times as fast as their bytes.
+const BLOCK: usize = 32;
+
+fn shared_head(a: &[u8], b: &[u8]) -> usize {
+    let blocks = a.as_chunks::<BLOCK>().0.iter().zip(b.as_chunks::<BLOCK>().0);
+    let known = BLOCK * blocks.take_while(|(a, b)| a == b).count();
+    known + a[known..].iter().zip(&b[known..]).take_while(|(a, b)| a == b).count()
+}
+
+fn shared_tail(a: &[u8], b: &[u8]) -> usize {
+    let (of_a, of_b) = (a.as_rchunks::<BLOCK>().1, b.as_rchunks::<BLOCK>().1);
+    let known =
+        BLOCK * of_a.iter().rev().zip(of_b.iter().rev()).take_while(|(a, b)| a == b).count();
+    let rest = a.iter().rev().zip(b.iter().rev()).skip(known);
+    known + rest.take_while(|(a, b)| a == b).count()
+}
+
 impl<'a> Difference<'a> {
     pub fn new(sent: &'a str, original: &'a str) -> Self {
-        let same = |(a, b): &(u8, u8)| a == b;
-        let head =
-            sent.floor_char_boundary(sent.bytes().zip(original.bytes()).take_while(same).count());
-        let ends = sent[head..].bytes().rev().zip(original[head..].bytes().rev());
-        let tail = sent.len() - sent.ceil_char_boundary(sent.len() - ends.take_while(same).count());
+        let head = sent.floor_char_boundary(shared_head(sent.as_bytes(), original.as_bytes()));
+        let shared = shared_tail(&sent.as_bytes()[head..], &original.as_bytes()[head..]);
+        let tail = sent.len() - sent.ceil_char_boundary(sent.len() - shared);
         Self { sent, original, head, tail }
     }
 
@@ -58,10 +73,7 @@ impl<'a> Difference<'a> {
         let has_dots = ["...", "…"].iter().any(|dots| self.inserted(3).contains(dots));
         let inserted = self.inserted(0);
         let is_piece = || {
-            let is_marker = |line: &str| {
-                line.contains('[')
-                    && memchr::memmem::find(self.original.as_bytes(), line.as_bytes()).is_none()
-            };
+            let is_marker = |line: &str| line.contains('[') && !holds(self.original, line);
             // This spares most cuts a pass over the whole original.
             if inserted.lines().any(is_marker) && inserted.trim().lines().count() == 1 {
                 return false;
@@ -85,9 +97,7 @@ impl<'a> Difference<'a> {
 /// How much of the text of `original` is in `sent`: from gone, for a stub, to whole.
 pub fn fate_in(sent: &Message, original: &Message, sources: &Sources) -> Fate {
     let (text, whole) = (sent.text(), original.text());
-    if text == whole
-        || (text.len() >= whole.trim().len() && find_words(text, whole.trim()).is_some())
-    {
+    if text == whole || find_words(text, whole.trim()).is_some() {
         return Fate::Whole;
     }
     let is_call = matches!(original.kind(), Kind::ToolCall(_));

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Fate;
-use super::plain::{find_words, has_in_order, plain};
+use super::plain::{find_words, has_in_order, holds, plain};
 use crate::text::Canary;
 
 /// A line is known by this many bytes of its plain form, at its start and at intervals.
@@ -126,7 +126,7 @@ impl Known {
 
     /// Of a text that `holder` has every sign of.
     fn fate_in(&self, holder: &str, plain_holder: &str) -> Fate {
-        if holder.contains(self.text.trim()) {
+        if holds(holder, self.text.trim()) {
             return Fate::Whole;
         }
         // Only between its own two ends, or the rest of a long request could fill a gap in it.
@@ -149,8 +149,7 @@ impl Known {
         if !text.is_empty() && find_words(holder, text).is_some() {
             return Some(Fate::Whole);
         }
-        let is_there = plain.len() >= LEAST_ALTERED_BYTES
-            && memchr::memmem::find(plain_holder.as_bytes(), plain.as_bytes()).is_some();
+        let is_there = plain.len() >= LEAST_ALTERED_BYTES && holds(plain_holder, plain);
         (is_there || plain == plain_holder).then_some(Fate::Altered)
     }
 }

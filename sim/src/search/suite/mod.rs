@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
 pub use report::{Error, Report};
 
 use crate::base::files::{create_private, unwritable};
 use crate::base::input::InputError;
+use crate::base::parallel;
 use crate::base::words::count;
 use crate::judge::Criteria;
 use crate::play::harness::Harness;
@@ -269,12 +269,11 @@ impl<S: Subject + 'static, F: Fn() -> S + Clone + Sync + 'static> Suite<F> {
 
     fn play(&self, sources: Vec<Source>) -> Result<Report, InputError> {
         self.harness.world.check()?;
-        let played = sources.into_par_iter().map(|source| {
+        let played = parallel::try_map(sources, |source| {
             let plan = source.plan(&self.harness.world)?;
             let runs = self.harness.play_until_stuck(&plan, &mut self.subject())?;
-            Ok((plan.scenario.description, runs))
-        });
-        let played: Vec<_> = played.collect::<Result<_, InputError>>()?;
+            Ok::<_, InputError>((plan.scenario.description, runs))
+        })?;
         self.write(|| {
             let runs: Vec<_> = played.iter().flat_map(|(_, runs)| runs).cloned().collect();
             Page::of_runs(&runs, &Prices::default(), |_| String::new())

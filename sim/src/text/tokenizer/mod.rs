@@ -1,7 +1,7 @@
 //! True token counts: a slow reference, and a fast count that always agrees with it.
 
 mod file;
-mod memo;
+mod parts;
 mod reference;
 mod split_points;
 #[cfg(test)]
@@ -12,6 +12,7 @@ use std::str::FromStr;
 
 use overbrim_kernel::{Accuracy, Meter};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
+use split_points::Pattern;
 pub(crate) use split_points::stands_alone_after_newline;
 use tiktoken_rs::{CoreBPE, cl100k_base_singleton, o200k_base_singleton, r50k_base_singleton};
 
@@ -38,19 +39,19 @@ const ENCODINGS: [Encoding; 3] = [
     Encoding {
         name: "o200k",
         load: o200k_base_singleton,
-        splits_like_openai: true,
+        pattern: Pattern::Gpt4,
         final_blanks_backtrack: true,
     },
     Encoding {
         name: "cl100k",
         load: cl100k_base_singleton,
-        splits_like_openai: true,
+        pattern: Pattern::Gpt4,
         final_blanks_backtrack: false,
     },
     Encoding {
         name: "r50k",
         load: r50k_base_singleton,
-        splits_like_openai: false,
+        pattern: Pattern::Gpt2,
         final_blanks_backtrack: false,
     },
 ];
@@ -58,8 +59,7 @@ const ENCODINGS: [Encoding; 3] = [
 struct Encoding {
     name: &'static str,
     load: fn() -> &'static CoreBPE,
-    /// Whether `split_points` holds for it. If not, nothing is counted in parts.
-    splits_like_openai: bool,
+    pattern: Pattern,
     /// It has no rule of its own for blanks at the end of a text. See `reference`.
     final_blanks_backtrack: bool,
 }
@@ -94,15 +94,15 @@ impl Tokenizer {
         &ENCODINGS[self.slot()]
     }
 
-    /// Whether the counts of lines and words add up to that of their text.
+    /// Whether the counts of lines, each with its line break, add up to that of their text.
     pub fn counts_in_parts(self) -> bool {
-        ENCODINGS.get(self.slot()).is_some_and(|encoding| encoding.splits_like_openai)
+        ENCODINGS.get(self.slot()).is_some_and(|encoding| encoding.pattern == Pattern::Gpt4)
     }
 
     /// The tokens in `text`. Equal to [`recount`](Self::recount), and far faster on lines and
     /// words that this thread has met before.
     pub fn count(self, text: &str) -> u64 {
-        memo::count(self, text)
+        parts::count(self, text)
     }
 
     /// The tokens in `text`, counted afresh.

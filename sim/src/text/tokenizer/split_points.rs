@@ -1,7 +1,7 @@
 //! Split points: places where a text can be split so that the counts of its parts add up.
 //!
-//! Both encodings first split text into pre-tokens, and no token spans two. With details left out,
-//! a pre-token is one of:
+//! Each encoding first splits text into pre-tokens, and no token spans two. With details left out,
+//! a pre-token of GPT-4 and later is one of:
 //!
 //! - letters, after at most one blank or symbol, and perhaps with `'s` or the like;
 //! - one to three digits;
@@ -13,10 +13,21 @@
 
 use std::iter::once;
 
+/// How an encoding finds its pre-tokens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pattern {
+    /// Digits stay together, and a line break never joins the symbols before it.
+    Gpt2,
+    Gpt4,
+}
+
 /// Lines, whether they end in a line break or in the `\n` that stands for one in JSON.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let points = memchr::memchr2_iter(b'\n', b'\\', text.as_bytes()).filter_map(|at| {
+pub(super) fn lines(text: &str, pattern: Pattern) -> impl Iterator<Item = &str> {
+    let points = memchr::memchr2_iter(b'\n', b'\\', text.as_bytes()).filter_map(move |at| {
         match text.as_bytes()[at..] {
+            [b'\n', ..] if pattern == Pattern::Gpt2 => {
+                text[..at].ends_with(|char: char| !char.is_whitespace()).then_some(at)
+            }
             [b'\n', ..] => stands_alone_after_newline(&text[at + 1..]).then_some(at + 1),
             // As with real line breaks, only the last of a run ends the line.
             [b'\\', b'n', next, ..] if next != b'\\' => point_at_escape(text, at),
@@ -27,11 +38,19 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Parts of one pre-token or a few.
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(text: &str, pattern: Pattern) -> impl Iterator<Item = &str> {
     let mut before = Class::Whitespace;
+    // The digits since a split point, unless another script's digit may stand ahead of them.
+    let mut digits = Some(0);
     let points = text.char_indices().filter_map(move |(at, char)| {
         let after = Class::of(char);
-        is_split_point(std::mem::replace(&mut before, after), after).then_some(at)
+        let starts_group = after == Class::Digit && digits == Some(3) && pattern == Pattern::Gpt4;
+        digits = match after {
+            Class::Digit => digits.map(|digits| digits % 3 + 1),
+            Class::Unknown => None,
+            _ => Some(0),
+        };
+        (is_split_point(std::mem::replace(&mut before, after), after) || starts_group).then_some(at)
     });
     split(text, points)
 }
@@ -86,6 +105,7 @@ enum Class {
 
 impl Class {
     /// Names only ranges whose category is the same in every recent version of Unicode.
+    #[inline]
     fn of(char: char) -> Self {
         match char {
             'a'..='z' | 'A'..='Z' => Self::Letter,

@@ -6,7 +6,7 @@ use overbrim_kernel::{Kind, Message};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Recorder;
-use crate::judge::follow::{Fate, Source};
+use crate::judge::follow::{self, Fate, Source};
 use crate::judge::trace::{
     Covered, ModelSummary, RecordedRequest, Sent, Summary, Table, TraceEntry,
 };
@@ -60,15 +60,13 @@ impl Recorder {
         for message in whole.chain(self.accepted.iter().map(|row| &row.message)) {
             let Some(origin) = self.trace.origin_of(message.id()) else { continue };
             let (is_page, text) = (self.trace.history[origin].is_repetition, message.text());
-            let holds = |holder: &Message| {
-                memchr::memmem::find(holder.text().as_bytes(), text.as_bytes()).is_some()
-            };
+            let holds = |holder: &Message| follow::holds(holder.text(), text);
             let has_canary = || Canary::all_in(text).next().is_some();
             let is_held = || (is_page || !has_canary()) && shown.iter().any(holds);
             if *known.entry(text.fingerprint()).or_insert_with(is_held) {
                 held.insert(origin);
                 // A page that repeats a summary is not told apart from it, and says as much.
-                let is_of_a_summary = || summaries.iter().any(|it| it.text.contains(text.as_str()));
+                let is_of_a_summary = || summaries.iter().any(|it| follow::holds(&it.text, text));
                 let is_of_others = is_page && has_canary() && !is_of_a_summary();
                 for holder in rest
                     .iter_mut()
