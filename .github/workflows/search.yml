@@ -36,7 +36,7 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-      - run: cargo test --release --locked --lib search::tests::judge::sound_subjects
+      - run: cargo test --release --locked --lib search::tests::judge::sound_subjects -- --ignored
         env:
           PROPTEST_CASES: 500
 

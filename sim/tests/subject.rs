@@ -63,16 +63,13 @@ fn assert_same_as_in_process(args: &[&str], flags: &str) {
 
 #[test]
 fn the_served_kernel_plays_scenarios_as_in_process() {
-    assert_same_as_in_process(
-        &["run", "export", "heal", "images", "reasoning", "restart/keeps-state"],
-        "",
-    );
+    assert_same_as_in_process(&["run", "export", "restart/keeps-state"], "");
 }
 
 #[test]
 #[ignore = "slow, so .ci/run calls it"]
-fn the_served_kernel_plays_what_search_found_as_in_process() {
-    assert_same_as_in_process(&["run", "found"], "");
+fn the_served_kernel_heals_and_plays_what_search_found_as_in_process() {
+    assert_same_as_in_process(&["run", "found", "heal", "images", "reasoning"], "");
 }
 
 #[test]
@@ -215,8 +212,8 @@ fn a_subject_that_never_reads_runs_out_of_time() {
     let scenario =
         "[provider]\nwindow = 200000\n[[step]]\nuser = { kind = 'prose', chars = 500000 }";
     let script = format!("{HELLO}; sleep 60");
-    let ran = play(scenario, &["--subject", &script, "--subject-timeout", "2s"]);
-    assert_breaks(&ran, "progress-or-stop", &["no reply to `turn` in 2s"]);
+    let ran = play(scenario, &["--subject", &script, "--subject-timeout", "1s"]);
+    assert_breaks(&ran, "progress-or-stop", &["no reply to `turn` in 1s"]);
 }
 
 #[test]

@@ -17,6 +17,8 @@ pub(crate) struct Cache {
     pub history: Vec<Placed>,
     /// The positions in it that are not yet known to lie behind a block that is shown earlier.
     pub unfolded: Vec<u32>,
+    /// The position of the model's first message, or of a block that may stand for it.
+    first_reply: Option<usize>,
     refs: FxHashMap<Arc<str>, Ref>,
     /// For each ref, where it last stood in the history.
     positions: Vec<u32>,
@@ -36,6 +38,15 @@ pub(crate) struct Placed {
     pub source: Option<Source>,
     /// The host handed back our cut in place of the original, so it cannot be cut again.
     pub frozen: bool,
+}
+
+impl Placed {
+    fn is_reply(&self) -> bool {
+        match self.source {
+            Some(Source::Message(_)) => self.message.kind().role() == Role::Assistant,
+            source => source.is_some(),
+        }
+    }
 }
 
 impl Cache {
@@ -102,10 +113,14 @@ impl State {
         let only_grew = unchanged > 0 && unchanged == self.cache.history.len();
         if !only_grew {
             self.cache.history.truncate(unchanged);
+            self.cache.first_reply.take_if(|position| *position >= unchanged);
             self.cache.forget_folding();
         }
         for message in &messages[unchanged..] {
             let placed = self.place(message);
+            if placed.is_reply() {
+                self.cache.first_reply.get_or_insert(self.cache.history.len());
+            }
             self.cache.unfolded.push(self.cache.history.len() as u32);
             self.cache.history.push(placed);
         }
@@ -140,12 +155,7 @@ impl State {
         self.cache.positions[reference.index()] = position as u32;
         if *message.kind() == Kind::User {
             self.note_interruption(reference);
-            let is_reply = |it: &Placed| match it.source {
-                Some(Source::Message(_)) => it.message.kind().role() == Role::Assistant,
-                source => source.is_some(),
-            };
-            self.ledger.entries[reference.index()].opens |=
-                !self.cache.history.iter().any(is_reply);
+            self.ledger.entries[reference.index()].opens |= self.cache.first_reply.is_none();
         }
         Placed { message, source: Some(Source::Message(reference)), frozen }
     }

@@ -73,5 +73,8 @@ fn main() {
             })
         },
     );
-    libtest_mimic::run(&Arguments::from_args(), judged.chain(others).collect()).exit();
+    let mut arguments = Arguments::from_args();
+    // Most of the time goes into waiting for an agent to fall quiet.
+    arguments.test_threads = arguments.test_threads.or(Some(8));
+    libtest_mimic::run(&arguments, judged.chain(others).collect()).exit();
 }

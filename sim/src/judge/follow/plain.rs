@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use memchr::memmem;
 use regex::{Captures, Regex};
 
 /// The escapes of JSON, Python and XML. Each may have been escaped again.
@@ -71,9 +72,16 @@ fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
     bytes.truncate(kept);
 }
 
-/// To prepare a search takes time in the length of `wanted`, so this spares the hopeless ones.
+/// To prepare a search takes time in the length of `wanted`, so its end is looked for first.
 pub fn holds(text: &str, wanted: &str) -> bool {
-    wanted.len() <= text.len() && memchr::memmem::find(text.as_bytes(), wanted.as_bytes()).is_some()
+    /// For a text this short, `contains` prepares nothing.
+    const END_BYTES: usize = 32;
+    let end = &wanted[wanted.ceil_char_boundary(wanted.len().saturating_sub(END_BYTES))..];
+    wanted.len() <= text.len()
+        && text.contains(end)
+        && (end == wanted
+            || text == wanted
+            || memmem::find(text.as_bytes(), wanted.as_bytes()).is_some())
 }
 
 /// Whether `text` has all the characters of `wanted` in order, with any others between them, such
@@ -85,7 +93,7 @@ pub fn has_in_order(text: &str, wanted: &str) -> bool {
 
 /// Where `text` has `words`, and not as a part of longer words.
 pub fn find_words(text: &str, words: &str) -> Option<usize> {
-    if words.len() > text.len() {
+    if !holds(text, words) {
         return None;
     }
     let joins = |left: &str, right: &str| {
@@ -93,7 +101,7 @@ pub fn find_words(text: &str, words: &str) -> Option<usize> {
         // The letter of an escaped line break is no part of the word after it.
         left.ends_with(is_letter) && right.starts_with(is_letter) && !left.ends_with("\\n")
     };
-    memchr::memmem::find_iter(text.as_bytes(), words)
+    memmem::find_iter(text.as_bytes(), words)
         .find(|&at| !joins(&text[..at], words) && !joins(words, &text[at + words.len()..]))
 }
 

@@ -117,6 +117,7 @@ const HARMLESS: [(&str, Alter); 6] = [
 ];
 
 #[test]
+#[ignore = "slow, so .ci/run calls it"]
 fn sound_subjects_pass_with_any_harmless_change() {
     let mut alarms = Vec::new();
     for ((name, alter), seed) in HARMLESS.into_iter().zip(0..) {

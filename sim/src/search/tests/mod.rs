@@ -81,12 +81,15 @@ fn assert_found_and_shrunk(bugs: &[Bug]) {
 }
 
 #[test]
-fn a_planted_bug_is_found_and_shrunk_for_each_invariant() {
-    let first_to_break = |&invariant: &Invariant| {
-        let bug = Bug::value_variants().iter().find(|bug| bug.breaks() == invariant);
-        *bug.unwrap_or_else(|| panic!("no bug breaks {invariant:?}"))
-    };
-    assert_found_and_shrunk(&Vec::from_iter(Invariant::VARIANTS.iter().map(first_to_break)));
+fn each_invariant_has_a_planted_bug() {
+    for &invariant in Invariant::VARIANTS {
+        assert!(Bug::value_variants().iter().any(|bug| bug.breaks() == invariant), "{invariant:?}");
+    }
+}
+
+#[test]
+fn a_planted_bug_is_found_and_shrunk() {
+    assert_found_and_shrunk(&[Bug::ResultsSwapped, Bug::FlappingCut]);
 }
 
 #[test]
@@ -114,9 +117,10 @@ fn every_planted_bug_is_found_and_shrunk() {
 }
 
 #[test]
+#[ignore = "slow, so .ci/run calls it"]
 fn search_reaches_everything_and_finds_nothing_in_the_kernel() {
     let found = search(&Harness::default(), 400, Shard::default());
-    let first = found.failures.values().flat_map(|(_, first)| first).next();
+    let first = found.examples().next();
     assert!(first.is_none(), "{first:?}");
     for mark in Mark::VARIANTS {
         assert!(found.reached.contains_key(mark), "`{mark}` was never reached");
