@@ -1,6 +1,6 @@
 //! Goes through every state of the retry rule, on small figures, with any reply to any request.
 
-use std::collections::{HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Remedy;
 use crate::heal::Axis::{self, Output, Weight};
@@ -46,7 +46,7 @@ fn signals() -> impl Iterator<Item = Signal> {
 /// Whatever the replies are, a try is spent, and the ceiling stays between the minimal request and
 /// what it was. Gives the number of states.
 fn ends(rule: Rule) -> Result<usize, String> {
-    let (mut open, mut seen) = (vec![Retry::default()], HashSet::new());
+    let (mut open, mut seen) = (vec![Retry::default()], FxHashSet::default());
     while let Some(state) = open.pop() {
         for (sent, signal) in requests(&state).flat_map(|sent| signals().map(move |it| (sent, it)))
         {
@@ -60,7 +60,7 @@ fn ends(rule: Rule) -> Result<usize, String> {
             }
             // The count decides nothing else, so it is left out of the state.
             let next = Retry { tries: 0, probes_passed: next.probes_passed.min(2), ..next };
-            if remedy != Remedy::Stop && seen.insert(next) {
+            if remedy != Remedy::Stop && next != state && seen.insert(next) {
                 open.push(next);
             }
         }
@@ -74,7 +74,7 @@ fn tries_to_minimal(
     rule: Rule,
     state: Retry,
     sent: Load,
-    known: &mut HashMap<(Retry, Load), u8>,
+    known: &mut FxHashMap<(Retry, Load), u8>,
 ) -> u8 {
     if sent == MINIMAL || state.tries > MOST_TRIES {
         return state.tries;
@@ -98,7 +98,7 @@ fn tries_to_minimal(
 
 /// No run of errors without a reason lowers anything, unless two probes in a row pass among them.
 fn spares_outages(rule: Rule) -> Result<(), String> {
-    let (mut open, mut seen) = (vec![(Retry::default(), 0)], HashSet::new());
+    let (mut open, mut seen) = (vec![(Retry::default(), 0)], FxHashSet::default());
     while let Some((state, passed)) = open.pop() {
         let may_pass = state.is_probing && passed == 0;
         let replies = [Signal::Unexplained, Signal::Transient, Signal::ProbePassed];
@@ -120,7 +120,7 @@ fn spares_outages(rule: Rule) -> Result<(), String> {
 
 fn check(rule: Rule) -> Result<usize, String> {
     spares_outages(rule)?;
-    match tries_to_minimal(rule, Retry::default(), WHOLE, &mut HashMap::new()) {
+    match tries_to_minimal(rule, Retry::default(), WHOLE, &mut FxHashMap::default()) {
         ..=MOST_TRIES => ends(rule),
         _ => Err("the minimal request is not reached in time".into()),
     }

@@ -1,5 +1,7 @@
 //! Faults of compaction that public reports describe, each beside an agent that is without it.
 
+use std::thread;
+
 use crate::Test;
 use crate::folder::{Folder, outline};
 
@@ -21,7 +23,11 @@ const PATIENT: &str = "command = [{program}]
 
 fn twins(bug: &str, scenario: &str, invariant: &str) {
     let play = |habits: &str| Folder::of(habits, PATIENT).play(&format!("compaction/{scenario}"));
-    let (sound, faulty) = (play("compacts"), play(&format!("compacts+{bug}")));
+    let (sound, faulty) = thread::scope(|scope| {
+        let sound = scope.spawn(|| play("compacts"));
+        let faulty = play(&format!("compacts+{bug}"));
+        (sound.join().unwrap(), faulty)
+    });
     assert_eq!(outline(&sound), "pass; ; ", "{:#}", sound["violations"]);
     assert_eq!(faulty["violations"][0]["invariant"], invariant, "{}", outline(&faulty));
 }

@@ -65,7 +65,7 @@ fn main() {
             Ok(())
         })
     });
-    let others = presets::TESTS.iter().chain(commands::TESTS).chain(compaction::TESTS).map(
+    let others = compaction::TESTS.iter().chain(presets::TESTS).chain(commands::TESTS).map(
         |&(name, test)| {
             Trial::test(name, move || {
                 test();
@@ -76,5 +76,5 @@ fn main() {
     let mut arguments = Arguments::from_args();
     // Most of the time goes into waiting for an agent to fall quiet.
     arguments.test_threads = arguments.test_threads.or(Some(8));
-    libtest_mimic::run(&arguments, judged.chain(others).collect()).exit();
+    libtest_mimic::run(&arguments, others.chain(judged).collect()).exit();
 }
