@@ -12,6 +12,7 @@ use overbrim_kernel::{
 use crate::call::{Call, Outgoing, Purpose};
 use crate::old_reasoning;
 use crate::patch::{Change, Patch};
+use crate::refused::Refused;
 use crate::reply::{Answer, ReplyReader, Verdict};
 use crate::store::Lease;
 
@@ -30,6 +31,7 @@ pub struct Exchange {
     weight: Tokens,
     /// How the last turn that was sent differs from the client's. `None` until one has been.
     last_change: Option<Option<Change>>,
+    was_rejected: bool,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,9 @@ pub enum Ending {
 }
 
 enum Stage {
+    Beginning,
+    /// The request is smaller than any that was refused, so it is tried without the kernel.
+    AwaitsWhole,
     Planning,
     /// The kernel would ask for less output in this request, which the upstream has yet to object to.
     AwaitsTurn {
@@ -76,11 +81,12 @@ impl Exchange {
             model,
             protections,
             lease,
-            stage: Stage::Planning,
+            stage: Stage::Beginning,
             first_output: None,
             uncounted,
             weight: 0,
             last_change: None,
+            was_rejected: false,
         }
     }
 
@@ -95,6 +101,10 @@ impl Exchange {
                     }
                     // The upstream has not been asked yet, and may well take it.
                     self.last_change = Some(None);
+                    Some(self.call.unchanged())
+                }
+                Stage::Beginning if self.may_fit_again() => {
+                    (self.stage, self.last_change) = (Stage::AwaitsWhole, Some(None));
                     Some(self.call.unchanged())
                 }
                 Stage::Due(request) => self.prepare(*request),
@@ -118,6 +128,7 @@ impl Exchange {
     }
 
     pub fn replied(&mut self, verdict: Verdict) {
+        self.was_rejected |= matches!(verdict, Verdict::Rejected { .. });
         self.stage = match (std::mem::replace(&mut self.stage, Stage::Planning), verdict) {
             (Stage::AwaitsSummary(request), verdict) => self.summarised(&request, verdict),
             (Stage::AwaitsProbe, Verdict::Answered(_)) => {
@@ -125,11 +136,16 @@ impl Exchange {
                 Stage::Planning
             }
             (Stage::AwaitsProbe, Verdict::Lost(_)) => self.rejected(Rejection::new(502, "")),
-            (Stage::Over(_), Verdict::Answered(answer)) => {
+            (Stage::Over(_) | Stage::AwaitsWhole, Verdict::Answered(answer)) => {
                 self.lease.head.reply = answer.text;
                 Stage::Over(Ending::Answered)
             }
             (over @ Stage::Over(_), _) => over,
+            (Stage::AwaitsWhole, Verdict::Rejected { status, body, .. }) => {
+                let reply = classify(status, &body);
+                let is_throttled = reply.kind == ErrorKind::RateLimit && !reply.over_allowance;
+                if is_throttled { Stage::Over(Ending::MayPass) } else { Stage::Planning }
+            }
             (_, Verdict::Answered(answer)) => self.answered(answer),
             (
                 Stage::AwaitsTurn { with_less_output: Some(request) },
@@ -149,15 +165,21 @@ impl Exchange {
         };
     }
 
+    fn may_fit_again(&self) -> bool {
+        let conversation = conversation(&self.call, &self.model, &self.protections);
+        self.lease.head.refused.is_some_and(|refused| refused.is_over(&self.call))
+            && self.is_whole(&self.lease.fresh_session().step(&conversation))
+    }
+
+    fn is_whole(&self, step: &Result<Step, Failure>) -> bool {
+        matches!(step, Ok(Step::Send(it)) if it.messages == self.call.reading.request.messages)
+    }
+
     /// Takes one step of the kernel.
     fn plan(&mut self) -> Option<Outgoing> {
         let step =
             self.lease.session.step(&conversation(&self.call, &self.model, &self.protections));
-        let is_whole = |request: &Request| request.messages == self.call.reading.request.messages;
-        if self.uncounted > 0
-            && self.last_change.is_none()
-            && !matches!(&step, Ok(Step::Send(request)) if is_whole(request))
-        {
+        if self.uncounted > 0 && self.last_change.is_none() && !self.is_whole(&step) {
             // Something has to go anyway, and the reasoning may go with it.
             self.model.window -= std::mem::take(&mut self.uncounted);
             self.lease.session.abandon();
@@ -211,6 +233,9 @@ impl Exchange {
             self.stage = Stage::AwaitsTurn { with_less_output };
             return Some(self.call.unchanged());
         }
+        if self.was_rejected {
+            self.lease.head.refused = Some(Refused::of(&self.call).and(self.lease.head.refused));
+        }
         let must_save =
             self.lease.session.kernel().policy().on_export_failure == OnExportFailure::Keep;
         let patched = match must_save && !self.lease.has_exported(patch.altered()) {
@@ -248,6 +273,8 @@ impl Exchange {
         let usage = usage.filter(|_| is_comparable).map(|usage| self.with_old_reasoning(usage));
         let receipt = self.lease.session.accepted(usage);
         if receipt != Receipt::Whole {
+            // Only the kernel would notice that again, so no request is tried without it.
+            self.lease.head.refused = Some(Refused::default());
             self.lease.note("by its usage, the upstream dropped some of the request");
         }
         if receipt == Receipt::Truncated { Stage::Planning } else { Stage::Over(Ending::Answered) }

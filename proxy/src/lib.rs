@@ -16,6 +16,7 @@ pub mod http;
 mod old_reasoning;
 mod patch;
 mod proxy;
+mod refused;
 mod reply;
 mod store;
 

@@ -83,6 +83,11 @@ impl Lease {
             .map(Message::id)
     }
 
+    /// One that has learned and shortened nothing.
+    pub fn fresh_session(&self) -> Session<Estimate> {
+        self.store.fresh().session
+    }
+
     pub fn note(&self, line: impl std::fmt::Display) {
         (self.store.log)(&format!("{}: {line}", self.id.as_str()));
     }

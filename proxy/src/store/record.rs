@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::keys::{Key, MessageKeys, key};
 use super::names::Id;
 use crate::Disk;
+use crate::refused::Refused;
 
 /// Version 1 had no owner, and no list of exports.
 const VERSION: u32 = 2;
@@ -55,6 +56,8 @@ pub(crate) struct Head {
     /// The upstream's usage has included the reasoning of finished turns.
     #[serde(default)]
     pub counts_old_reasoning: bool,
+    #[serde(default)]
+    pub refused: Option<Refused>,
 }
 
 /// Shows whether a file still has what was written to it.

@@ -81,6 +81,21 @@ fn a_fork_is_led_to_no_text_that_it_lacks() {
 }
 
 #[test]
+fn a_request_that_is_smaller_than_any_refused_is_tried_as_it_came() {
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(4_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
+    let sent_for = |turns| {
+        let body = Chat::of_turns("a", turns, 400).body();
+        assert_eq!(post(&proxy.url, CHAT, &body).0, 200);
+        Vec::from_iter(upstream.heard().iter().map(|it| it.body == body))
+    };
+    assert_eq!(sent_for(14).last(), Some(&false));
+    assert_eq!(sent_for(8), [true]);
+    assert_eq!(sent_for(12)[..2], [true, false]);
+    assert!(!sent_for(13).contains(&true));
+}
+
+#[test]
 fn a_larger_model_gets_the_whole_history_again() {
     let upstream = Upstream::start(|heard, stream| {
         let is_large = heard.json()["model"] == "large" || heard.head.contains("context-1m");
