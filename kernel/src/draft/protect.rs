@@ -16,6 +16,16 @@ fn is_named(patterns: &[String], kind: &Kind) -> bool {
     })
 }
 
+/// Those that go only if the whole message does.
+fn fixed_images(item: &Item) -> u64 {
+    if item.original.is_none() && !item.is_required { item.view.images.into() } else { 0 }
+}
+
+/// False if the item has more than are `left`.
+fn take_fixed_images(item: &Item, left: &mut u64) -> bool {
+    left.checked_sub(fixed_images(item)).map(|rest| *left = rest).is_some()
+}
+
 impl Draft<'_> {
     pub fn is_kept_whole(&self, index: usize) -> bool {
         self.items[index].is_required || self.items[index].is_task
@@ -33,10 +43,12 @@ impl Draft<'_> {
         order.sort_by_key(|&index| self.items[index].reference() != Some(opening));
         let (mut size, target) = (self.required_size(), self.target());
         let places = self.room.budget.messages.map_or(u64::MAX, |most| most / 4);
+        let mut images = self.images_left_to_keep();
         for (rank, index) in order.into_iter().enumerate() {
             let item = &mut self.items[index];
             item.is_task = (rank as u64) < places
-                && size + item.size <= if rank < 2 { target } else { target / 4 };
+                && size + item.size <= if rank < 2 { target } else { target / 4 }
+                && take_fixed_images(item, &mut images);
             size += if item.is_task { item.size } else { 0 };
         }
     }
@@ -48,13 +60,20 @@ impl Draft<'_> {
         let kept = self.required_size() + kept.map(|item| item.size).sum::<u64>();
         let mut left = share(self.budget()).min(self.target().saturating_sub(kept));
         let places = self.room.budget.messages.map_or(usize::MAX, |most| share(most) as usize);
+        let mut images = self.images_left_to_keep();
         let opens =
             |item: &&mut Item| item.reference().is_some_and(|it| self.ledger.entry(it).opens);
         let start = self.items.iter_mut().take_while(|item| item.kind().role() != Role::Assistant);
         for item in start.filter(opens).filter(|item| !item.is_task).take(places) {
-            item.is_task = item.size <= left;
+            item.is_task = item.size <= left && take_fixed_images(item, &mut images);
             left -= if item.is_task { item.size } else { 0 };
         }
+    }
+
+    /// How many more images that cannot be cut may be kept whole, under the provider's limit.
+    fn images_left_to_keep(&self) -> u64 {
+        let kept = self.items.iter().filter(|item| item.is_task).map(fixed_images).sum::<u64>();
+        self.room.budget.images.unwrap_or(u64::MAX).saturating_sub(self.required_images() + kept)
     }
 
     /// Where a note goes that covers the item at `first`, and none ahead of it.

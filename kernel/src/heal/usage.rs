@@ -66,7 +66,7 @@ pub(crate) struct UsageCheck {
     pub single: Option<Shape>,
     /// The first two different figures that were as high as the meter would have them.
     followed: Vec<Tokens>,
-    was_truncated: bool,
+    pub was_truncated: bool,
     /// The figures are low whatever is sent.
     pub is_distrusted: bool,
 }

@@ -52,7 +52,10 @@ impl Ledger {
         let answering = (messages.len(), messages.last().map(Digest::of).unwrap_or_default());
         if (&self.attempt.model, self.attempt.answering) != (&model.name, answering) {
             let attempt = Attempt { model: model.name.clone(), answering, ..Attempt::default() };
-            let abandoned = std::mem::replace(&mut self.attempt, attempt);
+            let mut abandoned = std::mem::replace(&mut self.attempt, attempt);
+            // A host that streams cannot take a truncated answer back. Only its next request can
+            // be shortened, so the ceiling must last until then.
+            abandoned.retry.is_particular &= !self.usage.was_truncated;
             if let Some(limits) = self.limits.get_mut(&abandoned.model) {
                 limits.learn(&abandoned.retry);
             }

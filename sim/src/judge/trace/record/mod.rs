@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use overbrim_kernel::{Message, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::json;
 
 use self::messages::Followed;
 use super::{Call, Ending, Evidence, Probe, SelfReport, Setting, Trace, TraceEntry, Turn};
@@ -58,7 +59,13 @@ struct Row {
 impl Recorder {
     pub fn new(setting: Setting, schemas: Option<&Text>, known: KnownSizes) -> Self {
         let mut counter = Counter::new(&setting.provider, setting.meter).knowing(known);
-        let overhead = counter.overhead(schemas);
+        let mut overhead = counter.overhead(schemas);
+        if let Some(schemas) = schemas.filter(|_| setting.proxy_has_window.is_some()) {
+            // The proxy gets them as a tool's description, and may fairly count that with its escapes.
+            let tool = json!([{ "type": "function", "name": "bash", "description": schemas }]);
+            let sent = counter.overhead(Some(&tool.to_string().into()));
+            (overhead.upper, overhead.generous) = (sent.upper, sent.generous);
+        }
         let trace = Evidence {
             setting,
             overhead,
