@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use overbrim_kernel::{Export, Message};
-use overbrim_wire::{Place, is_credential};
+use overbrim_wire::{Place, is_credential, is_pixels};
 use serde_json::{Map, Value};
 
 /// These fields give an entry its shape, or can be read only by the provider.
@@ -71,7 +71,7 @@ fn gather(
             .filter(|(name, _)| !is_credential(fields, name))
             .for_each(|(name, inner)| descend(name, inner)),
         Value::Array(items) => items.iter().enumerate().for_each(|(at, inner)| descend(&at, inner)),
-        Value::String(text) if is_known(text, pointer, held) => {}
+        Value::String(text) if is_known(text, pointer, held) || is_pixels(text) => {}
         Value::Null | Value::Bool(false) => {}
         _ => drop(details.insert(pointer.clone(), value.clone())),
     }

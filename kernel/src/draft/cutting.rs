@@ -134,7 +134,7 @@ impl Draft<'_> {
         self.size - self.items[index].size + proposal.size
     }
 
-    /// Takes back this draft's cuts of text, newest first, while the request is under the floor.
+    /// Takes back this draft's cuts, newest first, while the request is under the floor.
     /// What has to go whole may have made them needless.
     pub fn refill(&mut self) {
         for index in (0..self.items.len()).rev() {
@@ -146,7 +146,9 @@ impl Draft<'_> {
                 continue;
             };
             let size = self.size - self.items[index].size + uncut.size;
-            if size + self.appended <= self.target() && !uncut.view.goes_whole() {
+            let must_stay_cut = uncut.view.is_reasoning
+                || (uncut.view.has_images() && self.room.budget.images.is_some());
+            if size + self.appended <= self.target() && !must_stay_cut {
                 let is_undone =
                     |cut: &Cut| Some(cut.reference) == uncut.reference() && cut.rung != Rung::Cap;
                 self.events.retain(|event| !matches!(event, Event::Cut(cut) if is_undone(cut)));

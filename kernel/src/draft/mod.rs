@@ -143,7 +143,9 @@ impl Draft<'_> {
     }
 
     pub fn ends_on_users_side(&self) -> bool {
-        matches!(self.items.last().map(Item::kind), Some(Kind::User | Kind::ToolResult(_)))
+        let takes_a_turn = |kind: &&Kind| !matches!(kind, Kind::System | Kind::Reasoning(_));
+        let last = self.items.iter().map(Item::kind).rfind(takes_a_turn);
+        matches!(last, Some(Kind::User | Kind::ToolResult(_)))
     }
 
     /// Under a byte limit, a message weighs its share of that limit if that is more. One figure

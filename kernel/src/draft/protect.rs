@@ -61,8 +61,11 @@ impl Draft<'_> {
         let mut left = share(self.budget()).min(self.target().saturating_sub(kept));
         let places = self.room.budget.messages.map_or(usize::MAX, |most| share(most) as usize);
         let mut images = self.images_left_to_keep();
-        let opens =
-            |item: &&mut Item| item.reference().is_some_and(|it| self.ledger.entry(it).opens);
+        // One that has been cut would take the share of one that is still whole.
+        let opens = |item: &&mut Item| {
+            let entry = item.reference().map(|it| self.ledger.entry(it));
+            entry.is_some_and(|entry| entry.opens && entry.cut.is_none())
+        };
         let start = self.items.iter_mut().take_while(|item| item.kind().role() != Role::Assistant);
         for item in start.filter(opens).filter(|item| !item.is_task).take(places) {
             item.is_task = item.size <= left && take_fixed_images(item, &mut images);

@@ -9,7 +9,7 @@ use crate::draft::{Draft, ExportStatus, Item, roles};
 
 use crate::state::{BlockKind, Fold, Source};
 
-use crate::{BlockId, Event, Handoff, Kind, Tokens};
+use crate::{BlockId, Event, Handoff, Kind, Role, Tokens};
 
 pub(super) fn is_due(draft: &Draft) -> bool {
     // A context that is all markers would be cut again on every turn, and show the model nothing.
@@ -176,12 +176,26 @@ impl<'d, 'a> Selection<'d, 'a> {
         let places = fresh.room.budget.messages.map_or(0, |most| most / 2);
         let is_crowded = fresh.has_too_many_parts() && fresh.size <= fresh.budget();
         let floor = if is_crowded { target } else { fresh.floor() };
+        let mut needs_its_prompt = false;
         for unit in units.into_iter().rev().take_while(|_| is_unbroken) {
-            let is_enough = self.size >= floor + self.reserved || self.places_left <= places;
-            if is_enough || !self.keep(&Vec::from_iter(unit), target) {
+            let has_floor = self.size >= floor + self.reserved && !needs_its_prompt;
+            needs_its_prompt =
+                fresh.items[unit.start].kind().role() == Role::Assistant && self.has_unmarked_gap();
+            if has_floor || self.places_left <= places || !self.keep(&Vec::from_iter(unit), target)
+            {
                 break;
             }
         }
+    }
+
+    /// The note stands where the first message goes. If an opening message follows it, a reply that
+    /// is kept without its prompt would seem to answer that one.
+    fn has_unmarked_gap(&self) -> bool {
+        let items = self.fresh.items.iter().zip(&self.stays);
+        let opens =
+            |item: &Item| item.reference().is_some_and(|it| self.fresh.ledger.entry(it).opens);
+        let opening = items.take_while(|(item, _)| item.kind().role() != Role::Assistant);
+        opening.skip_while(|(_, stays)| **stays).any(|(item, &stays)| stays && opens(item))
     }
 
     /// The model has not seen these, so they may take all the room that there may be. False if
@@ -191,7 +205,8 @@ impl<'d, 'a> Selection<'d, 'a> {
         let room = &self.fresh.room;
         // What the prompt's images cost is only an estimate, and so no reason to drop a result.
         let images = self.fresh.required().map(|item| item.view.image_weight(&room.budget));
-        let most = (room.most + images.sum::<Tokens>()).min(room.untried).max(room.most);
+        let stated = room.budget.without_guess() + images.sum::<Tokens>();
+        let most = stated.min(room.untried).max(room.budget.tokens);
         let most = room.budget.bytes.map_or(most, |_| room.budget.tokens);
         if self.keep(&batch, most) {
             return true;

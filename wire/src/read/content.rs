@@ -154,7 +154,10 @@ impl Reader {
     /// Adds the image that `source` holds or links to, at the provider's usual price.
     pub(crate) fn image(&self, run: &mut Run, part: &Node, source: &str) {
         let image = image::measure(source);
-        run.image(part, image, self.format.image_tokens(&image, &self.reading.request.model));
+        let tokens = self.format.image_tokens(&image, &self.reading.request.model);
+        // Text must not be cut to make room for a size that was only assumed.
+        let least = if image::is_pixels(source) { image } else { image::low_detail(source) };
+        run.image(part, least, tokens);
     }
 
     /// Providers count these by the page or the second, so their base64 is not their size.

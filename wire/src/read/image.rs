@@ -14,10 +14,13 @@ const HEADER_CHARS: usize = 256 * 1024;
 
 /// Measures `source`: base64, a `data:` URL or a link.
 pub fn measure(source: &str) -> Image {
-    let data = source.strip_prefix("data:").and_then(|url| url.split_once(','));
-    let data = data.map_or(source, |(_, data)| data).as_bytes();
-    let (width, height) = sides(data).unwrap_or((ASSUMED_SIDE, ASSUMED_SIDE));
+    let (width, height) = sides(source).unwrap_or((ASSUMED_SIDE, ASSUMED_SIDE));
     Image::new(width, height, source.len().try_into().unwrap_or(u32::MAX))
+}
+
+/// Whether `text` is an image's pixels, as base64 or a `data:` URL.
+pub fn is_pixels(text: &str) -> bool {
+    sides(text).is_some()
 }
 
 /// The same for an image that the provider is asked to scale down to its least price.
@@ -42,7 +45,9 @@ pub fn tiles((width, height): (u64, u64), side: u64) -> u64 {
     width.div_ceil(side) * height.div_ceil(side)
 }
 
-fn sides(base64: &[u8]) -> Option<(u32, u32)> {
+fn sides(source: &str) -> Option<(u32, u32)> {
+    let data = source.strip_prefix("data:").and_then(|url| url.split_once(','));
+    let base64 = data.map_or(source, |(_, data)| data).as_bytes();
     let header = &base64[..base64.len().min(HEADER_CHARS)];
     // Google's clients write the alphabet for URLs.
     let header = BASE64_STANDARD.decode(header).or_else(|_| BASE64_URL_SAFE.decode(header)).ok()?;

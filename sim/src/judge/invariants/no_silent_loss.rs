@@ -14,14 +14,18 @@ pub struct NoSilentLoss {
     excused: FxHashSet<usize>,
 }
 
+/// The export failed, and the policy says to go on without it.
+pub fn may_go_unsaved(view: &RequestView) -> bool {
+    view.turn.export_failed() && view.trace.setting.policy.on_export_failure == OnExportFailure::Cut
+}
+
 impl Check<'_> for NoSilentLoss {
     fn request(&mut self, view: &RequestView) -> CheckResult {
         let (trace, setting) = (view.trace, &view.trace.setting);
         if view.is_state_lost {
             self.excused.clear();
         }
-        let may_go_unsaved =
-            view.turn.export_failed() && setting.policy.on_export_failure == OnExportFailure::Cut;
+        let may_go_unsaved = may_go_unsaved(view);
         for change in view.changes.iter().filter(|change| !change.fate.is_intact()) {
             let (original, name) =
                 (&trace.history[change.origin], || trace.describe(change.origin));

@@ -72,7 +72,9 @@ fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
             require!(
                 !(change.is_summarised
                     && change.before.is_some()
-                    && view.table.is_surely_summarised(change.origin)),
+                    && view.table.is_surely_summarised(change.origin)
+                    // An earlier summary may have read it in a page of an export.
+                    && !view.previous_table.is_surely_summarised(change.origin)),
                 [change.origin],
                 "{} is protected, and was summarised",
                 name()

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use overbrim_kernel::Kind;
 use regex::Regex;
 
+use super::no_silent_loss::may_go_unsaved;
 use super::{AMPLE_ROOM, Breach, Check, CheckResult, breach, require};
 use crate::judge::follow::Fate;
 use crate::judge::trace::{Change, ModelSummary, Purpose, RecordedRequest, RequestView, Sent};
@@ -96,6 +97,7 @@ fn check_new(view: &RequestView, new: &[&ModelSummary]) -> CheckResult {
     let was_pressed = view.share(view.request.size + later) > AMPLE_ROOM;
     let unshown = went(view).filter(|change| {
         change.fate == Fate::Gone
+            && !may_go_unsaved(view)
             && trace.history[change.origin].is_traceable
             && change.origin != view.request.prompt
             && !(was_pressed

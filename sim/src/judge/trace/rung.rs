@@ -67,10 +67,12 @@ pub(super) fn rung_of(view: &RequestView, change: &Change) -> Option<Rung> {
 
     // When the cap falls, a result that was cut before keeps its marker.
     let was_cut = change.before.filter(|before| original.is_result() && !before.is_intact());
-    if let Some((before, cap)) = was_cut.zip(least_cap(view))
-        && before.size.metered > cap
-        && (cap * 9 / 10..=cap).contains(&after.size.metered)
-    {
+    let configured = cap_under(&trace.setting.policy, view.turn.limits.believed_budget());
+    let is_cut_to = |cap: u64| {
+        was_cut.is_some_and(|before| before.size.metered > cap)
+            && (cap * 9 / 10..=cap).contains(&after.size.metered)
+    };
+    if least_cap(view).into_iter().chain(configured).any(is_cut_to) {
         return Some(Rung::Cap);
     }
 

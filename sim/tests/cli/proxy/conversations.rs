@@ -115,6 +115,24 @@ fn a_larger_model_gets_the_whole_history_again() {
 }
 
 #[test]
+fn a_linked_image_costs_no_text_on_a_guess_and_pixels_are_never_saved() {
+    const PIXELS: &str = "iVBORw0KGgoAAAANSUhEUgAAAAIAAAACCAIAAAD91Jpz";
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
+    let mut chat = Chat::of_turns("a", 1, 100);
+    let link = json!({ "type": "image_url", "image_url": { "url": "https://example.com/a.png" } });
+    chat.0[0]["content"] = json!([{ "type": "text", "text": "Compare." }, link, link, link]);
+    chat.0[1]["images"] = json!([{ "b64_json": PIXELS, "revised_prompt": "A <cat>." }]);
+    assert_eq!(post(&proxy.url, CHAT, &chat.body()).0, 200);
+    assert_eq!(upstream.heard()[0].body, chat.body());
+
+    chat.0.extend(Chat::of_turns("b", 1, 3_000).0);
+    chat.say(&proxy, "Go on.");
+    let saved = exports(&workdir).concat();
+    assert!(saved.contains("<cat>") && !saved.contains(PIXELS));
+}
+
+#[test]
 fn names_links_and_files_are_saved_and_reach_no_fork_that_has_others() {
     let (workdir, upstream) = (Workdir::new(), Upstream::with_window(2_000));
     let proxy = Serving::proxy(&workdir, &upstream.url, "--window 2000");
