@@ -153,6 +153,7 @@ impl<M: Meter> Kernel<M> {
             Signal::Unexplained if rejection.retry_after.is_some() => Signal::Transient,
             signal => signal,
         };
+        ledger.attempt.retry.is_particular |= diagnosis.limits_one_image;
         ledger.follow(signal, &sent)
     }
 }

@@ -286,7 +286,12 @@ impl Exchange {
         let Some(tokens) = usage.input().filter(|_| is_widened) else { return usage };
         self.lease.head.counts_old_reasoning =
             old_reasoning::is_counted(self.uncounted, self.weight, tokens);
-        Usage::total((tokens + self.uncounted).min(self.weight.max(tokens)))
+        // A figure that does not grow may show truncation, so it must stay the same when raised.
+        let (last, raised) = &mut self.lease.head.raised_usage;
+        if std::mem::replace(last, tokens) != tokens {
+            *raised = (tokens + self.uncounted).min(self.weight.max(tokens));
+        }
+        Usage::total(*raised)
     }
 
     fn rejected(&mut self, rejection: Rejection) -> Stage {

@@ -234,8 +234,12 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn keep(&mut self, indices: &[usize], most: Tokens) -> bool {
         let new = || indices.iter().copied().filter(|&index| !self.stays[index]);
         let view = |index: usize| &self.fresh.items[index].view;
-        // Reasoning that is cut becomes text, which may need a filler too.
-        let fillers = new().filter(|&index| self.gaps.contains(&index) || view(index).is_reasoning);
+        // Reasoning that is cut becomes text, and summaries become neighbours. Either may need a filler.
+        let fillers = new().filter(|&index| {
+            self.gaps.contains(&index)
+                || view(index).is_reasoning
+                || self.fresh.items[index].reference().is_none()
+        });
         let fillers = if self.fresh.fillers.is_some() { fillers.count() as u64 } else { 0 };
         let (places, fillers) =
             (new().count() as u64 + fillers, fillers * self.fresh.filler_weight());

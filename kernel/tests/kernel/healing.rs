@@ -100,6 +100,21 @@ fn a_request_that_no_rung_can_shorten_is_refused_once_it_was_rejected() {
 }
 
 #[test]
+fn a_limit_on_one_image_does_not_bind_later_requests() {
+    for (subject, is_remembered) in [("image", false), ("request with an image", true)] {
+        let mut host = Host::new(100_000, "");
+        host.user(30_000).user(10).request();
+        reject(
+            &mut host,
+            400,
+            &format!("{subject} exceeds the maximum: 30000 bytes > 20000 bytes"),
+        );
+        host.send();
+        assert_eq!(host.user(10).request().budget.bytes.is_some(), is_remembered, "{subject}");
+    }
+}
+
+#[test]
 fn under_a_byte_limit_the_next_request_has_fewer_bytes() {
     let mut host = half_full(Accuracy::Exact);
     assert_eq!(

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use overbrim_kernel::{Kind, Message, State};
+use overbrim_kernel::{Kind, Message, State, Tokens};
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,9 @@ pub(crate) struct Head {
     /// The upstream's usage has included the reasoning of finished turns.
     #[serde(default)]
     pub counts_old_reasoning: bool,
+    /// The last figure of usage that was taken to lack that reasoning, and what it was raised to.
+    #[serde(default)]
+    pub raised_usage: (Tokens, Tokens),
     #[serde(default)]
     pub refused: Option<Refused>,
 }

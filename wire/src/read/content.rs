@@ -38,22 +38,10 @@ impl Run {
         self.place.texts.extend((!node.is_absent()).then(|| node.pointer()));
     }
 
-    /// Adds a part of unknown shape. What is encrypted in it is not text that the model reads.
+    /// Adds a part of unknown shape.
     pub fn stray(&mut self, part: &Node) {
-        fn without_encrypted(value: &mut Value) {
-            match value {
-                Value::Object(fields) => {
-                    fields.retain(|name, _| !name.starts_with("encrypted_"));
-                    fields.values_mut().for_each(without_encrypted);
-                }
-                Value::Array(items) => items.iter_mut().for_each(without_encrypted),
-                _ => {}
-            }
-        }
-        let mut shown =
-            part.value.get("text").filter(|it| it.is_string()).unwrap_or(part.value).clone();
-        without_encrypted(&mut shown);
-        self.texts.push(Node::root(&shown).text());
+        let text = part.get("text");
+        self.texts.push(if text.value.is_string() { text.text() } else { part.readable() });
         self.has_stray = true;
     }
 
@@ -237,7 +225,9 @@ impl Reader {
                 self.image(run, part, source);
             }
             "document" if matches!(part.get("source").word("type"), "text" | "content") => {
-                run.text(&part.get("source").first_of(&["data", "content"]));
+                let content = part.get("source").first_of(&["data", "content"]);
+                run.texts.push(content.readable());
+                run.place.texts.push(content.pointer());
                 run.has_document = true;
             }
             "document" | "file" | "input_file" | "input_audio" | "input_video_reference" => {

@@ -86,4 +86,23 @@ impl<'a> Node<'a> {
             other => without_credentials(other).to_string(),
         }
     }
+
+    /// As [`text`](Self::text), without what the model does not read as text: encrypted fields, and
+    /// the pixels of images.
+    pub fn readable(&self) -> String {
+        fn clean(value: &mut Value) {
+            match value {
+                Value::Object(fields) => {
+                    fields.retain(|name, _| !name.starts_with("encrypted_"));
+                    fields.values_mut().for_each(clean);
+                }
+                Value::Array(items) => items.iter_mut().for_each(clean),
+                Value::String(text) if super::image::is_pixels(text) => *text = "(image)".into(),
+                _ => {}
+            }
+        }
+        let mut value = self.value.clone();
+        clean(&mut value);
+        Node::root(&value).text()
+    }
 }

@@ -53,6 +53,9 @@ pub struct Diagnosis {
     /// The stated window is for input alone.
     #[serde(skip)]
     pub(crate) limits_input: bool,
+    /// The limit on bytes is for one image, and says nothing of a request without it.
+    #[serde(skip)]
+    pub(crate) limits_one_image: bool,
     /// The chat template wants roles to alternate, or the user to speak first.
     #[serde(skip)]
     pub(crate) role_order: bool,
@@ -167,6 +170,7 @@ fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
         too_many_messages: messages.is_some(),
         over_allowance: allowance.is_some(),
         limits_input: overflow && limits_input(text),
+        limits_one_image: kind == ErrorKind::TooLargeBytes && names_one_image(text),
         role_order: is_refusal && evidence.says(Term::RoleOrder),
         may_pass: kind == ErrorKind::RateLimit
             || (kind == ErrorKind::Other
@@ -176,6 +180,12 @@ fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
         // Hidden reasoning may have used up the output.
         unexplained: length_stop.is_some() || (kind == ErrorKind::Other && evidence.unexplained()),
     }
+}
+
+fn names_one_image(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let has = |wanted: &str| text.split(|c: char| !c.is_alphabetic()).any(|word| word == wanted);
+    has("image") && !["request", "body", "payload", "total"].into_iter().any(has)
 }
 
 /// A limit on input tokens that is not called the context, as GPT-5 has beside its window.

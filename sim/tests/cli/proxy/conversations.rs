@@ -123,6 +123,8 @@ fn a_linked_image_costs_no_text_on_a_guess_and_pixels_are_never_saved() {
     let link = json!({ "type": "image_url", "image_url": { "url": "https://example.com/a.png" } });
     chat.0[0]["content"] = json!([{ "type": "text", "text": "Compare." }, link, link, link]);
     chat.0[1]["images"] = json!([{ "b64_json": PIXELS, "revised_prompt": "A <cat>." }]);
+    chat.0[1]["content"] =
+        json!([{ "type": "drawing", "url": format!("data:image/png;base64,{PIXELS}") }]);
     assert_eq!(post(&proxy.url, CHAT, &chat.body()).0, 200);
     assert_eq!(upstream.heard()[0].body, chat.body());
 

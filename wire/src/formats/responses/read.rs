@@ -189,7 +189,7 @@ fn built_in_tool(reader: &mut Reader, kind: &str, item: &Node) {
             reader.push(Kind::Assistant, format!("({name})"), Place::whole(item));
         } else if is_hosted {
             // The provider ran it, so the client owes no result.
-            let parts = [format!("({name})"), action.text(), output.text()];
+            let parts = [format!("({name})"), action.text(), output.readable()];
             reader.push(Kind::Assistant, parts.join(" ").trim_end(), Place::whole(item));
         } else if action.value.is_object() {
             reader.call(item, name.into(), id, &action);
