@@ -138,9 +138,10 @@ impl<M: Meter> Kernel<M> {
             history().any(|message| finder.find(message.text().as_bytes()).is_some())
         };
         let diagnosis = classify_unquoted(rejection.status, rejection.body, &is_quoted);
+        let retry = ledger.attempt.retry;
         if let Some(sent) = ledger.attempt.probing_for() {
             // A probe teaches nothing of the model's limits.
-            let signal = ledger.limits(&sent.model).read(&diagnosis, &sent);
+            let signal = ledger.limits(&sent.model).read(&diagnosis, &sent, &retry);
             return ledger.follow(signal, &sent);
         }
         let sent = match ledger.pending.take() {
@@ -149,7 +150,7 @@ impl<M: Meter> Kernel<M> {
             Some(_) => return Remedy::Retry,
             None => return Remedy::Stop,
         };
-        let signal = match ledger.limits_mut(&sent.model).read(&diagnosis, &sent) {
+        let signal = match ledger.limits_mut(&sent.model).read(&diagnosis, &sent, &retry) {
             Signal::Unexplained if rejection.retry_after.is_some() => Signal::Transient,
             signal => signal,
         };

@@ -73,7 +73,7 @@ impl Limits {
     }
 
     /// Takes in what a rejection states.
-    pub(crate) fn read(&mut self, reply: &Diagnosis, sent: &Sent) -> Signal {
+    pub(crate) fn read(&mut self, reply: &Diagnosis, sent: &Sent, retry: &Retry) -> Signal {
         let once = |known: &mut bool| match std::mem::replace(known, true) {
             true => Signal::Fatal,
             false => Signal::Repaired,
@@ -89,7 +89,7 @@ impl Limits {
         let output = sent.load.on(Output);
         match reply.kind {
             _ if reply.unexplained && !reply.role_order => Signal::Unexplained,
-            ErrorKind::Overflow => self.overflowed(reply, sent),
+            ErrorKind::Overflow => self.overflowed(reply, sent, retry),
             ErrorKind::OutputLimit if reply.limit.is_some_and(|it| (1..output).contains(&it)) => {
                 self.max_output = reply.limit;
                 Signal::Stated
@@ -109,7 +109,7 @@ impl Limits {
         }
     }
 
-    fn overflowed(&mut self, reply: &Diagnosis, sent: &Sent) -> Signal {
+    fn overflowed(&mut self, reply: &Diagnosis, sent: &Sent, retry: &Retry) -> Signal {
         let (weight, output) = (sent.load.on(Weight), sent.load.on(Output));
         let input_fitted = reply.prompt_tokens.zip(reply.window).is_some_and(|(it, of)| it <= of);
         let is_shared = reply.output_shared || input_fitted;
@@ -135,7 +135,12 @@ impl Limits {
             |tokens: Tokens| (weight + as_text / 2..weight + 2 * as_text).contains(&tokens);
         let fits_window = reply.window.is_some_and(|window| 2 * weight + output <= window);
         let is_likely = reply.prompt_tokens.map_or(fits_window, fits_count);
-        if is_likely && weight + as_text > budget.tokens && !self.bills_image_bytes {
+        // Dense text could explain it too. The prompt's images cannot go, so to blame them costs text.
+        let is_in_doubt = reply.prompt_tokens.is_some_and(|it| it <= sent.most_tokens())
+            && sent.minimal.on(Images) > 0
+            && retry.failed.is_none();
+        if is_likely && !is_in_doubt && weight + as_text > budget.tokens && !self.bills_image_bytes
+        {
             self.bills_image_bytes = true;
             return Signal::Repaired;
         }

@@ -48,9 +48,13 @@ impl Check<'_> for ProgressOrStop {
             );
         }
         // Where the host heals, it is the host that tries again.
-        for mut requests in turn.requests_between_losses().filter(|_| trace.setting.features.heal) {
-            requests.retain(|request| !request.is_side_request);
-            check_repeats(&requests)?;
+        for requests in turn.requests_between_losses().filter(|_| trace.setting.features.heal) {
+            // A probe that fails casts doubt on the errors before it, so the count starts again.
+            for part in requests.split(|it| it.purpose == Purpose::Probe && !it.reply.is_kept()) {
+                check_repeats(&Vec::from_iter(
+                    part.iter().copied().filter(|it| !it.is_side_request),
+                ))?;
+            }
         }
         Ok(true)
     }

@@ -206,7 +206,7 @@ fn built_in_tool(reader: &mut Reader, kind: &str, item: &Node) {
         // The model would lose these tools with the item that loaded them.
         let loads_tools = item.get("tools").items().next().is_some();
         if is_hosted && !reader.is_open(&id) {
-            reader.push(Kind::Assistant, output.text(), Place::whole(item));
+            reader.push(Kind::Assistant, output.readable(), Place::whole(item));
             return reader.protect_last(if loads_tools {
                 Protection::Kept
             } else {
