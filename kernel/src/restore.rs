@@ -45,7 +45,7 @@ fn restorable_note(draft: &Draft) -> Option<(Source, String)> {
 
 /// The task may have been cut before the note quoted it. It must not come back as less than that.
 fn cuts_of_the_quoted(draft: &Draft, quote: &str) -> Vec<Source> {
-    let start = quote.split(rungs::QUOTE_GAP).next().unwrap_or_default();
+    let start = quote.split(rungs::QUOTE_GAP).next().unwrap_or_default().trim_end();
     let is_quoted = |item: &&Item| {
         item.original.is_some_and(|original| original.text().trim().starts_with(start))
             && draft.cut_of(item).is_some_and(|cut| 2 * (cut.keep as usize) < quote.chars().count())

@@ -28,7 +28,7 @@ pub use format::{Caching, OutputRule, Profile, Wire};
 pub use formats::Format;
 pub use local::check_local;
 pub use read::image::is_pixels;
-pub use read::{Place, Reading};
+pub use read::{ATTACHMENT, Place, Reading};
 pub use relay::{Relay, Seen};
 pub use reply::{Cleared, Compaction, Event, Reply, Stop, ToolCall, Usage};
 pub use request::{ClearToolUses, ContextEdit, ModelRequest, ToolChoice, ToolSpec, Trigger};

@@ -61,13 +61,13 @@ impl Draft<'_> {
         let mut left = share(self.budget()).min(self.target().saturating_sub(kept));
         let places = self.room.budget.messages.map_or(usize::MAX, |most| share(most) as usize);
         let mut images = self.images_left_to_keep();
-        // One that has been cut would take the share of one that is still whole.
-        let opens = |item: &&mut Item| {
-            let entry = item.reference().map(|it| self.ledger.entry(it));
-            entry.is_some_and(|entry| entry.opens && entry.cut.is_none())
-        };
+        let entry = |item: &Item| item.reference().map(|it| self.ledger.entry(it));
         let start = self.items.iter_mut().take_while(|item| item.kind().role() != Role::Assistant);
-        for item in start.filter(opens).filter(|item| !item.is_task).take(places) {
+        let opens = |item: &&mut Item| !item.is_task && entry(item).is_some_and(|it| it.opens);
+        let mut opening: Vec<_> = start.filter(opens).collect();
+        // One that has been cut must not take the share of one that is still whole.
+        opening.sort_by_key(|item| entry(item).is_some_and(|it| it.cut.is_some()));
+        for item in opening.into_iter().take(places) {
             item.is_task = item.size <= left && take_fixed_images(item, &mut images);
             left -= if item.is_task { item.size } else { 0 };
         }
@@ -167,7 +167,8 @@ impl Draft<'_> {
                     let mut next = || later.find(|kind| !matches!(kind, Kind::User | Kind::System));
                     open_calls > 0 && matches!(next(), Some(Kind::ToolResult(_)))
                 }
-                (Kind::Reasoning(_), _) | (Kind::Assistant, Some(Kind::ToolCall(_))) => true,
+                (Kind::Reasoning(_), _)
+                | (Kind::Assistant, Some(Kind::Assistant | Kind::ToolCall(_))) => true,
                 _ => open_calls > 0,
             };
             if joined {

@@ -93,6 +93,12 @@ fn are_saved(draft: &Draft, items: &[usize], places: &[usize]) -> bool {
         && items.iter().all(|&index| draft.ledger.is_exported(draft.items[index].source))
 }
 
+/// What is left of a prompt that was cut matters less than a result that the model has not seen.
+fn is_cut_task(draft: &Draft, index: usize) -> bool {
+    let item = &draft.items[index];
+    item.is_task && !item.is_required && draft.cut_of(item).is_some()
+}
+
 /// What stays, and the sums of it.
 struct Selection<'d, 'a> {
     fresh: &'d Draft<'a>,
@@ -105,9 +111,7 @@ struct Selection<'d, 'a> {
     least: Tokens,
     /// The part of both that is set aside for the note, and may not all be used.
     reserved: Tokens,
-    /// How many more messages the provider would take.
-    places_left: u64,
-    /// The same for images that cannot be cut from their messages.
+    /// How many more images the provider would take, of those that cannot be cut from their messages.
     images_left: u64,
     /// How many of the newest results go.
     results_left: usize,
@@ -130,14 +134,12 @@ impl<'d, 'a> Selection<'d, 'a> {
             size,
             least: size,
             reserved: size - fresh.overhead_weight(),
-            // The note, and the fillers around it.
-            places_left: (fresh.room.budget.messages.unwrap_or(u64::MAX))
-                .saturating_sub(if fresh.fillers.is_some() { 3 } else { 1 }),
             images_left: fresh.room.budget.images.unwrap_or(u64::MAX),
             results_left: 0,
             task_tokens: 0,
         };
-        let whole = (0..fresh.items.len()).filter(|&index| fresh.is_kept_whole(index));
+        let whole = (0..fresh.items.len())
+            .filter(|&index| fresh.is_kept_whole(index) && !is_cut_task(fresh, index));
         selection.keep(&Vec::from_iter(whole), Tokens::MAX);
         if fresh.saving == ExportStatus::Blocked {
             // No new export is to be had, so only what is in an earlier one may go.
@@ -154,11 +156,15 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn fill(&mut self) {
         let (fresh, target) = (self.fresh, self.fresh.target());
         let is_turn = |unit: &Range<usize>| {
-            unit.clone().any(|at| fresh.items[at].reference().is_some() && !self.stays[at])
+            let is_open = |at| !self.stays[at] && !fresh.is_kept_whole(at);
+            unit.clone().any(|at| fresh.items[at].reference().is_some() && is_open(at))
         };
         let mut units: Vec<_> = fresh.units().filter(is_turn).collect();
         let newest_results = units.pop_if(|unit| fresh.holds_newest_results(unit));
         let is_unbroken = newest_results.is_none_or(|batch| self.keep_batch(batch));
+        for index in (0..fresh.items.len()).filter(|&index| is_cut_task(fresh, index)) {
+            self.keep(&[index], fresh.budget());
+        }
 
         self.task_tokens = note::room_for_task(fresh, target.saturating_sub(self.least) / 8);
         self.reserved += self.task_tokens;
@@ -173,7 +179,7 @@ impl<'d, 'a> Selection<'d, 'a> {
             }
         }
         // Under a limit on messages, the rest of the places are for the conversation to grow into.
-        let places = fresh.room.budget.messages.map_or(0, |most| most / 2);
+        let half = fresh.room.budget.messages.map(|most| most.div_ceil(2));
         let is_crowded = fresh.has_too_many_parts() && fresh.size <= fresh.budget();
         let floor = if is_crowded { target } else { fresh.floor() };
         let mut needs_its_prompt = false;
@@ -181,8 +187,8 @@ impl<'d, 'a> Selection<'d, 'a> {
             let has_floor = self.size >= floor + self.reserved && !needs_its_prompt;
             needs_its_prompt =
                 fresh.items[unit.start].kind().role() == Role::Assistant && self.has_unmarked_gap();
-            if has_floor || self.places_left <= places || !self.keep(&Vec::from_iter(unit), target)
-            {
+            let is_half_full = half.is_some_and(|half| self.messages_with(&[]) >= half);
+            if has_floor || is_half_full || !self.keep(&Vec::from_iter(unit), target) {
                 break;
             }
         }
@@ -230,6 +236,19 @@ impl<'d, 'a> Selection<'d, 'a> {
         false
     }
 
+    /// The messages of the request if these items stay too, with the note and any fillers.
+    fn messages_with(&self, indices: &[usize]) -> u64 {
+        let items = &self.fresh.items;
+        let stays = |at: &usize| self.stays[*at] || indices.contains(at);
+        let note = self.fresh.place_for_note((0..items.len()).take_while(stays).count());
+        let kind = |at: usize| items[at].kind();
+        let rest = (note..items.len()).filter(stays).map(kind);
+        let kinds: Vec<&Kind> = (0..note).map(kind).chain([&Kind::User]).chain(rest).collect();
+        let reasoning = kinds.iter().filter(|kind| matches!(kind, Kind::Reasoning(_))).count();
+        let fillers = roles::gaps(kinds.iter().copied()).len() + reasoning;
+        (kinds.len() + if self.fresh.fillers.is_some() { fillers } else { 0 }) as u64
+    }
+
     /// Keeps all of these items, if they can be cut to fit within `most`.
     fn keep(&mut self, indices: &[usize], most: Tokens) -> bool {
         let new = || indices.iter().copied().filter(|&index| !self.stays[index]);
@@ -240,21 +259,23 @@ impl<'d, 'a> Selection<'d, 'a> {
                 || view(index).is_reasoning
                 || self.fresh.items[index].reference().is_none()
         });
-        let fillers = if self.fresh.fillers.is_some() { fillers.count() as u64 } else { 0 };
-        let (places, fillers) =
-            (new().count() as u64 + fillers, fillers * self.fresh.filler_weight());
+        let fillers = fillers.count() as u64 * self.fresh.filler_weight();
         let sum = |draft: &Draft| new().map(|index| draft.items[index].size).sum::<Tokens>();
         let (size, least) = (sum(self.fresh), sum(self.cut));
         let is_fixed =
             |&at: &usize| self.fresh.is_kept_whole(at) || self.fresh.has_protected_images(at);
         let images: u64 = new().filter(is_fixed).map(|at| u64::from(view(at).images)).sum();
         let is_too_much = self.least + least + fillers > most
-            || places > self.places_left
+            || self
+                .fresh
+                .room
+                .budget
+                .messages
+                .is_some_and(|most| self.messages_with(indices) > most)
             || images > self.images_left;
         if most < Tokens::MAX && is_too_much {
             return false;
         }
-        self.places_left = self.places_left.saturating_sub(places);
         self.images_left = self.images_left.saturating_sub(images);
         (self.size, self.least) = (self.size + size + fillers, self.least + least + fillers);
         indices.iter().for_each(|&index| self.stays[index] = true);

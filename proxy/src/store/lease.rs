@@ -48,7 +48,14 @@ impl Lease {
             saved.forget_log();
         }
         let logged = saved.history_keys.key_set();
-        let new_details = entries.details(|message| !logged.contains(&key(message)));
+        // An id rests on the text alone, so an edit that swaps an attachment does not change it.
+        let attached = entries.details(has_attachment);
+        head.attachments = attached.iter().map(key_of_details).collect();
+        let mut new_details = entries.details(|message| !logged.contains(&key(message)));
+        let is_new = |(id, details): &(String, Value)| {
+            !saved.attachments.contains(&key_of_details((id, details)))
+        };
+        new_details.extend(attached.into_iter().filter(is_new));
         let history = entries.messages.to_vec();
         let mut lease = Self { store, id, session, history, new_details, saved, head };
         if !lease.may_name_its_exports(entries) {
@@ -138,6 +145,10 @@ impl Lease {
     }
 }
 
+fn has_attachment(message: &Message) -> bool {
+    !message.images().is_empty() || message.text().contains(overbrim_wire::ATTACHMENT)
+}
+
 fn key_of_details((id, details): (&String, &Value)) -> Key {
     key_of_id(&format!("{id}{details}"))
 }
@@ -167,8 +178,9 @@ impl Drop for Lease {
         }
         let mut loaded = self.store.fresh();
         std::mem::swap(&mut loaded.session, &mut self.session);
-        let Head { history_keys, log_bytes, .. } = std::mem::take(&mut self.saved);
-        loaded.head = Head { history_keys, log_bytes, ..std::mem::take(&mut self.head) };
+        let Head { history_keys, log_bytes, attachments, .. } = std::mem::take(&mut self.saved);
+        loaded.head =
+            Head { history_keys, log_bytes, attachments, ..std::mem::take(&mut self.head) };
         let text_bytes = self.history.iter().map(|message| message.text().len()).sum();
         self.store.give_back(&self.id, loaded, text_bytes);
     }

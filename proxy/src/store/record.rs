@@ -40,6 +40,9 @@ pub(crate) struct Head {
     #[serde(rename = "outline")]
     pub(super) history_keys: MessageKeys,
     pub(super) log_bytes: u64,
+    /// The details that the log has for the messages with attachments.
+    #[serde(default)]
+    pub(super) attachments: BTreeSet<Key>,
     /// The answer to the last request, which no history has shown yet.
     pub reply: String,
     /// The files that the state may name, and the messages and details that they hold.
@@ -109,14 +112,15 @@ impl<S> Record<S> {
 }
 
 impl Head {
-    /// The lines of `messages` that the log may lack.
+    /// The lines of `messages` that the log may lack, or that have new `details`.
     pub(super) fn unlogged(
         &self,
         messages: &[Message],
         details: &BTreeMap<String, Value>,
     ) -> io::Result<Vec<u8>> {
         let (logged, mut lines) = (self.history_keys.key_set(), Vec::new());
-        for message in messages.iter().filter(|message| !logged.contains(&key(message))) {
+        let is_new = |it: &&Message| !logged.contains(&key(it)) || details.contains_key(it.id());
+        for message in messages.iter().filter(is_new) {
             let details = details.get(message.id()).cloned().unwrap_or_default();
             serde_json::to_writer(&mut lines, &Line { message: message.clone(), details })?;
             lines.push(b'\n');

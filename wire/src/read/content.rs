@@ -152,7 +152,7 @@ impl Reader {
     pub(crate) fn attachment(&mut self, run: &mut Run, kind: &str) {
         self.reading.attachments += 1;
         self.unsupported(&format!("the size of an attachment (`{kind}`)"));
-        run.texts.push("(attachment)".into());
+        run.texts.push(super::ATTACHMENT.into());
         run.has_document = true;
     }
 

@@ -54,6 +54,9 @@ pub struct Reading {
     pub calls_without_arguments: usize,
 }
 
+/// Stands in a message's text for a file, a recording or a document that is not text.
+pub const ATTACHMENT: &str = "(attachment)";
+
 /// Where a message stands in a body, as JSON pointers.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Place {

@@ -106,13 +106,13 @@ fn one_conversation_reads_alike_in_every_format() {
 }
 
 #[test]
-fn an_image_is_measured_from_its_header_or_assumed() {
+fn an_image_is_measured_from_its_header_or_taken_for_small() {
     let header =
         [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", &640_u32.to_be_bytes()[..], &480_u32.to_be_bytes()];
     let url = format!("data:image/png;base64,{}", BASE64_STANDARD.encode(header.concat()));
     let part = |url: &str| json!({ "type": "image_url", "image_url": { "url": url } });
     let body = json!({ "messages": [user(json!([part(&url), part("cat.png")]))] });
-    let expected = [Image::new(640, 480, url.len() as u32), Image::new(1024, 1024, 7)];
+    let expected = [Image::new(640, 480, url.len() as u32), Image::new(252, 252, 7)];
     assert_eq!(parse(Format::Chat, body).unwrap().messages[0].images(), expected);
 }
 

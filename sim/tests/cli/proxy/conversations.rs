@@ -7,7 +7,10 @@ use std::thread;
 use serde_json::json;
 
 use super::upstream::{Upstream, answer_within, words};
-use super::{CHAT, Chat, KEY, Serving, client, exports, named_exports, paste, post, try_post};
+use super::{
+    CHAT, Chat, KEY, Serving, client, exports, named_exports, paste, post, try_post,
+    wait_until_saved,
+};
 use crate::Workdir;
 
 #[test]
@@ -84,15 +87,16 @@ fn a_fork_is_led_to_no_text_that_it_lacks() {
 fn a_request_that_is_smaller_than_any_refused_is_tried_as_it_came() {
     let (workdir, upstream) = (Workdir::new(), Upstream::with_window(4_000));
     let proxy = Serving::proxy(&workdir, &upstream.url, "");
-    let sent_for = |turns| {
-        let body = Chat::of_turns("a", turns, 400).body();
-        assert_eq!(post(&proxy.url, CHAT, &body).0, 200);
-        Vec::from_iter(upstream.heard().iter().map(|it| it.body == body))
+    let are_whole = |chat: &Chat| {
+        assert_eq!(post(&proxy.url, CHAT, &chat.body()).0, 200);
+        Vec::from_iter(upstream.heard().iter().map(|it| it.body == chat.body()))
     };
-    assert_eq!(sent_for(14).last(), Some(&false));
-    assert_eq!(sent_for(8), [true]);
-    assert_eq!(sent_for(12)[..2], [true, false]);
-    assert!(!sent_for(13).contains(&true));
+    assert_eq!(are_whole(&Chat::of_turns("a", 14, 400)).last(), Some(&false));
+    assert_eq!(are_whole(&Chat::of_turns("a", 8, 400)), [true]);
+    let mut chat = Chat::of_turns("a", 12, 400);
+    assert_eq!(are_whole(&chat)[..2], [true, false]);
+    chat.0.extend(Chat::of_turns("b", 1, 10).0);
+    assert!(!are_whole(&chat).contains(&true));
 }
 
 #[test]
@@ -132,6 +136,20 @@ fn a_linked_image_costs_no_text_on_a_guess_and_pixels_are_never_saved() {
     chat.say(&proxy, "Go on.");
     let saved = exports(&workdir).concat();
     assert!(saved.contains("<cat>") && !saved.contains(PIXELS));
+}
+
+#[test]
+fn an_attachment_that_is_swapped_is_exported_as_it_now_is() {
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(9_000));
+    let (proxy, mut chat) =
+        (Serving::proxy(&workdir, &upstream.url, ""), Chat::of_turns("a", 2, 10));
+    for file in ["<first>", "<second>"] {
+        chat.0[0]["content"] = json!([{ "type": "file", "file": { "file_id": file } }]);
+        chat.say(&proxy, "Go on.");
+    }
+    wait_until_saved(&proxy.url);
+    let saved = exports(&workdir).concat();
+    assert!(saved.contains("<second>") && !saved.contains("<first>"), "{saved}");
 }
 
 #[test]
