@@ -5,10 +5,12 @@ use overbrim_kernel::Tokens;
 use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
+use crate::old_reasoning;
 
 /// Of a request as the client wrote it. The default is under every request.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Refused {
+    /// Without the reasoning of finished turns, which most providers strip.
     text_bytes: usize,
     max_output: Tokens,
 }
@@ -17,7 +19,8 @@ impl Refused {
     pub fn of(call: &Call) -> Self {
         let request = &call.reading.request;
         let texts = request.messages.iter().map(|message| message.text()).chain(&request.schemas);
-        let text_bytes = texts.map(|text| text.len()).sum();
+        let old_reasoning: usize = old_reasoning::texts(&request.messages).map(|it| it.len()).sum();
+        let text_bytes = texts.map(|text| text.len()).sum::<usize>() - old_reasoning;
         Self { text_bytes, max_output: request.max_output.unwrap_or(0) }
     }
 

@@ -156,7 +156,7 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn fill(&mut self) {
         let (fresh, target) = (self.fresh, self.fresh.target());
         let is_turn = |unit: &Range<usize>| {
-            let is_open = |at| !self.stays[at] && !fresh.is_kept_whole(at);
+            let is_open = |at: usize| !self.stays[at] && !fresh.is_kept_whole(at);
             unit.clone().any(|at| fresh.items[at].reference().is_some() && is_open(at))
         };
         let mut units: Vec<_> = fresh.units().filter(is_turn).collect();
@@ -171,8 +171,14 @@ impl<'d, 'a> Selection<'d, 'a> {
         self.size += self.task_tokens;
         self.least += self.task_tokens;
 
-        // Summaries take half of what is left at most, so that the fresh context has room to grow.
+        // Prompts that the host keeps, such as those with a document, and then summaries take half
+        // of what is left at most, so that the fresh context has room to grow.
         let most = self.least.midpoint(target);
+        for (index, item) in fresh.items.iter().enumerate().rev() {
+            if item.is_kept_by_host && *item.kind() == Kind::User {
+                self.keep(&[index], most);
+            }
+        }
         for index in (0..fresh.items.len()).rev() {
             if fresh.items[index].reference().is_none() && !fresh.is_note(index) {
                 self.keep(&[index], most);
@@ -194,14 +200,14 @@ impl<'d, 'a> Selection<'d, 'a> {
         }
     }
 
-    /// The note stands where the first message goes. If an opening message follows it, a reply that
-    /// is kept without its prompt would seem to answer that one.
+    /// The note stands where the first message goes. If an old prompt stays after it, a reply that is
+    /// kept without its own prompt would seem to answer that one.
     fn has_unmarked_gap(&self) -> bool {
-        let items = self.fresh.items.iter().zip(&self.stays);
         let opens =
             |item: &Item| item.reference().is_some_and(|it| self.fresh.ledger.entry(it).opens);
-        let opening = items.take_while(|(item, _)| item.kind().role() != Role::Assistant);
-        opening.skip_while(|(_, stays)| **stays).any(|(item, &stays)| stays && opens(item))
+        let mut after_note =
+            self.fresh.items.iter().zip(&self.stays).skip_while(|(_, stays)| **stays);
+        after_note.any(|(item, &stays)| stays && (opens(item) || item.is_kept_by_host))
     }
 
     /// The model has not seen these, so they may take all the room that there may be. False if

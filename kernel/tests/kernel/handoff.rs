@@ -1,6 +1,6 @@
 //! What a handoff keeps, and reading back what it does not.
 
-use overbrim_kernel::{Conversation, Event, Kind, Outcome, Request, Tool};
+use overbrim_kernel::{Conversation, Event, Kind, Outcome, Protection, Request, Tool};
 
 use crate::host::{Host, text};
 
@@ -32,6 +32,27 @@ fn it_keeps_the_newest_turns_up_to_the_floor_and_quotes_the_task() {
     assert!(host.history.ends_with(kept));
     assert!((2_500..2_540).contains(&(34 * kept.len() + 4)), "{}", kept.len());
     assert!(read(&mut host, "0.md").unwrap().contains("Count to a million."));
+}
+
+#[test]
+fn it_keeps_an_old_prompt_that_the_host_keeps_and_goes_on_with_a_prompt() {
+    let mut host = Host::new(10_000, "");
+    for _ in 0..200 {
+        host.user(30).say(Kind::Assistant, text(30));
+    }
+    host.user(30);
+    let protections = [(host.history[6].id().to_owned(), Protection::Kept)].into();
+    let conversation = Conversation::new(&host.history, &host.model).with_protections(&protections);
+    let Outcome::ExportFirst(export) = host.kernel.turn(&mut host.state, &conversation) else {
+        panic!("no export is asked for");
+    };
+    host.state.exported(&export, "0.md");
+    let Outcome::Send(request) = host.kernel.turn(&mut host.state, &conversation) else {
+        panic!("nothing is sent");
+    };
+    let place = request.messages.iter().position(|it| *it == host.history[6]).unwrap();
+    assert!(hands_off(&request));
+    assert_eq!(*request.messages[place + 1].kind(), Kind::User);
 }
 
 #[test]

@@ -100,6 +100,23 @@ fn a_request_that_is_smaller_than_any_refused_is_tried_as_it_came() {
 }
 
 #[test]
+fn reasoning_that_overflowed_its_own_turn_does_not_shorten_the_next() {
+    let (workdir, upstream) = (Workdir::new(), Upstream::with_window(4_000));
+    let (proxy, mut chat) =
+        (Serving::proxy(&workdir, &upstream.url, ""), Chat::of_turns("a", 6, 400));
+    let call =
+        json!({ "id": "c", "type": "function", "function": { "name": "ls", "arguments": "{}" } });
+    chat.0.push(json!({ "role": "assistant", "reasoning_content": paste("b", 2_000), "tool_calls": [call] }));
+    chat.0.push(json!({ "role": "tool", "tool_call_id": "c", "content": "ok" }));
+    assert_eq!(post(&proxy.url, CHAT, &chat.body()).0, 200);
+    assert_ne!(upstream.heard().pop().unwrap().body, chat.body());
+    chat.0.push(json!({ "role": "assistant", "content": "Noted." }));
+    chat.ask("Go on.");
+    post(&proxy.url, CHAT, &chat.body());
+    assert_eq!(upstream.heard()[0].body, chat.body());
+}
+
+#[test]
 fn a_larger_model_gets_the_whole_history_again() {
     let upstream = Upstream::start(|heard, stream| {
         let is_large = heard.json()["model"] == "large" || heard.head.contains("context-1m");
