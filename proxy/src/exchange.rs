@@ -270,7 +270,8 @@ impl Exchange {
         let is_comparable =
             (is_unedited || !self.call.allows_edits()) && self.call.reading.strays == 0;
         self.lease.head.reply = text;
-        let usage = usage.filter(|_| is_comparable).map(|usage| self.with_old_reasoning(usage));
+        let usage =
+            usage.filter(|_| is_comparable).and_then(|usage| self.with_old_reasoning(usage));
         let receipt = self.lease.session.accepted(usage);
         if receipt != Receipt::Whole {
             // Only the kernel would notice that again, so no request is tried without it.
@@ -281,17 +282,21 @@ impl Exchange {
     }
 
     /// The kernel weighs the old reasoning, and would take a figure without it for its meter's error.
-    fn with_old_reasoning(&mut self, usage: Usage) -> Usage {
+    fn with_old_reasoning(&mut self, usage: Usage) -> Option<Usage> {
         let is_widened = self.uncounted > 0 && self.change().is_none();
-        let Some(tokens) = usage.input().filter(|_| is_widened) else { return usage };
+        let Some(tokens) = usage.input().filter(|_| is_widened) else { return Some(usage) };
         self.lease.head.counts_old_reasoning =
             old_reasoning::is_counted(self.uncounted, self.weight, tokens);
+        if self.lease.head.counts_old_reasoning {
+            // The next figures are not raised, and beside the last they would seem not to have grown.
+            return None;
+        }
         // A figure that does not grow may show truncation, so it must stay the same when raised.
         let (last, raised) = &mut self.lease.head.raised_usage;
         if std::mem::replace(last, tokens) != tokens {
             *raised = (tokens + self.uncounted).min(self.weight.max(tokens));
         }
-        Usage::total(*raised)
+        Some(Usage::total(*raised))
     }
 
     fn rejected(&mut self, rejection: Rejection) -> Stage {

@@ -233,7 +233,7 @@ impl Sources {
         let is_explained = |index: usize| {
             let own = || self.known[index].signs.iter().filter(|sign| signs.contains(sign));
             let others = is_certain.keys().filter(|&&other| other != index);
-            let mut others = others.map(|&other| &self.known[other]);
+            let mut others = others.map(|&other| &self.known[other]).chain(excepted);
             self.known[index].is_followed_by_lines()
                 && others.any(|other| {
                     let held = self.signs_in(other.plain());
@@ -343,6 +343,8 @@ mod tests {
         for at in 0..40 {
             let found = sources.find(&text(100 + at), None);
             assert!(found.iter().all(|it| !it.is_certain || it.fate.is_intact()), "{at}");
+            let beside_itself = sources.find(&text(100 + at), Some(&text(100 + at)));
+            assert!(beside_itself.iter().all(|it| !it.is_certain || it.fate.is_intact()), "{at}");
         }
     }
 
