@@ -5,7 +5,7 @@ pub mod input;
 pub mod interrupt;
 #[cfg(feature = "cli")]
 pub mod lines;
-#[cfg(feature = "cli")]
 pub mod parallel;
+#[cfg(feature = "cli")]
 pub mod process;
 pub mod words;

@@ -105,8 +105,10 @@ struct Written {
 
 impl Written {
     fn shown(&self, file: String) -> Finding {
-        let Self { violation, cases, command, toml, .. } = self;
+        let Self { violation, cases, command, toml, confirmation, .. } = self;
+        let agents_run = confirmation.as_ref().and_then(|it| it.run.as_ref());
         Finding {
+            scenario: agents_run.map_or(&file, |run| &run.trace.setting.scenario).clone(),
             invariant: violation.invariant,
             file,
             cases: *cases,

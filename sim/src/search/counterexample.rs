@@ -113,7 +113,15 @@ impl Outcome {
             let (invariant, file) =
                 (violation.invariant, format!("{}-{number}", violation.invariant));
             outcome.runs.extend(run.map(|run| RunResult { trace: run.trace.named(&file), ..run }));
-            outcome.findings.push(Finding { invariant, cases, file, toml, command: String::new() });
+            let (scenario_name, command) = (file.clone(), String::new());
+            outcome.findings.push(Finding {
+                invariant,
+                cases,
+                scenario: scenario_name,
+                file,
+                toml,
+                command,
+            });
             outcome.shrunk.push(failure);
         }
         Ok(outcome)

@@ -87,7 +87,9 @@ pub struct Finding {
     pub invariant: &'static str,
     /// How many cases broke it.
     pub cases: u64,
-    /// Its runs bear this as their scenario's name.
+    /// The name of the scenario in its runs.
+    #[serde(skip)]
+    pub scenario: String,
     pub file: String,
     pub toml: String,
     pub command: String,
@@ -151,7 +153,8 @@ impl Page {
         let (title, prices) = (format!("Findings in {searched}"), Prices::default());
         let page = Self::new(title, count(findings.len(), "finding"), vec![prices.legend()]);
         page.with_runs(runs, &prices, |run| {
-            let finding = findings.iter().find(|it| it.file == run.trace.setting.scenario).cloned();
+            let finding =
+                findings.iter().find(|it| it.scenario == run.trace.setting.scenario).cloned();
             Item { finding, ..Item::of(run) }
         })
     }
