@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::scale;
-use crate::heal::{Axis, Retry, Sent, Signal, classify_unquoted};
+use crate::heal::{Axis, Retry, Sent, Signal, Tried, classify_unquoted};
 use crate::state::{Ledger, Pending};
 use crate::{Accuracy, Kernel, Message, Meter, Remedy, State, Tokens, Usage};
 
@@ -158,6 +158,18 @@ impl<M: Meter> Kernel<M> {
 }
 
 impl Ledger {
+    /// Whether `usage` would make the answer to the request in flight anything but whole.
+    pub fn doubts(&self, usage: Usage) -> bool {
+        let (Some(Pending { sent: Some(sent), shape, growth, .. }), Some(tokens)) =
+            (&self.pending, usage.input())
+        else {
+            return false;
+        };
+        let mut check = self.usage.clone();
+        check.shows_truncation(tokens, sent, *shape, *growth)
+            || check.is_distrusted != self.usage.is_distrusted
+    }
+
     fn follow(&mut self, signal: Signal, sent: &Sent) -> Remedy {
         // A limit that was known and lifted needs less proof, and is gone back to.
         let guess = self.limits(&sent.model).lifted_guess(sent);
@@ -168,7 +180,6 @@ impl Ledger {
             minimal = minimal.with(Axis::Images, minimal.on(Axis::Images) + sent.task_images);
         }
         let retry = &mut self.attempt.retry;
-        retry.suspects_images = sent.may_be_mostly_images();
         let signal = match (signal, guess) {
             (Signal::ProbePassed | Signal::TooLarge(_, None), Some(guess)) => {
                 retry.is_probing = false;
@@ -179,7 +190,8 @@ impl Ledger {
             }
             (signal, _) => signal,
         };
-        let remedy = retry.after(signal, sent.load, minimal);
+        let suspects_images = sent.may_be_mostly_images();
+        let remedy = retry.after(signal, Tried { sent: sent.load, minimal, suspects_images });
         self.attempt.failed_request = retry.is_probing.then(|| sent.clone());
         self.attempt.waits = self.attempt.waits.saturating_add(u8::from(remedy == Remedy::Wait));
         if remedy == Remedy::Stop {

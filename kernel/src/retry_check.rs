@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Remedy;
-use crate::heal::Axis::{self, Output, Weight};
-use crate::heal::{Load, Retry, Signal};
+use crate::heal::Axis::{self, Images, Output, Weight};
+use crate::heal::{Load, Retry, Signal, Tried};
 
 type Rule = fn(&mut Retry, Signal, Load) -> Remedy;
 
@@ -14,7 +14,7 @@ const WHOLE: Load = Load([16, 8, 9, 0, 1]);
 const MOST_TRIES: u8 = 18;
 
 fn real(retry: &mut Retry, signal: Signal, sent: Load) -> Remedy {
-    retry.after(signal, sent, MINIMAL)
+    retry.after(signal, Tried { sent, minimal: MINIMAL, suspects_images: sent.on(Images) > 0 })
 }
 
 /// All that a planner may send: anything from the minimal request up to the ceiling. It refuses
@@ -75,8 +75,9 @@ fn tries_to_minimal(
     state: Retry,
     sent: Load,
     known: &mut FxHashMap<(Retry, Load), u8>,
+    most: u8,
 ) -> u8 {
-    if sent == MINIMAL || state.tries > MOST_TRIES {
+    if sent == MINIMAL || state.tries > most {
         return state.tries;
     }
     if let Some(&tries) = known.get(&(state, sent)) {
@@ -89,7 +90,7 @@ fn tries_to_minimal(
     let after = |signal| {
         let mut next = state;
         rule(&mut next, signal, sent);
-        tries_to_minimal(rule, next, sent.zip(next.ceiling, u64::min), known)
+        tries_to_minimal(rule, next, sent.zip(next.ceiling, u64::min), known, most)
     };
     let tries = replies.into_iter().map(after).max().unwrap_or_default();
     known.insert((state, sent), tries);
@@ -120,7 +121,7 @@ fn spares_outages(rule: Rule) -> Result<(), String> {
 
 fn check(rule: Rule) -> Result<usize, String> {
     spares_outages(rule)?;
-    match tries_to_minimal(rule, Retry::default(), WHOLE, &mut FxHashMap::default()) {
+    match tries_to_minimal(rule, Retry::default(), WHOLE, &mut FxHashMap::default(), MOST_TRIES) {
         ..=MOST_TRIES => ends(rule),
         _ => Err("the minimal request is not reached in time".into()),
     }
@@ -129,6 +130,31 @@ fn check(rule: Rule) -> Result<usize, String> {
 #[test]
 fn retrying_ends_reaches_the_minimal_request_and_spares_outages() {
     assert!(check(real).unwrap() > 100_000);
+}
+
+#[test]
+fn images_that_are_wrongly_suspected_cost_a_few_tries_more() {
+    let whole = WHOLE.with(Images, 8);
+    let tries = tries_to_minimal(real, Retry::default(), whole, &mut FxHashMap::default(), 64);
+    assert!((MOST_TRIES + 1..=MOST_TRIES + 6).contains(&tries), "{tries}");
+}
+
+/// These two steps send no request and spend no try, so they have to end by themselves.
+#[test]
+fn the_planner_gets_less_room_and_the_minimal_request_only_so_often() {
+    for first in 0..=WHOLE.on(Weight) {
+        let (mut retry, mut budget) = (Retry::default(), first);
+        while retry.tighten(budget, MINIMAL) {
+            assert!((MINIMAL.on(Weight)..budget).contains(&retry.ceiling.on(Weight)));
+            budget = retry.ceiling.on(Weight);
+        }
+        assert!(budget <= MINIMAL.on(Weight));
+        assert!(retry.try_minimal());
+        for signal in signals() {
+            real(&mut retry, signal, MINIMAL);
+            assert!(!retry.try_minimal());
+        }
+    }
 }
 
 #[test]
@@ -164,7 +190,13 @@ fn the_check_catches_mutants() {
             "outage",
         ),
         // A hint may go under the minimal request.
-        (|retry, signal, sent| retry.after(signal, sent, MINIMAL.with(Weight, 0)), "not reached"),
+        (
+            |retry, signal, sent| {
+                let minimal = MINIMAL.with(Weight, 0);
+                retry.after(signal, Tried { sent, minimal, suspects_images: false })
+            },
+            "not reached",
+        ),
     ];
     for (number, (mutant, fault)) in mutants.into_iter().enumerate() {
         let found = check(mutant).expect_err("a mutant passes");

@@ -21,6 +21,8 @@ enum Plan {
     Send(Request, Box<Pending>, Vec<View>),
     Export(Export),
     Refuse(Refusal),
+    /// It was too large, though it weighs no more than the minimal request and holds some history.
+    NearlyMinimal(Refusal),
     /// It is no smaller than a request that was too large, though the minimal one would be.
     TooLarge {
         weight: Tokens,
@@ -88,7 +90,8 @@ impl<M: Meter> Kernel<M> {
                     (state.ledger.pending, state.cache.pending_views) = (Some(*pending), views);
                     return Outcome::Send(request);
                 }
-                Plan::Refuse(refusal) => break refusal,
+                Plan::NearlyMinimal(_) if state.ledger.attempt.retry.try_minimal() => {}
+                Plan::NearlyMinimal(refusal) | Plan::Refuse(refusal) => break refusal,
                 Plan::TooLarge { weight: tokens, budget, minimal } => {
                     let refusal =
                         first_refusal.get_or_insert(Refusal::NoRungLeft { tokens, budget });
@@ -132,10 +135,10 @@ impl<M: Meter> Kernel<M> {
         draft.saving = ExportStatus::of(conversation, &self.policy);
         let cannot_fit = |draft: &Draft| {
             let (tokens, budget) = (draft.required_size(), draft.room.budget.without_guess());
-            Plan::Refuse(Refusal::CannotFit { tokens, budget })
+            Refusal::CannotFit { tokens, budget }
         };
         if is_too_large_by_exact_count(&draft) {
-            return cannot_fit(&draft);
+            return Plan::Refuse(cannot_fit(&draft));
         }
         rungs::cap::run(&mut draft);
         rungs::images::run(&mut draft);
@@ -166,7 +169,9 @@ impl<M: Meter> Kernel<M> {
         let blocked = conversation.export_failure.filter(|_| draft.saving == ExportStatus::Blocked);
         // An estimate alone refuses no turn: an oversized request goes out unless one that was no
         // larger has just been rejected.
-        let was_tried = draft.ledger.attempt.retry.failed.is_some_and(|it| !it.exceeds(sent.load));
+        let retry = &draft.ledger.attempt.retry;
+        let was_tried = retry.failed.is_some_and(|it| !it.exceeds(sent.load))
+            || (retry.is_last && draft.handoff.is_none());
         let is_hopeless = match purpose {
             Purpose::Turn => was_tried,
             Purpose::Summary => was_tried || weight > budget || blocked.is_some(),
@@ -179,7 +184,10 @@ impl<M: Meter> Kernel<M> {
         match blocked {
             _ if !is_hopeless && draft.needs_export => Plan::Export(export::unsaved(&draft)),
             _ if !is_hopeless => send(draft, sent, closing, restored),
-            _ if purpose == Purpose::Turn && !may_shrink => cannot_fit(&draft),
+            _ if purpose == Purpose::Turn && !may_shrink => match rungs::has_history(&draft) {
+                true => Plan::NearlyMinimal(cannot_fit(&draft)),
+                false => Plan::Refuse(cannot_fit(&draft)),
+            },
             Some(reason) => Plan::Refuse(Refusal::ExportFailed { reason: reason.into() }),
             None => Plan::TooLarge { weight, budget, minimal: sent.minimal },
         }

@@ -1,7 +1,7 @@
 //! A client's request for a reply, and the requests to the upstream that are made from it.
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
@@ -193,10 +193,23 @@ impl Call {
 
     /// Stands for all but the history that decides how many tokens the provider counts, such as
     /// `tool_choice`, and the `model` that a router has chosen.
-    pub fn way_of_counting(&self, model: &str) -> u64 {
+    pub fn way_of_counting(&self, model: &str) -> impl Hash {
         let turn_fields = self.reading.request.format.relay().turn_fields().iter();
         let values = turn_fields.chain(&TEMPLATE_FIELDS).map(|field| self.body.pointer(field));
-        FxBuildHasher.hash_one((model, Vec::from_iter(values)))
+        (model, Vec::from_iter(values))
+    }
+
+    /// Each header and each field but the history, with a hash of its value that is not yet salted.
+    pub fn named_settings(&self) -> impl Iterator<Item = (&str, u64)> {
+        let history = self.reading.request.format.profile().history;
+        let fields = self.body.as_object().into_iter().flatten();
+        let fields = fields.map(|(name, value)| (name.as_str(), FxBuildHasher.hash_one(value)));
+        let values = |name| Vec::from_iter(self.headers.get_all(name));
+        let headers =
+            self.headers.keys().map(move |it| (it.as_str(), FxBuildHasher.hash_one(values(it))));
+        fields
+            .chain(headers)
+            .filter(move |(name, _)| *name != history && !BODY_HEADERS.contains(name))
     }
 
     /// Whether the provider may add what it finds to the request, and count that in its usage.

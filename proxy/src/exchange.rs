@@ -14,6 +14,7 @@ use crate::old_reasoning;
 use crate::patch::{Change, Patch};
 use crate::refused::Refused;
 use crate::reply::{Answer, ReplyReader, Verdict, after_reasoning};
+use crate::routing::Routing;
 use crate::store::Lease;
 use crate::truncation::{self, Suspicion};
 
@@ -185,9 +186,17 @@ impl Exchange {
         };
     }
 
-    fn may_fit_again(&self) -> bool {
-        self.lease.head.refused.is_some_and(|it| it.is_over(&self.call) || it.is_due_for_a_test())
-            && !self.would_go_whole()
+    fn may_fit_again(&mut self) -> bool {
+        let Some(mut refused) = self.lease.head.refused else { return false };
+        let settings = self.salted_settings();
+        refused.is_in_doubt |= self.lease.head.routing.update(settings);
+        self.lease.head.refused = Some(refused);
+        (refused.is_over(&self.call) || refused.is_due_for_a_test()) && !self.would_go_whole()
+    }
+
+    fn salted_settings(&self) -> BTreeMap<u64, u64> {
+        let salted = |(name, value)| (self.lease.salted(name), self.lease.salted(value));
+        self.call.named_settings().map(salted).collect()
     }
 
     fn would_go_whole(&self) -> bool {
@@ -271,6 +280,9 @@ impl Exchange {
             return Some(self.call.unchanged());
         }
         if self.was_rejected {
+            if self.lease.head.refused.is_none() {
+                self.lease.head.routing = Routing::of(&self.salted_settings());
+            }
             self.lease.head.refused = Some(Refused::of(&self.call).and(self.lease.head.refused));
         }
         let must_save =
@@ -304,8 +316,8 @@ impl Exchange {
 
     fn answered(&mut self, answer: Answer) -> Stage {
         let Answer { text, usage, model, is_unedited, has_server_call, .. } = answer;
+        let way = self.lease.salted(self.call.way_of_counting(&model));
         let head = &mut self.lease.head;
-        let way = self.call.way_of_counting(&model);
         let is_counted_alike = head.way_of_counting.replace(way).is_none_or(|last| last == way);
         // What the provider adds, edits or keeps encrypted makes its count no measure of ours.
         let is_comparable = is_counted_alike
@@ -327,9 +339,7 @@ impl Exchange {
         }
         let head = &mut self.lease.head;
         let is_untested = !head.refused.is_some_and(Refused::is_silent);
-        let looks_truncated =
-            |it: &Usage| self.lease.session.clone().accepted(Some(*it)) != Receipt::Whole;
-        match usage.filter(|it| is_untested && looks_truncated(it)) {
+        match usage.filter(|&it| is_untested && self.lease.session.doubts(it)) {
             None => self.accept(usage),
             Some(_) if self.weight < 2 * head.cleared_weight => self.accept(None),
             Some(usage) => {

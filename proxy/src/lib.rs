@@ -18,6 +18,7 @@ mod patch;
 mod proxy;
 mod refused;
 mod reply;
+mod routing;
 mod store;
 mod truncation;
 

@@ -21,7 +21,8 @@ pub(crate) struct Refused {
     allowed_edits: bool,
     /// Since the first refusal. `None` where the upstream truncates, and a test would lose text.
     answers: Option<u32>,
-    /// The last request failed however it was shortened, so its size may not have been the cause.
+    /// The request has [other settings](crate::routing), or the last one failed however it was
+    /// shortened, so that its size may not have been the cause.
     pub is_in_doubt: bool,
 }
 

@@ -14,7 +14,7 @@ pub(crate) struct Proposal {
     pub size: Tokens,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
     /// The cut in force on an item.
     pub fn cut_of(&self, item: &Item) -> Option<Shortening> {
         let stored = || self.ledger.entry(item.reference()?).cut.as_deref().copied();
@@ -143,42 +143,46 @@ impl Draft<'_> {
                 break;
             }
             let source = self.items[index].source;
-            let Some(uncut) = self.uncut.iter().find(|item| item.source == source).cloned() else {
-                continue;
+            let may_come_back = |View { is_reasoning, images, .. }: &View| {
+                !is_reasoning && (*images == 0 || self.room.budget.images.is_none())
             };
-            if uncut.view.is_reasoning
-                || (uncut.view.has_images() && self.room.budget.images.is_some())
-            {
-                continue;
-            }
-            let is_undone = |event: &Event| {
-                matches!(event, Event::Cut(cut)
-                    if Some(cut.reference) == uncut.reference() && cut.rung != Rung::Cap)
-            };
-            let last_resort = self.events.iter().position(|event| {
-                is_undone(event) && matches!(event, Event::Cut(cut) if cut.rung == Rung::LastResort)
-            });
-            let (size_when_cut, cut) =
-                (self.size, std::mem::replace(&mut self.items[index], uncut.clone()));
-            self.size = size_when_cut - cut.size + uncut.size;
-            // Where all of it is too much, the last resort can keep longer ends.
-            let gentler = (self.saving_marker(&uncut))
-                .filter(|_| last_resort.is_some() && self.excess() > 0)
-                .and_then(|marker| self.propose_above_floor(index, marker))
-                .filter(|it| self.saves(index, it))
-                .filter(|it| self.size_with(index, it) + self.appended <= self.target());
-            if self.excess() > 0 && gentler.is_none() {
-                (self.size, self.items[index]) = (size_when_cut, cut);
-                continue;
-            }
-            self.events.retain(|event| !is_undone(event));
-            if let Some((proposal, place)) = gentler.zip(last_resort) {
-                self.make(index, Rung::LastResort, proposal);
-                // It is reported where the first cut was.
-                let place = place.min(self.events.len() - 1);
-                self.events[place..].rotate_right(1);
+            let uncut = self.uncut.iter().find(|item| item.source == source);
+            if let Some(uncut) = uncut.filter(|it| may_come_back(&it.view)).cloned() {
+                self.take_back(index, uncut);
             }
         }
+    }
+
+    /// Puts `uncut` in the place of the item, or a gentler cut of it, if the target allows.
+    fn take_back(&mut self, index: usize, uncut: Item<'a>) {
+        let (reference, marker) = (uncut.reference(), self.saving_marker(&uncut));
+        let rung_of = |event: &Event| match event {
+            Event::Cut(cut) if Some(cut.reference) == reference => Some(cut.rung),
+            _ => None,
+        };
+        let last_resort = self.events.iter().position(|it| rung_of(it) == Some(Rung::LastResort));
+        let cut = self.replace(index, uncut);
+        // Where all of it is too much, the last resort can keep longer ends.
+        let gentler = (marker.filter(|_| last_resort.is_some() && self.excess() > 0))
+            .and_then(|marker| self.propose_above_floor(index, marker))
+            .filter(|it| self.saves(index, it))
+            .filter(|it| self.size_with(index, it) + self.appended <= self.target());
+        if self.excess() > 0 && gentler.is_none() {
+            self.replace(index, cut);
+            return;
+        }
+        self.events.retain(|event| rung_of(event).is_none_or(|rung| rung == Rung::Cap));
+        if let Some((proposal, place)) = gentler.zip(last_resort) {
+            self.make(index, Rung::LastResort, proposal);
+            // It is reported where the first cut was.
+            let place = place.min(self.events.len() - 1);
+            self.events[place..].rotate_right(1);
+        }
+    }
+
+    fn replace(&mut self, index: usize, item: Item<'a>) -> Item<'a> {
+        self.size = self.size - self.items[index].size + item.size;
+        std::mem::replace(&mut self.items[index], item)
     }
 
     /// Makes the cut if it saves anything.

@@ -205,6 +205,15 @@ impl Draft<'_> {
         self.has_too_many_messages() || self.has_too_many_protected_images()
     }
 
+    /// Whether no cut can help, however deep.
+    pub fn needs_handoff(&self) -> bool {
+        self.has_too_many_parts() || self.must_be_minimal()
+    }
+
+    pub fn must_be_minimal(&self) -> bool {
+        self.ledger.attempt.retry.is_last
+    }
+
     pub fn is_result(&self, index: usize) -> bool {
         matches!(self.items[index].kind(), Kind::ToolResult(_))
     }

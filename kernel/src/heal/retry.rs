@@ -41,6 +41,15 @@ pub(crate) enum Signal {
     TooLarge(Axis, Option<Load>),
 }
 
+/// The last request that was no probe.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Tried {
+    pub sent: Load,
+    pub minimal: Load,
+    /// Its images may be what makes it too large, whatever they weigh.
+    pub suspects_images: bool,
+}
+
 /// From a request's first failure until its answer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Retry {
@@ -51,9 +60,9 @@ pub(crate) struct Retry {
     pub probes_passed: u8,
     /// This provider hides overflows, so one probe is enough to blame size.
     pub hides_overflow: bool,
-    /// The images may be what makes the request too large, whatever they weigh.
+    /// Nothing but the minimal request is left to try.
     #[serde(default)]
-    pub suspects_images: bool,
+    pub is_last: bool,
     pub ceiling: Load,
     /// The last load that was too large.
     pub failed: Option<Load>,
@@ -62,14 +71,13 @@ pub(crate) struct Retry {
 }
 
 impl Retry {
-    /// `sent` and `minimal` are those of the last request that was no probe.
-    pub fn after(&mut self, signal: Signal, sent: Load, minimal: Load) -> Remedy {
+    pub fn after(&mut self, signal: Signal, tried: Tried) -> Remedy {
         self.tries = self.tries.saturating_add(1);
         let was_probing = std::mem::take(&mut self.is_probing);
         match signal {
             Signal::Fatal => return Remedy::Stop,
             _ if self.tries >= MAX_TRIES => return Remedy::Stop,
-            Signal::ProbePassed if self.hides_overflow => self.lower(Weight, None, sent, minimal),
+            Signal::ProbePassed if self.hides_overflow => self.lower(Weight, None, tried),
             Signal::ProbePassed => self.probes_passed = self.probes_passed.saturating_add(1),
             _ if was_probing => {
                 self.probes_passed = 0;
@@ -79,14 +87,14 @@ impl Retry {
             Signal::Repaired => {}
             Signal::Unexplained if self.probes_passed >= PROBES_TO_BLAME_SIZE => {
                 (self.hides_overflow, self.probes_passed) = (true, 0);
-                self.lower(Weight, None, sent, minimal);
+                self.lower(Weight, None, tried);
             }
             Signal::Unexplained => self.is_probing = true,
             Signal::Stated if self.hints < MAX_HINTS => {
-                (self.hints, self.failed) = (self.hints + 1, Some(sent));
+                (self.hints, self.failed) = (self.hints + 1, Some(tried.sent));
             }
-            Signal::Stated => self.lower(Weight, None, sent, minimal),
-            Signal::TooLarge(axis, hint) => self.lower(axis, hint, sent, minimal),
+            Signal::Stated => self.lower(Weight, None, tried),
+            Signal::TooLarge(axis, hint) => self.lower(axis, hint, tried),
         }
         Remedy::Retry
     }
@@ -100,17 +108,26 @@ impl Retry {
         weight < budget
     }
 
-    fn lower(&mut self, axis: Axis, hint: Option<Load>, sent: Load, minimal: Load) {
+    /// A meter may weigh a little history at less than the note that would replace it. So the minimal
+    /// request itself is tried before the turn is refused. False if it has been.
+    pub fn try_minimal(&mut self) -> bool {
+        (self.failed, self.is_particular) = (None, true);
+        !std::mem::replace(&mut self.is_last, true)
+    }
+
+    fn lower(&mut self, axis: Axis, hint: Option<Load>, tried: Tried) {
+        let Tried { sent, minimal, .. } = tried;
         let hint = hint.map(|hint| hint.zip(minimal, u64::max));
         let hint = hint.filter(|&hint| self.hints < MAX_HINTS && sent.exceeds(hint));
         self.hints += u8::from(hint.is_some());
         self.is_particular |= hint == Some(minimal);
-        let next = hint.unwrap_or_else(|| self.step_down(axis, sent, minimal));
+        let next = hint.unwrap_or_else(|| self.step_down(axis, tried));
         (self.ceiling, self.failed) = (self.ceiling.zip(next, u64::min), Some(sent));
     }
 
     /// To four fifths of what was sent, and to three fifths of a ceiling that did not help.
-    fn step_down(&mut self, axis: Axis, sent: Load, minimal: Load) -> Load {
+    fn step_down(&mut self, axis: Axis, tried: Tried) -> Load {
+        let Tried { sent, minimal, suspects_images } = tried;
         let lower = sent.zip(self.ceiling, |sent, ceiling| (sent * 4 / 5).min(ceiling * 3 / 5));
         let lower = lower.zip(sent, |lower, sent| lower.max(sent * 3 / 5)).zip(minimal, u64::max);
         let only = |axis| Load::default().with(axis, lower.on(axis));
@@ -128,7 +145,7 @@ impl Retry {
                 // With the text spared, the images must run out in a few tries.
                 let few = sent.on(Images).div_ceil(4).max(minimal.on(Images)).min(lower.on(Images));
                 let were_lowered = self.ceiling.on(Images) < Load::default().on(Images);
-                match has_slack(Images) && self.suspects_images {
+                match has_slack(Images) && suspects_images {
                     true => next.with(Images, if were_lowered { few } else { lower.on(Images) }),
                     false => next.with(Weight, lower.on(Weight)),
                 }

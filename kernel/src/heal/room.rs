@@ -39,8 +39,9 @@ impl Limits {
         let (bytes, images, messages) = (limit(Bytes), limit(Images), limit(Messages));
         let guessed = self.guess.map(|(_, failed)| failed).filter(|_| tokens < stated);
         let failed = retry.failed.or(guessed).filter(|_| self.window.is_none());
+        let just_under = |load: Option<Load>| load.unwrap_or_default().on(Weight).saturating_sub(1);
         RequestLimits {
-            likely: (window - reserve).min(failed.unwrap_or_default().on(Weight).saturating_sub(1)),
+            likely: (window - reserve).min(just_under(failed)),
             budget: Budget {
                 window,
                 reserve,
@@ -51,7 +52,7 @@ impl Limits {
                 images,
                 messages,
             },
-            untried: retry.failed.unwrap_or_default().on(Weight).saturating_sub(1),
+            untried: just_under(retry.failed),
             standing: (Load::default().with(Weight, window - reserve))
                 .zip(self.standing_guess().with(Output, MAX_TOKENS), u64::min),
             least_output: max_output.min(self.window.map_or(LEAST_OUTPUT, |window| window / 2)),

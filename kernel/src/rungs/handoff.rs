@@ -7,9 +7,7 @@ use std::ops::Range;
 use super::{deep_cut, note};
 use crate::budget::scale;
 use crate::draft::{Draft, ExportStatus, Item, roles};
-
 use crate::state::{BlockKind, Fold, Source};
-
 use crate::{BlockId, Event, Handoff, Kind, Role, Tokens};
 
 pub(super) fn is_due(draft: &Draft) -> bool {
@@ -18,7 +16,7 @@ pub(super) fn is_due(draft: &Draft) -> bool {
         && !draft.has_met_floor
         && draft.size > draft.target()
         && draft.required_size() <= draft.target() / 2;
-    draft.size > draft.budget() || all_markers || draft.has_too_many_parts()
+    draft.size > draft.budget() || all_markers || draft.needs_handoff()
 }
 
 /// Everything that may go, but an earlier note.
@@ -52,7 +50,7 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
     let is_needless = freed <= size
         || (results_left > 0
             && cut.size <= room_for_results(cut, &Vec::from_iter(0..cut.items.len())));
-    if (is_needless && !cut.has_too_many_parts()) || !leaving.iter().any(is_worth_it) {
+    if (is_needless && !cut.needs_handoff()) || !leaving.iter().any(is_worth_it) {
         return false;
     }
 
@@ -162,9 +160,11 @@ impl<'d, 'a> Selection<'d, 'a> {
             results_left: 0,
             task_tokens: 0,
         };
-        let whole = (0..fresh.items.len())
-            .filter(|&index| fresh.is_kept_whole(index) && !is_cut_task(fresh, index));
-        selection.keep(&Vec::from_iter(whole), Tokens::MAX);
+        let stays = |&index: &usize| match fresh.must_be_minimal() {
+            true => fresh.items[index].is_required,
+            false => fresh.is_kept_whole(index) && !is_cut_task(fresh, index),
+        };
+        selection.keep(&Vec::from_iter((0..fresh.items.len()).filter(stays)), Tokens::MAX);
         if fresh.saving == ExportStatus::Blocked {
             // No new export is to be had, so only what is in an earlier one may go.
             for unit in fresh.units().map(Vec::from_iter) {
@@ -190,7 +190,8 @@ impl<'d, 'a> Selection<'d, 'a> {
             self.keep(&[index], fresh.budget());
         }
 
-        self.task_tokens = note::room_for_task(fresh, target.saturating_sub(self.least) / 8);
+        let spare = if fresh.must_be_minimal() { 0 } else { target.saturating_sub(self.least) };
+        self.task_tokens = note::room_for_task(fresh, spare / 8);
         self.reserved += self.task_tokens;
         self.size += self.task_tokens;
         self.least += self.task_tokens;
@@ -302,6 +303,7 @@ impl<'d, 'a> Selection<'d, 'a> {
             |&at: &usize| self.fresh.is_kept_whole(at) || self.fresh.has_protected_images(at);
         let images: u64 = new().filter(is_fixed).map(|at| u64::from(view(at).images)).sum();
         let is_too_much = self.least + least + fillers > most
+            || self.fresh.must_be_minimal()
             || self
                 .fresh
                 .room

@@ -25,7 +25,7 @@ pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
         step(draft, Rung::LastResort, policy.last_resort, last_resort::run);
     }
     let is_over = draft.size + draft.appended > draft.budget();
-    let fresh = (may_hand_off && (is_over || draft.has_too_many_parts())).then(|| draft.clone());
+    let fresh = (may_hand_off && (is_over || draft.needs_handoff())).then(|| draft.clone());
     if is_over {
         step(draft, Rung::DeepCut, policy.deep_cut, |draft| deep_cut::run(draft, true));
     }
@@ -33,6 +33,11 @@ pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
         step(draft, Rung::Handoff, policy.handoff, |draft| handoff::run(draft, fresh, uncut));
     }
     draft.refill();
+}
+
+/// Whether the draft holds anything that the minimal request does not.
+pub(crate) fn has_history(draft: &Draft) -> bool {
+    (0..draft.items.len()).any(|index| !draft.items[index].is_required && !draft.is_note(index))
 }
 
 /// Runs one rung, and says why if it did nothing.

@@ -128,6 +128,12 @@ impl<M: Meter> Session<M> {
         self.export_failure = Some(reason.to_string());
     }
 
+    /// Whether [`accepted`](Self::accepted) would find something amiss in `usage`. It changes nothing,
+    /// so a host can look into the matter first.
+    pub fn doubts(&self, usage: Usage) -> bool {
+        self.state.ledger.doubts(usage)
+    }
+
     /// Reports an answer. After [`Receipt::Truncated`], discard it and take the next step.
     pub fn accepted(&mut self, usage: Option<Usage>) -> Receipt {
         let ceiling = self.state.ledger.attempt.retry.ceiling;

@@ -1,15 +1,17 @@
 //! A conversation while one request has it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, Hash};
 use std::io;
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem::Finder;
 use overbrim_kernel::{Estimate, Export, Kind, Message, Session};
+use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::keys::{Key, MessageKeys, key, key_of_id};
-use super::names::Id;
+use super::names::{Id, digest};
 use super::record::{Head, Record, Seal};
 use super::{Loaded, Store};
 use crate::details::{Entries, with_details};
@@ -60,8 +62,7 @@ impl Lease {
         let history = entries.messages.to_vec();
         let mut lease = Self { store, id, session, history, new_details, saved, head };
         if !lease.may_name_its_exports(entries) {
-            lease.head.forget_exports(lease.session.parts().1);
-            lease.store.note_exports(&lease.id, &lease.head);
+            lease.forget_exports();
         }
         lease
     }
@@ -100,8 +101,18 @@ impl Lease {
     pub fn start_afresh(&mut self, session: Session<Estimate>) {
         self.session = session;
         (self.head.refused, self.head.went_whole) = (None, false);
+        self.forget_exports();
+    }
+
+    fn forget_exports(&mut self) {
         self.head.forget_exports(self.session.parts().1);
         self.store.note_exports(&self.id, &self.head);
+    }
+
+    /// What may be stored of something that could hold a key.
+    pub fn salted(&self, value: impl Hash) -> u64 {
+        let unsalted = FxBuildHasher.hash_one(value).to_le_bytes();
+        key_of_id(&digest([self.store.salt.as_bytes(), &unsalted]))
     }
 
     pub fn note(&self, line: impl std::fmt::Display) {

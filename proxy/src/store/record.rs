@@ -16,6 +16,7 @@ use super::keys::{Key, MessageKeys, key};
 use super::names::Id;
 use crate::Disk;
 use crate::refused::Refused;
+use crate::routing::Routing;
 use crate::truncation::Suspicion;
 
 /// Version 1 had no owner, and no list of exports.
@@ -63,7 +64,7 @@ pub(crate) struct Head {
     /// The last figure of usage that was taken to lack that reasoning, and what it was raised to.
     #[serde(default)]
     pub raised_usage: (Tokens, Tokens),
-    /// Of the last request that was answered. Usage is compared only while it stays the same.
+    /// A salted hash, of the last request that was answered. Usage is compared only while it stays the same.
     #[serde(default)]
     pub way_of_counting: Option<u64>,
     /// A reply that streamed is tested ahead of the next request.
@@ -77,6 +78,9 @@ pub(crate) struct Head {
     pub went_whole: bool,
     #[serde(default)]
     pub refused: Option<Refused>,
+    /// Of the requests since that refusal.
+    #[serde(default)]
+    pub routing: Routing,
 }
 
 /// Shows whether a file still has what was written to it.

@@ -236,7 +236,7 @@ fn summaries_that_did_not_help_shorten_no_later_request() {
 
 #[test]
 fn a_key_tells_two_users_apart_wherever_it_stands() {
-    for place in ["cf-access-client-secret", "cookie", "query", "body"] {
+    for place in ["cf-access-client-secret", "cookie", "query", "body", "x-acme-pass", "field"] {
         let upstream = Upstream::start(|heard, stream| {
             let is_small = heard.head.contains("small") || heard.body.contains("small");
             answer_within(if is_small { 4_000 } else { 16_000 }, heard, stream);
@@ -245,12 +245,27 @@ fn a_key_tells_two_users_apart_wherever_it_stands() {
         let proxy = Serving::proxy(&workdir, &upstream.url, "");
         for (user, is_whole) in [("small", false), ("large", true)] {
             let key_in = |wanted| if place == wanted { user } else { "" };
-            let body = Chat::of_turns("a", 14, 400).body_with(json!({ "api_key": key_in("body") }));
+            let fields = json!({ "api_key": key_in("body"), "route": { "to": key_in("field") } });
+            let body = Chat::of_turns("a", 14, 400).body_with(fields);
             let url = format!("{}{CHAT}?code={}", proxy.url, key_in("query"));
-            client().post(url).header(place, user).send(&body).unwrap();
+            let header = if ["query", "body", "field"].contains(&place) { "" } else { user };
+            client().post(url).header(place, header).send(&body).unwrap();
             assert_eq!(upstream.heard().pop().unwrap().body == body, is_whole, "{place}");
         }
     }
+}
+
+#[test]
+fn a_header_that_changes_with_each_request_brings_only_a_few_more_tries() {
+    let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
+    let body = Chat::of_turns("a", 14, 400).body();
+    let was_tried_whole = (0..7).map(|number| {
+        let request = client().post(format!("{}{CHAT}", proxy.url));
+        request.header("x-span", number).send(&body).unwrap();
+        upstream.heard()[0].body == body
+    });
+    assert_eq!(Vec::from_iter(was_tried_whole), [&[true; 4][..], &[false; 3]].concat());
 }
 
 #[test]
