@@ -42,7 +42,7 @@ use crate::judge::verdict::{InForce, RunResult};
 use crate::judge::{Criteria, Features};
 use crate::provider::Limits;
 use crate::scenario::{Plan, Scenario};
-use crate::serve::{LogEntry, Server};
+use crate::serve::{self, LogEntry};
 use crate::text::MeterKind;
 
 const NO_FOLDER: &str = "no folder for the agent; point TMPDIR at a writable one";
@@ -152,7 +152,7 @@ impl Driver {
         told: &Limits,
     ) -> anyhow::Result<Vec<Played>> {
         let model = Arc::new(model);
-        let server = Server::start(0, model.clone()).context("the provider could not start")?;
+        let server = serve::start(0, model.clone()).context("the provider could not start")?;
         let scratch = &self.options.scratch;
         let state = tempfile::tempdir_in(scratch).context(NO_FOLDER)?;
         // An agent is measured by itself, or a cut of the proxy's would be taken for its own.
@@ -167,7 +167,7 @@ impl Driver {
             )
         });
         let proxy = proxy.transpose().context("the proxy could not start")?;
-        let base_url = proxy.as_ref().map_or_else(|| server.base_url(), http::Server::base_url);
+        let base_url = proxy.as_ref().unwrap_or(&server).base_url();
         let workspace =
             Workspace::create(&self.preset, scratch, &base_url, told).context(NO_FOLDER)?;
         workspace.stock(script).context(NO_FOLDER)?;

@@ -8,7 +8,7 @@ use super::{Status, log, output};
 use crate::provider::rules::Rule;
 use crate::provider::{Fault, Provider, SimulatedProvider, Style, UsageStyle};
 use crate::scenario::{MAX_WINDOW, MIN_WINDOW};
-use crate::serve::{CACHED_CONVERSATIONS, LogEntry, Mock, Server};
+use crate::serve::{self, CACHED_CONVERSATIONS, LogEntry, Mock};
 use crate::text::Tokenizer;
 
 /// Serve the simulated provider over HTTP, on loopback
@@ -105,7 +105,7 @@ impl Args {
             usage: self.usage,
             log: Box::new(logger()),
         };
-        let server = Server::start(port, Arc::new(mock)).map_err(|error| {
+        let server = serve::start(port, Arc::new(mock)).map_err(|error| {
             anyhow!("port {port} cannot be used: {error}; leave --port out for any free one")
         })?;
         output::to_stdout(|out| writeln!(out, "{}", server.base_url()))?;

@@ -12,18 +12,17 @@ mod routes;
 mod usage;
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
 use std::num::NonZero;
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 pub use admission::Admission;
 use axum::body::Bytes;
 pub use mock::Mock;
+use overbrim_proxy::http::Server;
 use overbrim_wire::{Format, ModelRequest};
 pub use reply::ModelReply;
-use tokio::sync::oneshot;
 
 use crate::provider::{Provider, Rejection, SimulatedProvider};
 
@@ -83,42 +82,13 @@ impl Outcome {
     }
 }
 
-/// Serves until it is dropped.
-#[derive(Debug)]
-pub struct Server {
-    port: u16,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-}
-
-impl Server {
-    /// Port 0 is any free port.
-    pub fn start(port: u16, backend: Arc<dyn Backend>) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        listener.set_nonblocking(true)?;
-        let port = listener.local_addr()?.port();
-        // Each counting thread keeps a memo of its own, so they are few and long-lived.
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .max_blocking_threads(thread::available_parallelism().map_or(1, NonZero::get))
-            .thread_keep_alive(Duration::from_secs(3_600))
-            .enable_all()
-            .build()?;
-        let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-        runtime.spawn(axum::serve(listener, routes::router(backend)).into_future());
-        let (stop, stopped) = oneshot::channel();
-        let thread = thread::spawn(move || drop(runtime.block_on(stopped)));
-        Ok(Self { port, running: Some((stop, thread)) })
-    }
-
-    pub fn base_url(&self) -> String {
-        format!("http://{}:{}/v1", Ipv4Addr::LOCALHOST, self.port)
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
+/// Port 0 is any free port.
+pub fn start(port: u16, backend: Arc<dyn Backend>) -> io::Result<Server> {
+    // Each counting thread keeps a memo of its own, so they are few and long-lived.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(thread::available_parallelism().map_or(1, NonZero::get))
+        .thread_keep_alive(Duration::from_secs(3_600))
+        .enable_all()
+        .build()?;
+    Server::of_routes(port, routes::router(backend), runtime)
 }
