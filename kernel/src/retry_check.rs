@@ -149,10 +149,10 @@ fn the_planner_gets_less_room_and_the_minimal_request_only_so_often() {
             budget = retry.ceiling.on(Weight);
         }
         assert!(budget <= MINIMAL.on(Weight));
-        assert!(retry.try_minimal());
+        assert!(retry.try_minimal(MINIMAL));
         for signal in signals() {
             real(&mut retry, signal, MINIMAL);
-            assert!(!retry.try_minimal());
+            assert!(!retry.try_minimal(MINIMAL));
         }
     }
 }

@@ -21,8 +21,8 @@ enum Plan {
     Send(Request, Box<Pending>, Vec<View>),
     Export(Export),
     Refuse(Refusal),
-    /// It was too large, though it weighs no more than the minimal request and holds some history.
-    NearlyMinimal(Refusal),
+    /// It was too large, though it weighs no more than the minimal request and its history may be more than a note.
+    NearlyMinimal(Refusal, Load),
     /// It is no smaller than a request that was too large, though the minimal one would be.
     TooLarge {
         weight: Tokens,
@@ -90,8 +90,9 @@ impl<M: Meter> Kernel<M> {
                     (state.ledger.pending, state.cache.pending_views) = (Some(*pending), views);
                     return Outcome::Send(request);
                 }
-                Plan::NearlyMinimal(_) if state.ledger.attempt.retry.try_minimal() => {}
-                Plan::NearlyMinimal(refusal) | Plan::Refuse(refusal) => break refusal,
+                Plan::NearlyMinimal(_, minimal)
+                    if state.ledger.attempt.retry.try_minimal(minimal) => {}
+                Plan::NearlyMinimal(refusal, _) | Plan::Refuse(refusal) => break refusal,
                 Plan::TooLarge { weight: tokens, budget, minimal } => {
                     let refusal =
                         first_refusal.get_or_insert(Refusal::NoRungLeft { tokens, budget });
@@ -184,8 +185,9 @@ impl<M: Meter> Kernel<M> {
         match blocked {
             _ if !is_hopeless && draft.needs_export => Plan::Export(export::unsaved(&draft)),
             _ if !is_hopeless => send(draft, sent, closing, restored),
-            _ if purpose == Purpose::Turn && !may_shrink => match rungs::has_history(&draft) {
-                true => Plan::NearlyMinimal(cannot_fit(&draft)),
+            _ if purpose == Purpose::Turn && !may_shrink => match rungs::may_be_over_a_note(&draft)
+            {
+                true => Plan::NearlyMinimal(cannot_fit(&draft), sent.minimal),
                 false => Plan::Refuse(cannot_fit(&draft)),
             },
             Some(reason) => Plan::Refuse(Refusal::ExportFailed { reason: reason.into() }),

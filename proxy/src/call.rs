@@ -31,6 +31,10 @@ const CREDENTIAL_HEADERS: [&str; 6] = [
     "openai-project",
     "x-goog-user-project",
 ];
+/// A header with one of these in its name is about the request or the program, and not who asks.
+const ORDINARY_WORDS: &str = "accept|content|host|connection|encoding|expect|cookie|origin|referer|\
+    sec-fetch|agent|stainless|beta|version|request|trace|span|b3|baggage|invocation|correlation|\
+    retry|time|date|turn|window|initiator|interaction";
 /// Those of Azure, OpenRouter, OpenAI, xAI and DashScope.
 const RETRIEVAL_FIELDS: [&str; 5] =
     ["data_sources", "plugins", "web_search_options", "search_parameters", "enable_search"];
@@ -204,12 +208,19 @@ impl Call {
         let history = self.reading.request.format.profile().history;
         let fields = self.body.as_object().into_iter().flatten();
         let fields = fields.map(|(name, value)| (name.as_str(), FxBuildHasher.hash_one(value)));
-        let values = |name| Vec::from_iter(self.headers.get_all(name));
-        let headers =
-            self.headers.keys().map(move |it| (it.as_str(), FxBuildHasher.hash_one(values(it))));
-        fields
-            .chain(headers)
-            .filter(move |(name, _)| *name != history && !BODY_HEADERS.contains(name))
+        fields.filter(move |(name, _)| *name != history).chain(self.hashed_headers())
+    }
+
+    /// Those that may be a key, under a name that the proxy does not know.
+    pub fn unknown_headers(&self) -> impl Iterator<Item = (&str, u64)> {
+        let is_ordinary = |name: &str| ORDINARY_WORDS.split('|').any(|word| name.contains(word));
+        self.hashed_headers().filter(move |(name, _)| !is_ordinary(name))
+    }
+
+    fn hashed_headers(&self) -> impl Iterator<Item = (&str, u64)> {
+        let hash = |name| FxBuildHasher.hash_one(Vec::from_iter(self.headers.get_all(name)));
+        let names = self.headers.keys().filter(|name| !BODY_HEADERS.contains(&name.as_str()));
+        names.map(move |name| (name.as_str(), hash(name)))
     }
 
     /// Whether the provider may add what it finds to the request, and count that in its usage.

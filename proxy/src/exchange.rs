@@ -14,7 +14,7 @@ use crate::old_reasoning;
 use crate::patch::{Change, Patch};
 use crate::refused::Refused;
 use crate::reply::{Answer, ReplyReader, Verdict, after_reasoning};
-use crate::routing::Routing;
+use crate::routing::{Fields, Routing};
 use crate::store::Lease;
 use crate::truncation::{self, Suspicion};
 
@@ -189,14 +189,14 @@ impl Exchange {
     fn may_fit_again(&mut self) -> bool {
         let Some(mut refused) = self.lease.head.refused else { return false };
         let settings = self.salted_settings();
-        refused.is_in_doubt |= self.lease.head.routing.update(settings);
+        refused.is_in_doubt |= self.lease.head.routing.differs_from(&settings);
+        self.lease.head.routing.update(&settings, self.call.reading.request.messages.len());
         self.lease.head.refused = Some(refused);
         (refused.is_over(&self.call) || refused.is_due_for_a_test()) && !self.would_go_whole()
     }
 
-    fn salted_settings(&self) -> BTreeMap<u64, u64> {
-        let salted = |(name, value)| (self.lease.salted(name), self.lease.salted(value));
-        self.call.named_settings().map(salted).collect()
+    fn salted_settings(&self) -> Fields {
+        self.lease.store.salted_fields(self.call.named_settings())
     }
 
     fn would_go_whole(&self) -> bool {
@@ -281,7 +281,8 @@ impl Exchange {
         }
         if self.was_rejected {
             if self.lease.head.refused.is_none() {
-                self.lease.head.routing = Routing::of(&self.salted_settings());
+                let messages = self.call.reading.request.messages.len();
+                self.lease.head.routing = Routing::of(&self.salted_settings(), messages);
             }
             self.lease.head.refused = Some(Refused::of(&self.call).and(self.lease.head.refused));
         }
@@ -316,7 +317,7 @@ impl Exchange {
 
     fn answered(&mut self, answer: Answer) -> Stage {
         let Answer { text, usage, model, is_unedited, has_server_call, .. } = answer;
-        let way = self.lease.salted(self.call.way_of_counting(&model));
+        let way = self.lease.store.salted(self.call.way_of_counting(&model));
         let head = &mut self.lease.head;
         let is_counted_alike = head.way_of_counting.replace(way).is_none_or(|last| last == way);
         // What the provider adds, edits or keeps encrypted makes its count no measure of ours.
@@ -359,7 +360,7 @@ impl Exchange {
         self.lease.head.suspicion = None;
         if is_cleared {
             self.lease.head.cleared_weight = suspicion.weight;
-            self.lease.note("usage was low, but a long test shows that the upstream drops nothing");
+            self.lease.note("usage was low, but a long test showed no truncation");
         }
         let stage = self.accept(Some(suspicion.usage).filter(|_| !is_cleared && !is_put_off));
         // With no turn sent yet, the reply in question was to the client's last request.

@@ -87,7 +87,8 @@ impl Proxy {
         // Each wire has its own details and signatures for the same text.
         let upstream = format!("{} {:?}", self.upstream, call.reading.request.format);
         let owner = self.store.owner(&upstream, call.credential());
-        let lease = self.store.lease(owner, call.model_name(), call.entries());
+        let headers = self.store.salted_fields(call.unknown_headers());
+        let lease = self.store.lease(owner, &headers, call.model_name(), call.entries());
         Some(Exchange::new(call, self.window, lease))
     }
 

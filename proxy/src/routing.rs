@@ -1,37 +1,55 @@
-//! Any header or field may choose the server or the plan, and so the limits. The proxy cannot know
-//! them all by name, so it takes a refusal to hold only while they stay as they were.
+//! Any header or field may say who is asking, or choose the server and so the limits. The proxy cannot
+//! know them all by name, so it watches for those that change.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// One that has changed this often, and got the same refusal, is a request's id or the like.
+/// One that has changed this often as the conversation went on is a request's id or the like.
 const MOST_CHANGES: u8 = 3;
 /// Clients choose the names, so there is no end to them.
 const MOST_NAMES: usize = 256;
 
-/// By salted hashes of their names: the same of the last value, and how often that has changed.
+/// Salted hashes of names, and of their values.
+pub(crate) type Fields = BTreeMap<u64, u64>;
+
+/// Some of the headers and fields of a conversation's last request.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Routing(Vec<(u64, Option<u64>, u8)>);
+pub(crate) struct Routing {
+    /// A name, its last value, and how often that has changed.
+    known: Vec<(u64, Option<u64>, u8)>,
+    messages: usize,
+}
 
 impl Routing {
-    pub fn of(settings: &BTreeMap<u64, u64>) -> Self {
-        let known = settings.iter().map(|(&name, &value)| (name, Some(value), 0));
-        Self(known.take(MOST_NAMES).collect())
+    pub fn of(fields: &Fields, messages: usize) -> Self {
+        let known = fields.iter().map(|(&name, &value)| (name, Some(value), 0));
+        Self { known: known.take(MOST_NAMES).collect(), messages }
     }
 
-    /// Takes in the next request's settings. True if they may lead to other limits.
-    pub fn update(&mut self, mut settings: BTreeMap<u64, u64>) -> bool {
-        let mut may_differ = false;
-        for (name, last, changes) in &mut self.0 {
-            let value = settings.remove(name);
-            if std::mem::replace(last, value) != value && *changes < MOST_CHANGES {
-                (may_differ, *changes) = (true, *changes + 1);
-            }
+    pub fn differs_from(&self, fields: &Fields) -> bool {
+        let has_changed = |&(name, last, changes): &(u64, Option<u64>, u8)| {
+            changes < MOST_CHANGES && fields.get(&name).copied() != last
+        };
+        self.known.iter().any(has_changed)
+            || (self.known.len() < MOST_NAMES && self.new_names(fields).next().is_some())
+    }
+
+    /// Takes in the next request. One with no more `messages` may be another client's, so what it
+    /// changes is not counted.
+    pub fn update(&mut self, fields: &Fields, messages: usize) {
+        let new = Vec::from_iter(self.new_names(fields).map(|name| (name, None, 0)));
+        self.known.extend(new);
+        self.known.truncate(MOST_NAMES);
+        let has_grown = messages > std::mem::replace(&mut self.messages, messages);
+        for (name, last, changes) in &mut self.known {
+            let value = fields.get(name).copied();
+            let has_changed = std::mem::replace(last, value) != value;
+            *changes = changes.saturating_add((has_changed && has_grown).into());
         }
-        let known = self.0.len();
-        self.0.extend(settings.into_iter().map(|(name, value)| (name, Some(value), 1)));
-        self.0.truncate(MOST_NAMES);
-        may_differ || self.0.len() > known
+    }
+
+    fn new_names(&self, fields: &Fields) -> impl Iterator<Item = u64> {
+        fields.keys().copied().filter(|name| self.known.iter().all(|known| known.0 != *name))
     }
 }

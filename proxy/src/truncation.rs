@@ -31,15 +31,14 @@ impl Suspicion {
         format!("These {} words only test a limit:{words}\nReply with the word OK.", self.words())
     }
 
-    /// An upstream does not truncate if it reads all of the prompt, or refuses it.
+    /// Only an upstream that answers the test, and does not show that it read all of it, truncates.
+    /// A refusal proves nothing, whatever its reason.
     pub fn is_cleared_by(self, verdict: &Verdict) -> bool {
         match verdict {
             Verdict::Answered(answer) => {
                 answer.usage.and_then(Usage::input) >= Some(self.words() * 9 / 10)
             }
-            Verdict::Rejected { status, body, .. } => {
-                *status != 200 && classify(*status, body).kind == ErrorKind::Overflow
-            }
+            Verdict::Rejected { status, .. } => *status != 200 && !may_pass(verdict),
             Verdict::Lost(_) => false,
         }
     }

@@ -37,7 +37,7 @@ pub trait Relay: Sync {
 }
 
 impl dyn Relay {
-    /// As [`watch`](Relay::watch), and also notes which model answers.
+    /// As [`watch`](Relay::watch), and also notes which model answers, and a guardrail that steps in.
     pub fn observe(&self, piece: &Value, seen: &mut Seen) {
         let holders = [piece, &piece["message"], &piece["response"]];
         let mut names = holders.map(|it| &it["model"]).into_iter().chain([&piece["modelVersion"]]);
@@ -45,6 +45,10 @@ impl dyn Relay {
             seen.model = name.into();
         }
         self.watch(piece, seen);
+        // Bedrock says that the turn ended normally, and puts its operator's words in the reply.
+        if piece["amazon-bedrock-guardrailAction"] == "INTERVENED" {
+            seen.stop = Some("guardrail_intervened".into());
+        }
     }
 
     /// Takes the [fields that shape a turn](Relay::turn_fields) out of `body`.
@@ -77,7 +81,12 @@ const CONSTRAINTS: [&str; 9] = [
 ];
 
 fn remove_constraints(settings: &mut Value) {
+    if let Value::Array(items) = settings {
+        items.iter_mut().for_each(remove_constraints);
+    }
     let Value::Object(fields) = settings else { return };
+    // A form that is given by its schema means nothing without it.
+    fields.retain(|_, value| value["type"] != "json_schema");
     fields.retain(|name, _| !snake_case(name).split('_').any(|word| CONSTRAINTS.contains(&word)));
     // Those two hold the user's own names, which may say who pays.
     let own =

@@ -110,8 +110,9 @@ impl Retry {
 
     /// A meter may weigh a little history at less than the note that would replace it. So the minimal
     /// request itself is tried before the turn is refused. False if it has been.
-    pub fn try_minimal(&mut self) -> bool {
-        (self.failed, self.is_particular) = (None, true);
+    pub fn try_minimal(&mut self, minimal: Load) -> bool {
+        self.tighten(0, minimal);
+        self.failed = None;
         !std::mem::replace(&mut self.is_last, true)
     }
 

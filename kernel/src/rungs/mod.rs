@@ -35,9 +35,12 @@ pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
     draft.refill();
 }
 
-/// Whether the draft holds anything that the minimal request does not.
-pub(crate) fn has_history(draft: &Draft) -> bool {
-    (0..draft.items.len()).any(|index| !draft.items[index].is_required && !draft.is_note(index))
+/// Whether a note may take fewer tokens than the history does. No text has more tokens than bytes.
+pub(crate) fn may_be_over_a_note(draft: &Draft) -> bool {
+    let history = (0..draft.items.len()).filter(|&at| !draft.items[at].is_required);
+    let views = history.filter(|&at| !draft.is_note(at)).map(|at| &draft.items[at].view);
+    let most = views.map(|it| it.weight - it.text_tokens + it.message.text().len() as u64);
+    most.sum::<u64>() > bare_note(draft).weight
 }
 
 /// Runs one rung, and says why if it did nothing.

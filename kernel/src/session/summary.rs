@@ -24,6 +24,9 @@ const OUTPUT_TOKENS: (Tokens, Tokens) = (64, 4_096);
 const REFUSALS: &str = "i'm sorry|i am sorry|sorry|i apologi|i can't|i cannot|i can not|i won't|\
     i will not|i'm unable|i am unable|i'm not able|i am not able|i'm afraid|unfortunately|as an ai|\
     抱歉|很抱歉|对不起|我无法|我不能|申し訳|죄송|lo siento|désolé|je suis désolé|es tut mir leid|извините";
+/// A gateway may answer in the model's place, with a notice that its operator wrote.
+const NOTICES: &str = "blocked|guardrail|content policy|content filter|violat|flagged|moderation|\
+    not permitted|not allowed|quota|try again";
 const LONGEST_REFUSAL_CHARS: usize = 600;
 
 /// A request of one user message, with no tools and no system text. It shows only the range that
@@ -79,7 +82,7 @@ impl<M: Meter> Session<M> {
             let places: Option<_> = request.sources.iter().copied().map(place).collect();
             Ok((request.tier, places.ok_or(CompressError::Final)?))
         };
-        let text = text.filter(|text| !is_a_refusal(text));
+        let text = text.filter(|text| !is_a_refusal(text, &request.prompt));
         let block = text.map(|text| Summary::new("", "", text)).and_then(|summary| {
             self.kernel.compress_selected(&mut self.state, conversation, &summary, &select).ok()
         });
@@ -122,10 +125,12 @@ impl<M: Meter> Session<M> {
 }
 
 /// A refusal in plain words ends as normally as a summary does.
-fn is_a_refusal(text: &str) -> bool {
-    let start = text.trim_start().to_lowercase().replace('’', "'");
+fn is_a_refusal(text: &str, prompt: &str) -> bool {
+    let said = text.trim_start().to_lowercase().replace('’', "'");
+    let is_its_own = |words: &str| said.contains(words) && !prompt.to_lowercase().contains(words);
     text.chars().count() <= LONGEST_REFUSAL_CHARS
-        && REFUSALS.split('|').any(|opening| start.starts_with(opening))
+        && (REFUSALS.split('|').any(|opening| said.starts_with(opening))
+            || NOTICES.split('|').any(is_its_own))
 }
 
 fn weight(draft: &Draft, items: &[usize]) -> Tokens {

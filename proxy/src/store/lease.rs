@@ -1,17 +1,15 @@
 //! A conversation while one request has it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, Hash};
 use std::io;
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem::Finder;
 use overbrim_kernel::{Estimate, Export, Kind, Message, Session};
-use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::keys::{Key, MessageKeys, key, key_of_id};
-use super::names::{Id, digest};
+use super::names::Id;
 use super::record::{Head, Record, Seal};
 use super::{Loaded, Store};
 use crate::details::{Entries, with_details};
@@ -22,7 +20,7 @@ const REWRITES_OF_A_REMINDER: u8 = 2;
 
 /// Dropping it saves the conversation and gives it back, however the request ended.
 pub(crate) struct Lease {
-    store: Arc<Store>,
+    pub store: Arc<Store>,
     id: Id,
     pub session: Session<Estimate>,
     history: Vec<Message>,
@@ -107,12 +105,6 @@ impl Lease {
     fn forget_exports(&mut self) {
         self.head.forget_exports(self.session.parts().1);
         self.store.note_exports(&self.id, &self.head);
-    }
-
-    /// What may be stored of something that could hold a key.
-    pub fn salted(&self, value: impl Hash) -> u64 {
-        let unsalted = FxBuildHasher.hash_one(value).to_le_bytes();
-        key_of_id(&digest([self.store.salt.as_bytes(), &unsalted]))
     }
 
     pub fn note(&self, line: impl std::fmt::Display) {

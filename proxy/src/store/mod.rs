@@ -8,17 +8,20 @@ mod record;
 mod space;
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, Hash};
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use archive::Stored;
 pub(crate) use lease::Lease;
 use overbrim_kernel::{Estimate, Kernel, Message, Role, Session, State};
+use rustc_hash::FxBuildHasher;
 
 use self::keys::{MessageKeys, Relation};
 use self::names::{Id, Names, SALT, digest};
 use self::record::{Head, Record};
 use crate::details::Entries;
+use crate::routing::{Fields, Routing};
 use crate::{Disk, Log, Settings};
 
 /// The text that stays in memory between requests, so that it need not be counted again.
@@ -45,6 +48,7 @@ struct Known {
     id: Id,
     /// A record of version 1 has none, and may name any export of its family.
     owner: Option<String>,
+    headers: Routing,
     model: String,
     history_keys: MessageKeys,
     exports: Vec<String>,
@@ -72,9 +76,9 @@ impl Store {
         let (kernel, names) =
             (Kernel::new(policy, Estimate).map_err(io::Error::other)?, Names::new(random));
         let known = Stored::all(&*disk, &*log)?.into_iter().map(|Stored { id, head, .. }| {
-            let Head { owner, model, history_keys, exports, .. } = head;
+            let Head { owner, headers, model, history_keys, exports, .. } = head;
             let exports = exports.into_keys().collect();
-            Known { id, owner, model, history_keys, exports, slot: Slot::OnDisk }
+            Known { id, owner, headers, model, history_keys, exports, slot: Slot::OnDisk }
         });
         // The first write measures the folder.
         let index = Mutex::new(Index { known: known.collect(), used_bytes: u64::MAX });
@@ -89,9 +93,25 @@ impl Store {
         digest([self.salt.as_bytes(), upstream.as_bytes()].into_iter().chain(credential))
     }
 
+    /// What may be stored of something that could hold a key.
+    pub fn salted(&self, value: impl Hash) -> u64 {
+        let unsalted = FxBuildHasher.hash_one(value).to_le_bytes();
+        keys::key_of_id(&digest([self.salt.as_bytes(), &unsalted]))
+    }
+
+    pub fn salted_fields<'a>(&self, fields: impl Iterator<Item = (&'a str, u64)>) -> Fields {
+        fields.map(|(name, value)| (self.salted(name), self.salted(value))).collect()
+    }
+
     /// The conversation that a request belongs to, for that request. Each model has its own, since
     /// what had to go for one may fit another.
-    pub fn lease(self: &Arc<Self>, owner: String, model: String, entries: Entries) -> Lease {
+    pub fn lease(
+        self: &Arc<Self>,
+        owner: String,
+        unknown_headers: &Fields,
+        model: String,
+        entries: Entries,
+    ) -> Lease {
         let (history_keys, mut index) = (MessageKeys::of(entries.messages), self.index());
         // Whoever sends all of a conversation that has no owner yet can learn nothing from it.
         let may_have = |(_, known): &(usize, &Known)| match &known.owner {
@@ -100,16 +120,25 @@ impl Store {
             None => history_keys.keys.starts_with(&known.history_keys.keys),
         };
         let known = index.known.iter().enumerate().filter(may_have);
-        let (id, loaded) = match history_keys
-            .closest(known.map(|(at, known)| (at, &known.history_keys)))
-        {
+        let known = known.map(|(at, known)| ((at, known), &known.history_keys));
+        let is_alike =
+            |known: &Known| known.owner.is_none() || !known.headers.differs_from(unknown_headers);
+        let alike = history_keys.closest(known.clone().filter(|((_, it), _)| is_alike(it)));
+        // A conversation with other headers hands on nothing but how often those have changed.
+        let mut headers = match alike.or_else(|| history_keys.closest(known)) {
+            Some(((_, known), _)) if known.owner.is_some() => known.headers.clone(),
+            _ => Routing::of(unknown_headers, 0),
+        };
+        headers.update(unknown_headers, entries.messages.len());
+        let (id, loaded) = match alike.map(|((at, _), relation)| (at, relation)) {
             Some((at, relation)) => self.continuation(&mut index, at, relation, entries.messages),
             None => (self.names.conversation(), self.fresh()),
         };
-        let head = Head { owner: Some(owner), model, history_keys, ..loaded.head.clone() };
+        let head = Head { owner: Some(owner), headers, model, history_keys, ..loaded.head.clone() };
         index.known.push(Known {
             id: id.clone(),
             owner: head.owner.clone(),
+            headers: head.headers.clone(),
             model: head.model.clone(),
             history_keys: head.history_keys.clone(),
             exports: head.exports.keys().cloned().collect(),

@@ -35,6 +35,9 @@ pub(super) struct Record<S> {
 pub(crate) struct Head {
     /// A salted hash of the upstream, the wire and the credential.
     pub(super) owner: Option<String>,
+    /// Those that may hold a key too.
+    #[serde(default)]
+    pub(super) headers: Routing,
     pub(super) model: String,
     /// How the user began.
     pub(super) title: String,
@@ -78,7 +81,7 @@ pub(crate) struct Head {
     pub went_whole: bool,
     #[serde(default)]
     pub refused: Option<Refused>,
-    /// Of the requests since that refusal.
+    /// All the headers and fields, since that refusal.
     #[serde(default)]
     pub routing: Routing,
 }

@@ -257,15 +257,32 @@ fn a_key_tells_two_users_apart_wherever_it_stands() {
 
 #[test]
 fn a_header_that_changes_with_each_request_brings_only_a_few_more_tries() {
+    for header in ["x-span", "x-acme"] {
+        let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
+        let proxy = Serving::proxy(&workdir, &upstream.url, "");
+        let mut chat = Chat::of_turns("a", 14, 400);
+        let was_tried_whole = (0..7).map(|number| {
+            chat.ask("And then?");
+            let (request, body) = (client().post(format!("{}{CHAT}", proxy.url)), chat.body());
+            request.header(header, number).send(&body).unwrap();
+            chat.hear("Noted.");
+            upstream.heard()[0].body == body
+        });
+        assert_eq!(Vec::from_iter(was_tried_whole), [&[true; 4][..], &[false; 3]].concat());
+    }
+}
+
+#[test]
+fn clients_that_differ_only_in_an_unknown_header_share_no_summary() {
     let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
     let proxy = Serving::proxy(&workdir, &upstream.url, "");
     let body = Chat::of_turns("a", 14, 400).body();
-    let was_tried_whole = (0..7).map(|number| {
-        let request = client().post(format!("{}{CHAT}", proxy.url));
-        request.header("x-span", number).send(&body).unwrap();
-        upstream.heard()[0].body == body
-    });
-    assert_eq!(Vec::from_iter(was_tried_whole), [&[true; 4][..], &[false; 3]].concat());
+    for (user, is_new) in (0..6).map(|user| (user, true)).chain([(2, false)]) {
+        client().post(format!("{}{CHAT}", proxy.url)).header("x-acme", user).send(&body).unwrap();
+        let heard = upstream.heard();
+        assert_eq!(heard[0].body == body, is_new, "{user}");
+        assert_eq!(heard.iter().any(|it| it.is_for_a_summary()), is_new, "{user}");
+    }
 }
 
 #[test]
@@ -293,9 +310,13 @@ fn reasoning_that_the_template_strips_from_old_replies_is_no_truncation() {
 
 #[test]
 fn low_usage_cuts_nothing_where_a_long_test_is_read_whole_or_refused() {
-    for (window, stream, throttles) in
-        [(100_000, false, 0), (3_000, false, 0), (100_000, true, 0), (100_000, false, 1)]
-    {
+    for (window, stream, throttles) in [
+        (100_000, false, 0),
+        (3_000, false, 0),
+        (3_001, false, 0),
+        (100_000, true, 0),
+        (100_000, false, 1),
+    ] {
         let tests = AtomicUsize::new(0);
         let upstream = Upstream::start(move |heard, socket| {
             let is_a_test = heard.body.contains("test a limit");
@@ -308,6 +329,7 @@ fn low_usage_cuts_nothing_where_a_long_test_is_read_whole_or_refused() {
             let choice = json!({ "delta": { "content": "Noted." }, "finish_reason": "stop" });
             let answer = json!({ "choices": [choice], "usage": { "prompt_tokens": tokens } });
             match (tokens > window, stream) {
+                (true, _) if window == 3_001 => reply(socket, "413 Content Too Large", &""),
                 (true, _) => reply(socket, "400 Bad Request", &overflow(tokens, window)),
                 (_, true) => open_stream(socket, &format!("data: {answer}\n\ndata: [DONE]\n\n")),
                 _ => reply(socket, "200 OK", &answer),

@@ -44,6 +44,10 @@ fn only_a_reply_that_ended_normally_is_taken() {
         (ending(json!({ "tool_calls": call }), "stop"), false),
         (json!({ "error": { "message": "Overloaded" } }), false),
         (json!({}), false),
+        (
+            json!({ "choices": [{ "delta": {}, "finish_reason": "stop" }], "amazon-bedrock-guardrailAction": "INTERVENED" }),
+            false,
+        ),
     ] {
         let start = json!({ "choices": [{ "delta": { "content": HALF } }] });
         let events = format!("data: {start}\n\ndata: {last_event}\n\n");
@@ -78,6 +82,7 @@ fn a_complete_response_whose_message_is_broken_is_not_taken() {
             false,
         ),
         ("completed", "", after("I’m sorry, but I will not go on from: "), false),
+        ("completed", "", after("Blocked by the firm: "), false),
     ] {
         let message =
             json!({ "type": "message", "status": status, "phase": phase, "content": parts });

@@ -30,6 +30,7 @@ impl Relay for GenerateContent {
             "/generationConfig/responseLogprobs",
             "/generationConfig/logprobs",
             "/generationConfig/speechConfig",
+            "/generationConfig/translationConfig",
             "/generationConfig/imageConfig",
         ]
     }
