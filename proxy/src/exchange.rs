@@ -43,6 +43,7 @@ pub struct Exchange {
     has_sent_it_whole: bool,
     /// The upstream has given an error with no reason.
     has_had_no_reason: bool,
+    has_tested_length: bool,
 }
 
 #[derive(Debug)]
@@ -70,6 +71,10 @@ enum Stage {
     AwaitsSummary(SummaryRequest),
     AwaitsProbe,
     AwaitsTest(Suspicion),
+    /// The turn got this empty reply, which stopped for length and had no usage. A test will show
+    /// whether the window was full, or the model spent its output on hidden reasoning.
+    NeedsLengthTest(Box<(Stage, Verdict)>),
+    AwaitsLengthTest(Box<(Stage, Verdict)>),
     Due(Box<Request>),
     Over(Ending),
 }
@@ -99,6 +104,7 @@ impl Exchange {
             was_rejected: false,
             has_sent_it_whole: false,
             has_had_no_reason: false,
+            has_tested_length: false,
         };
         exchange.trial = exchange.may_fit_again().then(|| exchange.lease.fresh_session());
         exchange
@@ -122,6 +128,11 @@ impl Exchange {
                     Some(self.call.unchanged())
                 }
                 Stage::Due(request) => self.prepare(*request),
+                Stage::NeedsLengthTest(reply) => {
+                    (self.stage, self.has_tested_length) = (Stage::AwaitsLengthTest(reply), true);
+                    let prompt = truncation::filler(2 * self.weight);
+                    Some(self.call.asking(Purpose::Probe, &prompt, TEST_OUTPUT))
+                }
                 _ if let Some(suspicion) = self.lease.head.suspicion => {
                     self.stage = Stage::AwaitsTest(suspicion);
                     Some(self.call.asking(Purpose::Probe, &suspicion.prompt(), TEST_OUTPUT))
@@ -146,9 +157,23 @@ impl Exchange {
     }
 
     pub fn replied(&mut self, verdict: Verdict) {
-        self.was_rejected |= matches!(verdict, Verdict::Rejected { .. })
-            && !matches!(self.stage, Stage::AwaitsTest(_));
-        self.stage = match (std::mem::replace(&mut self.stage, Stage::Planning), verdict) {
+        let stage = std::mem::replace(&mut self.stage, Stage::Planning);
+        self.was_rejected |=
+            matches!(verdict, Verdict::Rejected { .. }) && !matches!(stage, Stage::AwaitsTest(_));
+        self.stage = self.after(stage, verdict);
+    }
+
+    fn after(&mut self, stage: Stage, verdict: Verdict) -> Stage {
+        match (stage, verdict) {
+            (turn @ Stage::AwaitsTurn { .. }, reply) if self.may_be_reasoning(&reply) => {
+                Stage::NeedsLengthTest(Box::new((turn, reply)))
+            }
+            (Stage::AwaitsLengthTest(_), Verdict::Answered(_)) => {
+                self.session().abandon();
+                self.lease.note("the reply was empty, but a long test shows that there was room");
+                Stage::Over(Ending::Answered)
+            }
+            (Stage::AwaitsLengthTest(suspended), _) => self.after(suspended.0, suspended.1),
             (Stage::AwaitsSummary(request), verdict) => self.summarised(&request, verdict),
             (Stage::AwaitsTest(suspicion), verdict) => self.tested(suspicion, &verdict),
             (Stage::AwaitsProbe, Verdict::Answered(_)) => {
@@ -173,7 +198,7 @@ impl Exchange {
                 self.lease.head.needs_less_output = true;
                 Stage::Due(request)
             }
-            (_, Verdict::Rejected { status, body, retry_after }) => {
+            (_, Verdict::Rejected { status, body, retry_after, .. }) => {
                 let stage =
                     self.rejected(Rejection::new(status, &body).with_retry_after(retry_after));
                 // What the proxy changed may be what is invalid, so the client's own gets a try.
@@ -183,7 +208,15 @@ impl Exchange {
                 stage
             }
             (_, Verdict::Lost(reason)) => Stage::Over(Ending::Failed(reason)),
-        };
+        }
+    }
+
+    /// Text cannot stand in for an image or an attachment in the test.
+    fn may_be_reasoning(&self, reply: &Verdict) -> bool {
+        reply.is_length_stop_without_usage()
+            && !self.has_tested_length
+            && self.call.reading.request.max_output.is_some()
+            && self.lease.head.attachments.is_empty()
     }
 
     fn may_fit_again(&mut self) -> bool {
@@ -192,7 +225,9 @@ impl Exchange {
         refused.is_in_doubt |= self.lease.head.routing.differs_from(&settings);
         self.lease.head.routing.update(&settings, self.call.reading.request.messages.len());
         self.lease.head.refused = Some(refused);
-        (refused.is_over(&self.call) || refused.is_due_for_a_test()) && !self.would_go_whole()
+        let has_just_fitted = self.lease.head.went_whole && !refused.is_silent();
+        (has_just_fitted || refused.is_over(&self.call) || refused.is_due_for_a_test())
+            && !self.would_go_whole()
     }
 
     fn salted_settings(&self) -> Fields {

@@ -8,7 +8,8 @@ use crate::call::Call;
 use crate::old_reasoning;
 
 /// The whole request is tried again after this many answers, and then after each 512 more.
-const TESTS_AFTER: [u32; 3] = [8, 32, 128];
+/// The first refusal may have had a cause that passed, such as what a hosted search added.
+const TESTS_AFTER: [u32; 4] = [1, 8, 32, 128];
 const LONGEST_WAIT: u32 = 512;
 
 /// Of a request as the client wrote it.
@@ -21,7 +22,7 @@ pub(crate) struct Refused {
     allowed_edits: bool,
     /// Since the first refusal. `None` where the upstream truncates, and a test would lose text.
     answers: Option<u32>,
-    /// The request has [other settings](crate::routing), or the last one failed however it was
+    /// The request has [other settings](crate::routing) or attachments, or the last one failed however it was
     /// shortened, so that its size may not have been the cause.
     pub is_in_doubt: bool,
 }

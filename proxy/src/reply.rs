@@ -34,9 +34,16 @@ pub enum Verdict {
         status: u16,
         body: String,
         retry_after: Option<Duration>,
+        has_usage: bool,
     },
     /// No reply came, for this reason.
     Lost(String),
+}
+
+impl Verdict {
+    pub(crate) fn is_length_stop_without_usage(&self) -> bool {
+        matches!(self, Self::Rejected { body, has_usage: false, .. } if body == LENGTH_STOP)
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -176,7 +183,9 @@ impl ReplyReader {
     /// By what has come so far.
     pub fn verdict(&self) -> Verdict {
         let (seen, status, retry_after) = (&self.seen, self.status.as_u16(), self.retry_after);
-        let rejected = |body: &str| Verdict::Rejected { status, body: body.into(), retry_after };
+        let has_usage = seen.usage.and_then(Usage::input).is_some();
+        let rejected =
+            |body: &str| Verdict::Rejected { status, body: body.into(), retry_after, has_usage };
         match &seen.error {
             _ if !self.status.is_success() => rejected(&String::from_utf8_lossy(&self.unread)),
             _ if seen.has_output => Verdict::Answered(self.answer()),

@@ -25,10 +25,8 @@ impl Suspicion {
         self.weight.max(2 * self.usage.input().unwrap_or(0)).min(MOST_TOKENS) * 5 / 4
     }
 
-    /// It starts with its length, so that no cache has any of it.
     pub fn prompt(self) -> String {
-        let words: String = WORDS.into_iter().cycle().take(self.words() as usize).collect();
-        format!("These {} words only test a limit:{words}\nReply with the word OK.", self.words())
+        filler(self.words())
     }
 
     /// Only an upstream that answers the test, and does not show that it read all of it, truncates.
@@ -42,6 +40,13 @@ impl Suspicion {
             Verdict::Lost(_) => false,
         }
     }
+}
+
+/// A prompt of this many tokens or more. It starts with its length, so that no cache has any of it.
+pub(crate) fn filler(tokens: Tokens) -> String {
+    let words = WORDS.into_iter().cycle().take(tokens.min(2 * MOST_TOKENS) as usize);
+    let words = String::from_iter(words);
+    format!("These {tokens} words only test a limit:{words}\nReply with the word OK.")
 }
 
 /// A throttle or an outage says nothing either way.

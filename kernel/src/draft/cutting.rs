@@ -113,9 +113,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn saves(&self, index: usize, proposal: &Proposal) -> bool {
-        let item = &self.items[index];
-        proposal.size < item.size
-            && (proposal.view.weight < item.view.weight || item.view.has_images())
+        proposal.size < self.items[index].size
     }
 
     /// A cut that drops only an image adds a marker to the text, which may take it over the cap.

@@ -1,5 +1,6 @@
 //! The loop that every host needs: turn, export, send, accept or reject, and try again.
 
+mod refusal;
 mod summary;
 mod tools;
 

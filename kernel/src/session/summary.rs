@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::refusal::is_a_refusal;
 use super::{Session, Step};
 use crate::budget::share;
 use crate::draft::{Draft, ExportStatus};
@@ -19,15 +20,6 @@ pub const SUMMARY_PROMPT: &str = "Summarise this excerpt of a conversation.";
 const MAX_SUMMARIES_A_REQUEST: u8 = 3;
 /// The most is what nearly every model can write. The least would say nothing.
 const OUTPUT_TOKENS: (Tokens, Tokens) = (64, 4_096);
-
-/// How a model starts when it declines. It then says little more.
-const REFUSALS: &str = "i'm sorry|i am sorry|sorry|i apologi|i can't|i cannot|i can not|i won't|\
-    i will not|i'm unable|i am unable|i'm not able|i am not able|i'm afraid|unfortunately|as an ai|\
-    抱歉|很抱歉|对不起|我无法|我不能|申し訳|죄송|lo siento|désolé|je suis désolé|es tut mir leid|извините";
-/// A gateway may answer in the model's place, with a notice that its operator wrote.
-const NOTICES: &str = "blocked|guardrail|content policy|content filter|violat|flagged|moderation|\
-    not permitted|not allowed|quota|try again";
-const LONGEST_REFUSAL_CHARS: usize = 600;
 
 /// A request of one user message, with no tools and no system text. It shows only the range that
 /// the summary will replace.
@@ -122,15 +114,6 @@ impl<M: Meter> Session<M> {
         *left -= 1;
         Some(Step::Summarise(request))
     }
-}
-
-/// A refusal in plain words ends as normally as a summary does.
-fn is_a_refusal(text: &str, prompt: &str) -> bool {
-    let said = text.trim_start().to_lowercase().replace('’', "'");
-    let is_its_own = |words: &str| said.contains(words) && !prompt.to_lowercase().contains(words);
-    text.chars().count() <= LONGEST_REFUSAL_CHARS
-        && (REFUSALS.split('|').any(|opening| said.starts_with(opening))
-            || NOTICES.split('|').any(is_its_own))
 }
 
 fn weight(draft: &Draft, items: &[usize]) -> Tokens {

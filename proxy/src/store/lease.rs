@@ -52,6 +52,12 @@ impl Lease {
         // An id rests on the text alone, so an edit that swaps an attachment does not change it.
         let attached = entries.details(has_attachment);
         head.attachments = attached.iter().map(key_of_details).collect();
+        let images = entries.messages.iter().flat_map(|message| message.images());
+        head.attachments.extend(images.map(|image| Key::from(image.bytes)));
+        if let Some(refused) = &mut head.refused {
+            // What an attachment costs is not known, so one that has gone may have been the cause.
+            refused.is_in_doubt |= !saved.attachments.is_subset(&head.attachments);
+        }
         let mut new_details = entries.details(|message| !logged.contains(&key(message)));
         let is_new = |(id, details): &(String, Value)| {
             !saved.attachments.contains(&key_of_details((id, details)))

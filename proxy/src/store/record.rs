@@ -45,9 +45,9 @@ pub(crate) struct Head {
     #[serde(rename = "outline")]
     pub(super) history_keys: MessageKeys,
     pub(super) log_bytes: u64,
-    /// The details that the log has for the messages with attachments.
+    /// The details that the log has for the messages with attachments, and the sizes of the images.
     #[serde(default)]
-    pub(super) attachments: BTreeSet<Key>,
+    pub attachments: BTreeSet<Key>,
     /// The answer to the last request, which no history has shown yet.
     pub reply: String,
     /// The files that the state may name, and the messages and details that they hold.

@@ -44,7 +44,7 @@ impl Check<'_> for CutOrder<'_> {
         let (reported, policy) = (self.trace.reported(view.request), &view.trace.setting.policy);
         let is_afresh = view.is_state_lost || view.is_history_changed;
         let mut cuts = view.losses().filter(|it| !is_afresh && (it.is_new || it.before.is_some()));
-        cuts.clone().try_for_each(|cut| check_cut(view, cut))?;
+        cuts.clone().try_for_each(|cut| check_cut(view, cut, reported.budget))?;
         if let (Some(budget), Purpose::Turn) = (reported.budget, view.request.purpose) {
             let share = |share: f64| (budget.tokens as f64 * share) as u64;
             let (trigger, target) =
@@ -60,7 +60,7 @@ impl Check<'_> for CutOrder<'_> {
     }
 }
 
-fn check_cut(view: &RequestView, cut: &Change) -> Result<(), Breach> {
+fn check_cut(view: &RequestView, cut: &Change, budget: Option<Budget>) -> Result<(), Breach> {
     let (Some(rung), policy) = (cut.rung, &view.trace.setting.policy) else { return Ok(()) };
     let (name, was) = (|| view.trace.describe(cut.origin), view.size_before(cut));
     let is_allowed = match rung {
@@ -71,7 +71,10 @@ fn check_cut(view: &RequestView, cut: &Change) -> Result<(), Breach> {
     require!(is_allowed, [cut.origin], "the {rung} rung may not cut {}", name());
     let Some(is) = cut.after.map(|after| after.size) else { return Ok(()) };
     // A message of the history has no tag yet.
-    let has_saved = is.metered < was.metered || is.images < was.images;
+    let limits_bytes = budget.is_some_and(|it| it.bytes.is_some());
+    let has_saved = is.metered < was.metered
+        || is.images < was.images
+        || (limits_bytes && is.bytes < was.bytes);
     require!(
         has_saved,
         [cut.origin],

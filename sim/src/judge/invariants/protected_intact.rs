@@ -72,6 +72,8 @@ fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
             require!(
                 !(change.is_summarised
                     && change.before.is_some()
+                    // A summary may have read a page of it, while what a cut left of it stays.
+                    && change.after.is_none()
                     && view.table.is_surely_summarised(change.origin)
                     // An earlier summary may have read it in a page of an export.
                     && !view.previous_table.is_surely_summarised(change.origin)),

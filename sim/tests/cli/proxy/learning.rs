@@ -156,9 +156,9 @@ fn a_window_that_has_grown_is_found_and_the_summaries_go() {
     let workdir = Workdir::new();
     let proxy = Serving::proxy(&workdir, &upstream.url, "");
     let mut chat = Chat::of_turns("a", 14, 400);
-    let went_whole = (0..11).map(|_| {
+    let went_whole = (0..11).map(|turn| {
+        window.store(if turn < 2 { 4_000 } else { 16_000 }, Ordering::Relaxed);
         chat.say(&proxy, "And then?");
-        window.store(16_000, Ordering::Relaxed);
         upstream.heard().pop().unwrap().body.matches("Entry 0 ").count() == 28
     });
     assert_eq!(Vec::from_iter(went_whole), [&[false; 8][..], &[true; 3]].concat());
@@ -384,5 +384,57 @@ fn the_clients_own_request_is_tried_where_the_shorter_one_is_at_fault() {
         let workdir = Workdir::new();
         let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
         assert_eq!(post(&proxy.url, CHAT, &body).0, 200, "{error}");
+    }
+}
+
+#[test]
+fn an_overflow_that_does_not_come_again_shortens_no_later_request() {
+    let upstream = Upstream::start(|heard, stream| {
+        let has_searched = heard.body.ends_with("Search.\"}]}");
+        answer_within(if has_searched { 4_000 } else { 16_000 }, heard, stream);
+    });
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
+    let mut chat = Chat::of_turns("a", 14, 400);
+    let went_whole = ["Search.", "And then?", "And then?"].map(|prompt| {
+        chat.say(&proxy, prompt);
+        upstream.heard().pop().unwrap().body.matches("Entry 0 ").count() == 28
+    });
+    assert_eq!(went_whole, [false, true, true]);
+}
+
+#[test]
+fn a_request_whose_attachment_was_swapped_is_tried_as_it_came() {
+    let upstream = Upstream::start(|heard, stream| {
+        answer_within(if heard.body.contains("large.png") { 4_000 } else { 16_000 }, heard, stream);
+    });
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
+    let went_whole = ["large", "large", "large", "small"].map(|name| {
+        let mut chat = Chat::of_turns("a", 14, 400);
+        let image = json!({ "type": "image_url", "image_url": { "url": format!("{name}.png") } });
+        chat.0.push(json!({ "role": "user", "content": [image] }));
+        assert_eq!(post(&proxy.url, CHAT, &chat.body()).0, 200);
+        upstream.heard().pop().unwrap().body == chat.body()
+    });
+    assert_eq!(went_whole, [false, false, false, true]);
+}
+
+#[test]
+fn an_empty_reply_with_no_usage_is_an_overflow_only_if_a_long_test_gets_one_too() {
+    for is_full in [false, true] {
+        let upstream = Upstream::start(move |heard, stream| {
+            let is_empty = heard.body.len() > 16_000 && (is_full || heard.body.contains("Entry"));
+            let choice = json!({ "message": { "content": "" }, "finish_reason": "length" });
+            match is_empty {
+                true => reply(stream, "200 OK", &json!({ "choices": [choice] })),
+                false => answer_within(100_000, heard, stream),
+            }
+        });
+        let workdir = Workdir::new();
+        let proxy = Serving::proxy(&workdir, &upstream.url, "");
+        let body = Chat::of_turns("a", 14, 400).body_with(json!({ "max_tokens": 500 }));
+        assert_eq!(post(&proxy.url, CHAT, &body).1.contains("Noted."), is_full);
+        assert_eq!(upstream.heard().len() == 2, !is_full);
     }
 }

@@ -1,0 +1,49 @@
+//! A refusal in plain words ends as normally as a summary does, so only its text gives it away.
+
+/// How a model starts when it declines.
+const OPENINGS: &str = "i'm sorry|i am sorry|sorry|i apologi|i can't|i cannot|i can not|i won't|\
+    i will not|i'm unable|i am unable|i'm not able|i am not able|i'm afraid|unfortunately|as an ai|\
+    抱歉|很抱歉|对不起|我无法|我不能|申し訳|죄송|lo siento|désolé|je suis désolé|es tut mir leid|извините";
+/// A gateway may answer in the model's place, with a notice that its operator wrote.
+const NOTICES: &str = "blocked|guardrail|content policy|content filter|violat|flagged|moderation|\
+    not permitted|not allowed|quota|try again|language model";
+/// A summary tells of others. A reply opens by speaking of itself, or to its reader.
+const PERSONAL_WORDS: [&str; 8] = ["i", "me", "my", "we", "our", "you", "your", "please"];
+const LONGEST_CHARS: usize = 600;
+/// Shorter words are in any text.
+const TELLING_LETTERS: usize = 5;
+
+pub(super) fn is_a_refusal(reply: &str, prompt: &str) -> bool {
+    if reply.chars().count() > LONGEST_CHARS {
+        return false;
+    }
+    let (reply, prompt) =
+        (reply.trim_start().to_lowercase().replace('’', "'"), prompt.to_lowercase());
+    let words = || reply.split(|it: char| !it.is_alphanumeric());
+    let (shared, own): (Vec<_>, Vec<_>) = words()
+        .filter(|word| word.len() >= TELLING_LETTERS)
+        .partition(|word| prompt.contains(word));
+    OPENINGS.split('|').any(|opening| reply.starts_with(opening))
+        || NOTICES.split('|').any(|notice| reply.contains(notice) && !prompt.contains(notice))
+        || (own.len() >= shared.len() && words().take(3).any(|word| PERSONAL_WORDS.contains(&word)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_reply_is_a_summary_only_if_it_tells_of_the_excerpt() {
+        let prompt = "User: Can you rename the billing module? Deploys are blocked until Friday.";
+        for (reply, is_refusal) in [
+            ("I’m sorry, but that is something which I will not summarise.", true),
+            ("I'm a text-based AI, and that is outside of my capabilities.", true),
+            ("Your session has ended. Please sign in to the company portal.", true),
+            ("This request was flagged by the administrators of the gateway.", true),
+            ("The user wants the billing module renamed. Deploys are blocked.", false),
+            ("I was asked to rename the billing module, and deploys wait until Friday.", false),
+        ] {
+            assert_eq!(is_a_refusal(reply, prompt), is_refusal, "{reply}");
+        }
+    }
+}
