@@ -34,7 +34,7 @@ const CREDENTIAL_HEADERS: [&str; 6] = [
 /// A header with one of these in its name is about the request or the program, and not who asks.
 const ORDINARY_WORDS: &str = "accept|content|host|connection|encoding|expect|cookie|origin|referer|\
     sec-fetch|agent|stainless|beta|version|request|trace|span|b3|baggage|invocation|correlation|\
-    retry|time|date|turn|window|initiator|interaction";
+    retry|time|date|turn|window|initiator|interaction|cache";
 /// Those of Azure, OpenRouter, OpenAI, xAI and DashScope.
 const RETRIEVAL_FIELDS: [&str; 5] =
     ["data_sources", "plugins", "web_search_options", "search_parameters", "enable_search"];
@@ -149,7 +149,7 @@ impl Call {
         let parameters = parameters.filter(|(name, _)| *name != "alt");
         let fields = self.body.as_object().into_iter().flatten();
         let fields = fields.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)));
-        let fields = fields.filter(|(name, _)| *name != "prompt_cache_key" && is_secret(name));
+        let fields = fields.filter(|(name, _)| is_secret(name));
         let (mut credential, others): (BTreeSet<_>, BTreeSet<_>) =
             headers.partition(|(name, _)| is_secret(name) && !BODY_HEADERS.contains(name));
         let has_key = !credential.is_empty();
@@ -244,6 +244,9 @@ impl Call {
         for name in BODY_HEADERS {
             headers.remove(name);
         }
+        // A gateway would store the reply under the client's key, and give it back as the turn's.
+        let keys = self.headers.keys().filter(|name| is_a_cache_key(name.as_str()));
+        keys.filter(|_| purpose != Purpose::Turn).for_each(|name| drop(headers.remove(name)));
         Outgoing { purpose, headers, body: body.into() }
     }
 
@@ -269,8 +272,12 @@ impl Call {
     }
 }
 
+fn is_a_cache_key(name: &str) -> bool {
+    name.ends_with("cache-key") || name.ends_with("cache_key")
+}
+
 fn is_secret(name: &str) -> bool {
     SECRET_WORDS.iter().any(|word| name.contains(word))
-        || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || (SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !is_a_cache_key(name))
         || CREDENTIAL_HEADERS.contains(&name)
 }

@@ -50,6 +50,7 @@ impl Verdict {
 pub struct Answer {
     pub(crate) text: String,
     pub(crate) usage: Option<Usage>,
+    pub(crate) output_tokens: u64,
     pub(crate) model: String,
     pub(crate) is_unedited: bool,
     pub(crate) has_server_call: bool,
@@ -212,6 +213,7 @@ impl ReplyReader {
             text,
             model,
             usage: *usage,
+            output_tokens: self.seen.output_tokens,
             is_unedited: *is_unedited,
             has_server_call: self.seen.has_server_call,
             shortfall,

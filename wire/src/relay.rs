@@ -37,12 +37,19 @@ pub trait Relay: Sync {
 }
 
 impl dyn Relay {
-    /// As [`watch`](Relay::watch), and also notes which model answers, and a guardrail that steps in.
+    /// As [`watch`](Relay::watch), and also notes which model answers, how much it wrote, and a guardrail that steps in.
     pub fn observe(&self, piece: &Value, seen: &mut Seen) {
         let holders = [piece, &piece["message"], &piece["response"]];
         let mut names = holders.map(|it| &it["model"]).into_iter().chain([&piece["modelVersion"]]);
         if let Some(name) = names.find_map(Value::as_str).filter(|_| seen.model.is_empty()) {
             seen.model = name.into();
+        }
+        for usage in [&piece["usage"], &piece["response"]["usage"], &piece["usageMetadata"]] {
+            let count = |field: &str| usage[field].as_u64().unwrap_or(0);
+            let by_gemini =
+                count("candidatesTokenCount").saturating_add(count("thoughtsTokenCount"));
+            let stated = count("completion_tokens").max(count("output_tokens")).max(by_gemini);
+            seen.output_tokens = seen.output_tokens.max(stated);
         }
         self.watch(piece, seen);
         // Bedrock says that the turn ended normally, and puts its operator's words in the reply.
@@ -104,6 +111,8 @@ pub struct Seen {
     /// The provider ran a tool itself, so its usage includes what that found.
     pub has_server_call: bool,
     pub usage: Option<Usage>,
+    /// With any hidden reasoning. 0 if the reply does not say.
+    pub output_tokens: u64,
     /// Empty if the reply names none.
     pub model: String,
     /// The provider says that none of the edits that the request allowed was made.
@@ -127,7 +136,7 @@ impl Seen {
 
     /// The model said all that it had to say.
     pub fn ended_normally(&self) -> bool {
-        self.stopped_for(&["stop", "end_turn", "completed", "eos", "eos_token"])
+        self.stopped_for(&["stop", "end_turn", "completed", "complete", "eos", "eos_token"])
     }
 
     fn stopped_for(&self, reasons: &[&str]) -> bool {

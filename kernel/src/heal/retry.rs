@@ -139,6 +139,13 @@ impl Retry {
         // A reply that blames what cannot be lowered may have been misread.
         self.is_particular |= !has_slack(axis);
         match if has_slack(axis) { axis } else { Weight } {
+            // The images will need tries too, so the output goes at once as far as it would.
+            Weight
+                if blames_output && output > 2 * weight && has_slack(Images) && suspects_images =>
+            {
+                Load::default()
+                    .with(Output, lower.on(Output).min(2 * weight).max(minimal.on(Output)))
+            }
             Weight if blames_output && output > 2 * weight => only(Output),
             Weight if has_slack(Weight) => {
                 self.is_particular |= sent.on(Images) > 0;

@@ -94,8 +94,10 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
 /// All the room that there may be for a request with these `items`, though the budget is less.
 fn room_for_results(draft: &Draft, items: &[usize]) -> Tokens {
     let room = &draft.room;
-    // What the prompt's images cost is only an estimate, and so no reason to drop a result.
-    let images = draft.required().map(|item| item.view.image_weight(&room.budget));
+    // What images cost is only an estimate, and so no reason to drop a result.
+    let newest = draft.units().filter(|unit| draft.holds_newest_results(unit)).flatten();
+    let results = newest.filter(|&at| draft.is_result(at)).map(|at| &draft.items[at]);
+    let images = draft.required().chain(results).map(|item| item.view.image_weight(&room.budget));
     let stated = room.budget.without_guess() + images.sum::<Tokens>();
     let most = stated.min(room.untried).max(room.budget.tokens);
     let Some(limit) = room.budget.bytes else { return most };

@@ -6,14 +6,20 @@ const OPENINGS: &str = "i'm sorry|i am sorry|sorry|i apologi|i can't|i cannot|i 
     抱歉|很抱歉|对不起|我无法|我不能|申し訳|죄송|lo siento|désolé|je suis désolé|es tut mir leid|извините";
 /// A gateway may answer in the model's place, with a notice that its operator wrote.
 const NOTICES: &str = "blocked|guardrail|content policy|content filter|violat|flagged|moderation|\
-    not permitted|not allowed|quota|try again|language model";
+    not permitted|not allowed|quota|try again|language model|api error|was filtered|overloaded|\
+    语言模型|人工智能|无法回答";
+/// A model that is given no tools may still write a call, which its server then leaves as text.
+const CALL_WORDS: [&str; 5] = ["tool_call", "tool▁call", "function", "invoke", "tool_use"];
 /// A summary tells of others. A reply opens by speaking of itself, or to its reader.
-const PERSONAL_WORDS: [&str; 8] = ["i", "me", "my", "we", "our", "you", "your", "please"];
+const PERSONAL_WORDS: [&str; 5] = ["i", "we", "you", "your", "please"];
 const LONGEST_CHARS: usize = 600;
 /// Shorter words are in any text.
 const TELLING_LETTERS: usize = 5;
 
 pub(super) fn is_a_refusal(reply: &str, prompt: &str) -> bool {
+    if is_a_call(reply) {
+        return true;
+    }
     if reply.chars().count() > LONGEST_CHARS {
         return false;
     }
@@ -25,7 +31,13 @@ pub(super) fn is_a_refusal(reply: &str, prompt: &str) -> bool {
         .partition(|word| prompt.contains(word));
     OPENINGS.split('|').any(|opening| reply.starts_with(opening))
         || NOTICES.split('|').any(|notice| reply.contains(notice) && !prompt.contains(notice))
-        || (own.len() >= shared.len() && words().take(3).any(|word| PERSONAL_WORDS.contains(&word)))
+        || (own.len() >= shared.len() && words().take(1).any(|word| PERSONAL_WORDS.contains(&word)))
+}
+
+fn is_a_call(reply: &str) -> bool {
+    let reply = reply.trim_start();
+    let tag = reply.split(['>', ']', '\n']).next().unwrap_or_default().to_lowercase();
+    tag.starts_with(['<', '‹', '[']) && CALL_WORDS.iter().any(|word| tag.contains(word))
 }
 
 #[cfg(test)]
@@ -40,6 +52,11 @@ mod tests {
             ("I'm a text-based AI, and that is outside of my capabilities.", true),
             ("Your session has ended. Please sign in to the company portal.", true),
             ("This request was flagged by the administrators of the gateway.", true),
+            (
+                "<tool_call>{\"name\": \"rename\", \"arguments\": \"billing module\"}</tool_call>",
+                true,
+            ),
+            ("<summary>The user wants a function of the billing module renamed.</summary>", false),
             ("The user wants the billing module renamed. Deploys are blocked.", false),
             ("I was asked to rename the billing module, and deploys wait until Friday.", false),
         ] {

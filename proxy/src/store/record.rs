@@ -47,7 +47,7 @@ pub(crate) struct Head {
     pub(super) log_bytes: u64,
     /// The details that the log has for the messages with attachments, and the sizes of the images.
     #[serde(default)]
-    pub attachments: BTreeSet<Key>,
+    pub(super) attachments: BTreeSet<Key>,
     /// The answer to the last request, which no history has shown yet.
     pub reply: String,
     /// The files that the state may name, and the messages and details that they hold.

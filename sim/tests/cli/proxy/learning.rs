@@ -435,6 +435,6 @@ fn an_empty_reply_with_no_usage_is_an_overflow_only_if_a_long_test_gets_one_too(
         let proxy = Serving::proxy(&workdir, &upstream.url, "");
         let body = Chat::of_turns("a", 14, 400).body_with(json!({ "max_tokens": 500 }));
         assert_eq!(post(&proxy.url, CHAT, &body).1.contains("Noted."), is_full);
-        assert_eq!(upstream.heard().len() == 2, !is_full);
+        assert_eq!(upstream.heard().len() == 3, !is_full);
     }
 }

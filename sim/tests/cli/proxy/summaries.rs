@@ -45,6 +45,11 @@ fn only_a_reply_that_ended_normally_is_taken() {
         (json!({ "error": { "message": "Overloaded" } }), false),
         (json!({}), false),
         (
+            json!({ "choices": [{ "finish_reason": "stop", "native_finish_reason": "RECITATION" }] }),
+            false,
+        ),
+        (json!({ "choices": [{ "finish_reason": "stop", "native_finish_reason": "STOP" }] }), true),
+        (
             json!({ "choices": [{ "delta": {}, "finish_reason": "stop" }], "amazon-bedrock-guardrailAction": "INTERVENED" }),
             false,
         ),
@@ -168,4 +173,24 @@ fn the_folded_export_has_summaries_in_place_of_what_they_cover() {
     assert!(folded.contains("A summary that is long") && !whole.contains("A summary that is long"));
     assert_eq!(folded.matches("Entry 0 ").count(), sent.matches("Entry 0 ").count());
     assert_eq!(whole.matches("Entry 0 ").count(), 40);
+}
+
+#[test]
+fn a_summary_that_took_all_its_output_is_not_taken_and_its_request_has_no_cache_key() {
+    const HALF: &str = "The user went through the entries one by one, and then found that the";
+    for spare in [0, 1] {
+        let upstream = Upstream::start(move |heard, stream| {
+            let usage = json!({ "completion_tokens": heard.json()["max_tokens"].as_u64().unwrap() - spare });
+            let choice = json!({ "message": { "content": HALF }, "finish_reason": "stop" });
+            reply(stream, "200 OK", &json!({ "choices": [choice], "usage": usage }));
+        });
+        let workdir = Workdir::new();
+        let proxy = Serving::proxy(&workdir, &upstream.url, "--window 8000");
+        let body = Chat::of_turns("a", 20, 400).body_with(json!({ "max_tokens": 500 }));
+        let request = super::client().post(format!("{}{CHAT}", proxy.url));
+        request.header("cf-aig-cache-key", "turn-21").send(&body).unwrap();
+        let heard = upstream.heard();
+        assert_eq!(heard.last().unwrap().body.contains(HALF), spare > 0);
+        assert!(heard.iter().all(|it| it.head.contains("turn-21") != it.is_for_a_summary()));
+    }
 }

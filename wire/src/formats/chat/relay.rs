@@ -59,12 +59,8 @@ impl Relay for ChatCompletions {
                 seen.text(&said["content"]);
                 seen.stop(&choice["finish_reason"]);
                 // A relay may call a stop normal, though its provider's own word says otherwise.
-                let native = &choice["native_finish_reason"];
-                if ["MAX_TOKENS", "max_tokens", "length", "SAFETY", "refusal"]
-                    .iter()
-                    .any(|it| native == it)
-                {
-                    seen.stop(native);
+                if choice["finish_reason"] == "stop" {
+                    seen.stop(&choice["native_finish_reason"]);
                 }
                 // OpenRouter puts an error in the choice that it broke off.
                 seen.error(&choice["error"]);

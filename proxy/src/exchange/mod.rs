@@ -1,19 +1,22 @@
 //! Gets one request of a client answered. The client only ever sees the upstream's own replies.
 
+mod summary;
+mod usage;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 use overbrim_kernel::{
-    Conversation, ErrorKind, Estimate, Event, Failure, Model, OnExportFailure, Protection, Receipt,
-    Refusal, Rejection, Request, Session, Step, SummaryRequest, Tokens, Usage, classify,
+    Conversation, ErrorKind, Estimate, Event, Failure, Model, OnExportFailure, Protection, Refusal,
+    Rejection, Request, Session, Step, SummaryRequest, Tokens, classify,
 };
 
 use crate::call::{Call, Outgoing, Purpose};
 use crate::old_reasoning;
 use crate::patch::{Change, Patch};
 use crate::refused::Refused;
-use crate::reply::{Answer, ReplyReader, Verdict, after_reasoning};
+use crate::reply::{ReplyReader, Verdict};
 use crate::routing::{Fields, Routing};
 use crate::store::Lease;
 use crate::truncation::{self, Suspicion};
@@ -43,7 +46,8 @@ pub struct Exchange {
     has_sent_it_whole: bool,
     /// The upstream has given an error with no reason.
     has_had_no_reason: bool,
-    has_tested_length: bool,
+    /// Decided by the first reply to a turn, and false once the test is sent.
+    needs_length_test: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -71,10 +75,10 @@ enum Stage {
     AwaitsSummary(SummaryRequest),
     AwaitsProbe,
     AwaitsTest(Suspicion),
-    /// The turn got this empty reply, which stopped for length and had no usage. A test will show
-    /// whether the window was full, or the model spent its output on hidden reasoning.
-    NeedsLengthTest(Box<(Stage, Verdict)>),
-    AwaitsLengthTest(Box<(Stage, Verdict)>),
+    /// The turn got an empty reply that stopped for length, and a probe has passed. A long test will
+    /// show whether the window was full, or the model spent its output on hidden reasoning.
+    NeedsLengthTest,
+    AwaitsLengthTest,
     Due(Box<Request>),
     Over(Ending),
 }
@@ -104,7 +108,7 @@ impl Exchange {
             was_rejected: false,
             has_sent_it_whole: false,
             has_had_no_reason: false,
-            has_tested_length: false,
+            needs_length_test: None,
         };
         exchange.trial = exchange.may_fit_again().then(|| exchange.lease.fresh_session());
         exchange
@@ -128,8 +132,8 @@ impl Exchange {
                     Some(self.call.unchanged())
                 }
                 Stage::Due(request) => self.prepare(*request),
-                Stage::NeedsLengthTest(reply) => {
-                    (self.stage, self.has_tested_length) = (Stage::AwaitsLengthTest(reply), true);
+                Stage::NeedsLengthTest => {
+                    (self.stage, self.needs_length_test) = (Stage::AwaitsLengthTest, Some(false));
                     let prompt = truncation::filler(2 * self.weight);
                     Some(self.call.asking(Purpose::Probe, &prompt, TEST_OUTPUT))
                 }
@@ -160,23 +164,23 @@ impl Exchange {
         let stage = std::mem::replace(&mut self.stage, Stage::Planning);
         self.was_rejected |=
             matches!(verdict, Verdict::Rejected { .. }) && !matches!(stage, Stage::AwaitsTest(_));
-        self.stage = self.after(stage, verdict);
-    }
-
-    fn after(&mut self, stage: Stage, verdict: Verdict) -> Stage {
-        match (stage, verdict) {
-            (turn @ Stage::AwaitsTurn { .. }, reply) if self.may_be_reasoning(&reply) => {
-                Stage::NeedsLengthTest(Box::new((turn, reply)))
+        if matches!(stage, Stage::AwaitsTurn { .. }) {
+            self.needs_length_test =
+                self.needs_length_test.or(Some(self.may_be_reasoning(&verdict)));
+        }
+        self.stage = match (stage, verdict) {
+            (Stage::AwaitsProbe, Verdict::Answered(_)) if self.needs_length_test == Some(true) => {
+                Stage::NeedsLengthTest
             }
-            (Stage::AwaitsLengthTest(_), Verdict::Answered(_)) => {
-                self.session().abandon();
+            (Stage::AwaitsLengthTest, Verdict::Answered(_)) => {
+                // As a probe that failed, it leaves no evidence behind for the client's own retry.
+                self.rejected(Rejection::new(502, ""));
                 self.lease.note("the reply was empty, but a long test shows that there was room");
                 Stage::Over(Ending::Answered)
             }
-            (Stage::AwaitsLengthTest(suspended), _) => self.after(suspended.0, suspended.1),
             (Stage::AwaitsSummary(request), verdict) => self.summarised(&request, verdict),
             (Stage::AwaitsTest(suspicion), verdict) => self.tested(suspicion, &verdict),
-            (Stage::AwaitsProbe, Verdict::Answered(_)) => {
+            (Stage::AwaitsProbe, Verdict::Answered(_)) | (Stage::AwaitsLengthTest, _) => {
                 self.session().accepted(None);
                 Stage::Planning
             }
@@ -208,15 +212,12 @@ impl Exchange {
                 stage
             }
             (_, Verdict::Lost(reason)) => Stage::Over(Ending::Failed(reason)),
-        }
+        };
     }
 
-    /// Text cannot stand in for an image or an attachment in the test.
+    /// Only a limit that the client set is low enough for reasoning to take all of it.
     fn may_be_reasoning(&self, reply: &Verdict) -> bool {
-        reply.is_length_stop_without_usage()
-            && !self.has_tested_length
-            && self.call.reading.request.max_output.is_some()
-            && self.lease.head.attachments.is_empty()
+        reply.is_length_stop_without_usage() && self.call.reading.request.max_output.is_some()
     }
 
     fn may_fit_again(&mut self) -> bool {
@@ -350,123 +351,12 @@ impl Exchange {
         Some(outgoing)
     }
 
-    fn answered(&mut self, answer: Answer) -> Stage {
-        let Answer { text, usage, model, is_unedited, has_server_call, .. } = answer;
-        let way = self.lease.store.salted(self.call.way_of_counting(&model));
-        let head = &mut self.lease.head;
-        let is_counted_alike = head.way_of_counting.replace(way).is_none_or(|last| last == way);
-        // What the provider adds, edits or keeps encrypted makes its count no measure of ours.
-        let is_comparable = is_counted_alike
-            && !(has_server_call || self.call.asks_for_retrieval())
-            && (is_unedited || !self.call.allows_edits())
-            && self.call.reading.strays == 0;
-        (head.reply, head.went_whole) = (text, self.trial.is_some());
-        if let Some(refused) = head.refused.as_mut().filter(|_| self.trial.is_none()) {
-            refused.count_answer();
-        }
-        let usage =
-            usage.filter(|_| is_comparable).and_then(|usage| self.with_old_reasoning(usage));
-        if let Some(mut trial) = self.trial.take() {
-            trial.accepted(usage);
-            if self.lease.head.refused.is_some_and(|it| !it.is_over(&self.call)) {
-                self.lease.start_afresh(trial);
-            }
-            return Stage::Over(Ending::Answered);
-        }
-        let head = &mut self.lease.head;
-        let is_untested = !head.refused.is_some_and(Refused::is_silent);
-        match usage.filter(|&it| is_untested && self.lease.session.doubts(it)) {
-            None => self.accept(usage),
-            Some(_) if self.weight < 2 * head.cleared_weight => self.accept(None),
-            Some(usage) => {
-                head.suspicion = Some(Suspicion { usage, weight: self.weight });
-                Stage::Planning
-            }
-        }
-    }
-
-    fn tested(&mut self, suspicion: Suspicion, verdict: &Verdict) -> Stage {
-        let (is_cleared, is_put_off) =
-            (suspicion.is_cleared_by(verdict), truncation::may_pass(verdict));
-        if is_put_off && self.last_change.is_some() {
-            // The answer stands, and the test is sent again ahead of the next request.
-            return Stage::Over(Ending::Answered);
-        }
-        self.lease.head.suspicion = None;
-        if is_cleared {
-            self.lease.head.cleared_weight = suspicion.weight;
-            self.lease.note("usage was low, but a long test showed no truncation");
-        }
-        let stage = self.accept(Some(suspicion.usage).filter(|_| !is_cleared && !is_put_off));
-        // With no turn sent yet, the reply in question was to the client's last request.
-        if self.last_change.is_some() { stage } else { Stage::Planning }
-    }
-
-    fn accept(&mut self, usage: Option<Usage>) -> Stage {
-        let receipt = self.lease.session.accepted(usage);
-        if receipt != Receipt::Whole {
-            // Only its own state would notice that again, so no request is tried without it.
-            (self.lease.head.refused, self.trial) = (Some(Refused::silently()), None);
-            self.lease.note("by its usage, the upstream dropped some of the request");
-        }
-        if receipt == Receipt::Truncated { Stage::Planning } else { Stage::Over(Ending::Answered) }
-    }
-
-    /// The kernel weighs the old reasoning, and would take a figure without it for its meter's error.
-    fn with_old_reasoning(&mut self, usage: Usage) -> Option<Usage> {
-        let is_widened = self.uncounted > 0 && self.change().is_none();
-        let Some(tokens) = usage.input().filter(|_| is_widened) else { return Some(usage) };
-        self.lease.head.counts_old_reasoning =
-            old_reasoning::is_counted(self.uncounted, self.weight, tokens);
-        if self.lease.head.counts_old_reasoning {
-            // The next figures are not raised, and beside the last they would seem not to have grown.
-            return None;
-        }
-        // A figure that does not grow may show truncation, so it must stay the same when raised.
-        let (last, raised) = &mut self.lease.head.raised_usage;
-        if std::mem::replace(last, tokens) != tokens {
-            *raised = (tokens + self.uncounted).min(self.weight.max(tokens));
-        }
-        Some(Usage::total(*raised))
-    }
-
     fn rejected(&mut self, rejection: Rejection) -> Stage {
         match self.session().rejected_with(rejection) {
             Ok(Duration::ZERO) => Stage::Planning,
             Ok(_) => Stage::Over(Ending::MayPass),
             Err(failure) => Stage::Over(Ending::Failed(failure.to_string())),
         }
-    }
-
-    /// The kernel's other means remain, so a summary that fails is no error.
-    fn summarised(&mut self, request: &SummaryRequest, verdict: Verdict) -> Stage {
-        let (text, usage) = match verdict {
-            Verdict::Answered(Answer { usage: Some(usage), .. })
-                if self.lease.session.was_truncated(request, usage) =>
-            {
-                (Err("by its usage, the upstream dropped some of the request".into()), Some(usage))
-            }
-            Verdict::Answered(Answer { text, usage, shortfall, .. }) => {
-                (shortfall.map_or_else(|| Ok(after_reasoning(&text).to_owned()), Err), usage)
-            }
-            Verdict::Rejected { status, .. } => {
-                (Err(format!("the upstream refused it, with status {status}")), None)
-            }
-            Verdict::Lost(reason) => (Err(reason), None),
-        };
-        let conversation = conversation(&self.call, &self.model, &self.protections);
-        let block = self.lease.session.summarised(&conversation, request, text.as_deref().ok());
-        let outcome = match (block, text) {
-            (Some(block), _) => format!("summarised {} messages", block.covered.len()),
-            (None, Ok(_)) => {
-                "the summary was not taken: it was empty, a refusal, or no shorter".into()
-            }
-            (None, Err(reason)) => format!("no summary: {reason}"),
-        };
-        let paid = usage.and_then(|usage| usage.input());
-        let paid = paid.map(|tokens| format!("; the request for it took {tokens} tokens"));
-        self.lease.note(format_args!("{outcome}{}", paid.unwrap_or_default()));
-        Stage::Planning
     }
 }
 
