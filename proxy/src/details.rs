@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use overbrim_kernel::{Export, Message};
-use overbrim_wire::{Place, is_credential, is_pixels};
+use overbrim_wire::{Place, is_credential, is_pixels, unsigned_link};
 use serde_json::{Map, Value};
 
 /// These fields give an entry its shape, or can be read only by the provider.
@@ -72,6 +72,9 @@ fn gather(
             .for_each(|(name, inner)| descend(name, inner)),
         Value::Array(items) => items.iter().enumerate().for_each(|(at, inner)| descend(&at, inner)),
         Value::String(text) if is_known(text, pointer, held) || is_pixels(text) => {}
+        Value::String(text) if let Some(link) = unsigned_link(text) => {
+            details.insert(pointer.clone(), link.into());
+        }
         Value::Null | Value::Bool(false) => {}
         _ => drop(details.insert(pointer.clone(), value.clone())),
     }

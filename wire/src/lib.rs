@@ -21,7 +21,7 @@ pub mod surrogates;
 #[cfg(test)]
 mod tests;
 
-pub use credentials::is_credential;
+pub use credentials::{is_credential, unsigned_link};
 pub use encoding::unpack;
 pub use error::{ApiError, Refusal};
 pub use format::{Caching, OutputRule, Profile, Wire};

@@ -31,6 +31,7 @@ pub(super) fn is_a_refusal(reply: &str, prompt: &str) -> bool {
         .partition(|word| prompt.contains(word));
     OPENINGS.split('|').any(|opening| reply.starts_with(opening))
         || NOTICES.split('|').any(|notice| reply.contains(notice) && !prompt.contains(notice))
+        || (own.len() >= shared.len() && reply.contains(". please "))
         || (own.len() >= shared.len() && words().take(1).any(|word| PERSONAL_WORDS.contains(&word)))
 }
 
@@ -57,6 +58,7 @@ mod tests {
                 true,
             ),
             ("<summary>The user wants a function of the billing module renamed.</summary>", false),
+            ("Nothing was found in the retrieved data. Please try another query.", true),
             ("The user wants the billing module renamed. Deploys are blocked.", false),
             ("I was asked to rename the billing module, and deploys wait until Friday.", false),
         ] {

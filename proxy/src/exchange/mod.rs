@@ -203,6 +203,7 @@ impl Exchange {
                 Stage::Due(request)
             }
             (_, Verdict::Rejected { status, body, retry_after, .. }) => {
+                let body = if may_be_shared_room(status, &body) { String::new() } else { body };
                 let stage =
                     self.rejected(Rejection::new(status, &body).with_retry_after(retry_after));
                 // What the proxy changed may be what is invalid, so the client's own gets a try.
@@ -358,6 +359,15 @@ impl Exchange {
             Err(failure) => Stage::Over(Ending::Failed(failure.to_string())),
         }
     }
+}
+
+/// A server whose requests share one cache, as llama.cpp's do, fails like this when others have filled
+/// it. So a failure of its own that gives no figure is tested, like one that gives no reason.
+fn may_be_shared_room(status: u16, body: &str) -> bool {
+    let reply = classify(status, body);
+    status >= 500
+        && reply.kind == ErrorKind::Overflow
+        && reply.window.or(reply.prompt_tokens).is_none()
 }
 
 fn conversation<'a>(

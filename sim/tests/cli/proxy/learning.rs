@@ -438,3 +438,22 @@ fn an_empty_reply_with_no_usage_is_an_overflow_only_if_a_long_test_gets_one_too(
         assert_eq!(upstream.heard().len() == 3, !is_full);
     }
 }
+
+#[test]
+fn a_server_error_that_blames_the_size_without_a_figure_is_tested() {
+    for failures in [1, usize::MAX] {
+        let tries = AtomicUsize::new(0);
+        let upstream = Upstream::start(move |heard, stream| {
+            let error = json!({ "error": { "message": "Context size has been exceeded." } });
+            match heard.body.len() > 40_000 && tries.fetch_add(1, Ordering::Relaxed) < failures {
+                true => reply(stream, "500 Internal Server Error", &error),
+                false => answer_within(100_000, heard, stream),
+            }
+        });
+        let workdir = Workdir::new();
+        let proxy = Serving::proxy(&workdir, &upstream.url, "");
+        let body = Chat::of_turns("a", 14, 800).body();
+        assert_eq!(post(&proxy.url, CHAT, &body).0, 200);
+        assert_eq!(upstream.heard().pop().unwrap().body == body, failures == 1);
+    }
+}

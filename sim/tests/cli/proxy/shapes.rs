@@ -246,3 +246,17 @@ fn a_clip_or_an_image_at_low_resolution_costs_no_text_on_a_guess() {
         assert!(!workdir.read("proxy.log").contains("unmanaged"), "{path}");
     }
 }
+
+#[test]
+fn a_link_is_saved_without_its_signature() {
+    let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
+    let mut chat = Chat::of_turns("a", 14, 400);
+    let url = "https://files.example/a.png?sp=r&sig=hunter2&X-Amz-Security-Token=hunter2";
+    chat.0[2]["content"] = json!([{ "type": "image_url", "image_url": { "url": url } }]);
+    chat.say(&proxy, "And then?");
+    super::wait_until_saved(&proxy.url);
+    let read = |file: &walkdir::DirEntry| std::fs::read_to_string(file.path()).unwrap();
+    let stored: String = super::files(&workdir).iter().map(read).collect();
+    assert!(stored.contains("https://files.example/a.png?sp=r") && !stored.contains("hunter2"));
+}

@@ -32,6 +32,7 @@ impl Relay for Messages {
             "/mcp_servers",
             "/container",
             "/thread",
+            "/fallback_credit_token",
             "/cache_control",
         ]
     }
