@@ -10,17 +10,27 @@ pub fn is_credential(holder: &Map<String, Value>, field: &str) -> bool {
     field == "domain_secrets" || (is_mcp && MCP_FIELDS.contains(&field))
 }
 
-/// The link without the parameters that let anyone fetch it, as Azure, S3 and Google sign theirs.
-/// `None` if it is no link with a query.
+/// The link without what lets anyone fetch it: a password, a token in its path as Telegram has, or
+/// the parameters that Azure, S3 and Google sign theirs with. `None` if it is no link.
 pub fn unsigned_link(text: &str) -> Option<String> {
-    const ENDINGS: [&str; 6] = ["sig", "signature", "token", "credential", "key", "keyid"];
-    let is_link = text.starts_with("http") && !text.contains(char::is_whitespace);
-    let (place, query) = text.split_once('?').filter(|_| is_link)?;
+    const ENDINGS: [&str; 8] =
+        ["sig", "signature", "token", "credential", "key", "keyid", "secret", "password"];
+    let (scheme, rest) = text.split_once("://")?;
+    if !scheme.starts_with("http") || text.contains(char::is_whitespace) {
+        return None;
+    }
+    let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let mut segments = place.split('/');
+    let host = segments.next()?.rsplit('@').next()?;
+    let is_a_token = |segment: &str| segment.starts_with("bot") && segment.contains(':');
+    let path = segments.map(|it| format!("/{}", if is_a_token(it) { "..." } else { it }));
     let is_open = |pair: &&str| {
         let name = pair.split('=').next().unwrap_or_default().to_ascii_lowercase();
         !ENDINGS.iter().any(|ending| name.ends_with(ending))
     };
-    Some(format!("{place}?{}", Vec::from_iter(query.split('&').filter(is_open)).join("&")))
+    let query = Vec::from_iter(query.split('&').filter(is_open)).join("&");
+    let mark = if query.is_empty() { "" } else { "?" };
+    Some(format!("{scheme}://{host}{}{mark}{query}", String::from_iter(path)))
 }
 
 pub(crate) fn without_credentials(value: &Value) -> Value {

@@ -13,6 +13,7 @@ use std::cmp::Reverse;
 pub(crate) use note::{QUOTE_GAP, bare_note, quoted_task};
 
 use crate::draft::{Draft, ExportStatus};
+use crate::view::View;
 use crate::{Event, Idle, IdleReason, Rung};
 
 /// Runs the emergency rungs.
@@ -35,12 +36,14 @@ pub(crate) fn descend(draft: &mut Draft, may_hand_off: bool) {
     draft.refill();
 }
 
-/// Whether a note may take fewer tokens than the history does. No text has more tokens than bytes.
+/// Whether a note may take fewer tokens than the history does. No text has more tokens than bytes,
+/// but what the host protects may stand for more than its text, as for a document.
 pub(crate) fn may_be_over_a_note(draft: &Draft) -> bool {
-    let history = (0..draft.items.len()).filter(|&at| !draft.items[at].is_required);
-    let views = history.filter(|&at| !draft.is_note(at)).map(|at| &draft.items[at].view);
-    let most = views.map(|it| it.weight - it.text_tokens + it.message.text().len() as u64);
-    most.sum::<u64>() > bare_note(draft).weight
+    let is_history = |&at: &usize| !draft.items[at].is_required && !draft.is_note(at);
+    let history = || (0..draft.items.len()).filter(is_history).map(|at| &draft.items[at]);
+    let most = |view: &View| view.weight - view.text_tokens + view.message.text().len() as u64;
+    history().any(|item| item.is_kept_by_host)
+        || history().map(|item| most(&item.view)).sum::<u64>() > bare_note(draft).weight
 }
 
 /// Runs one rung, and says why if it did nothing.

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 use overbrim_kernel::{
-    Conversation, ErrorKind, Estimate, Event, Failure, Model, OnExportFailure, Protection, Refusal,
-    Rejection, Request, Session, Step, SummaryRequest, Tokens, classify,
+    Conversation, ErrorKind, Estimate, Event, Failure, Message, Model, OnExportFailure, Protection,
+    Refusal, Rejection, Request, Session, Step, SummaryRequest, Tokens, classify,
 };
 
 use crate::call::{Call, Outgoing, Purpose};
@@ -134,8 +134,7 @@ impl Exchange {
                 Stage::Due(request) => self.prepare(*request),
                 Stage::NeedsLengthTest => {
                     (self.stage, self.needs_length_test) = (Stage::AwaitsLengthTest, Some(false));
-                    let prompt = truncation::filler(2 * self.weight);
-                    Some(self.call.asking(Purpose::Probe, &prompt, TEST_OUTPUT))
+                    Some(self.length_test())
                 }
                 _ if let Some(suspicion) = self.lease.head.suspicion => {
                     self.stage = Stage::AwaitsTest(suspicion);
@@ -214,6 +213,18 @@ impl Exchange {
             }
             (_, Verdict::Lost(reason)) => Stage::Over(Ending::Failed(reason)),
         };
+    }
+
+    /// Larger than the turn by any count: an old vocabulary may take a token for each byte that is not
+    /// ASCII, and a relay may bill an image as the text of its bytes.
+    fn length_test(&self) -> Outgoing {
+        let most_unweighed = |message: &Message| {
+            let images = message.images().iter().map(|image| u64::from(image.bytes) / 3);
+            images.sum::<u64>() + message.text().bytes().filter(|it| !it.is_ascii()).count() as u64
+        };
+        let unweighed: Tokens = self.call.reading.request.messages.iter().map(most_unweighed).sum();
+        let prompt = truncation::filler(2 * self.weight + unweighed);
+        self.call.asking(Purpose::Probe, &prompt, self.model.max_output)
     }
 
     /// Only a limit that the client set is low enough for reasoning to take all of it.

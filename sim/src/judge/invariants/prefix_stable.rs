@@ -102,7 +102,10 @@ impl Check<'_> for PrefixStable {
                     change.before.zip(change.after).is_none_or(|(before, after)| {
                         // A cut that takes only white space is made and taken back like any other.
                         let is_lighter = after.size.metered < before.size.metered;
+                        let saves_bytes = view.trace.setting.provider.max_bytes.is_some()
+                            && after.size.bytes < before.size.bytes;
                         is_harmless(before, after)
+                            || saves_bytes
                             || (view.trace.setting.features.ladder && is_lighter)
                             || (may_have_more_room && after.fate > before.fate)
                     }),

@@ -252,11 +252,26 @@ fn a_link_is_saved_without_its_signature() {
     let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
     let proxy = Serving::proxy(&workdir, &upstream.url, "");
     let mut chat = Chat::of_turns("a", 14, 400);
-    let url = "https://files.example/a.png?sp=r&sig=hunter2&X-Amz-Security-Token=hunter2";
+    let url = "https://me:hunter2@files.example/bot1:hunter2/a.png?sp=r&sig=hunter2&X-Amz-Security-Token=hunter2";
     chat.0[2]["content"] = json!([{ "type": "image_url", "image_url": { "url": url } }]);
     chat.say(&proxy, "And then?");
     super::wait_until_saved(&proxy.url);
     let read = |file: &walkdir::DirEntry| std::fs::read_to_string(file.path()).unwrap();
     let stored: String = super::files(&workdir).iter().map(read).collect();
-    assert!(stored.contains("https://files.example/a.png?sp=r") && !stored.contains("hunter2"));
+    assert!(stored.contains("https://files.example/.../a.png?sp=r") && !stored.contains("hunter2"));
+}
+
+#[test]
+fn an_old_file_that_is_too_large_by_itself_goes_in_the_end() {
+    let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
+    let proxy = Serving::proxy(&workdir, &upstream.url, "");
+    let file = json!({ "inlineData": { "mimeType": "text/csv", "data": "YSxi".repeat(9_000) } });
+    let contents = json!([
+        { "role": "user", "parts": [file] },
+        { "role": "model", "parts": [{ "text": "Ok." }] },
+        { "role": "user", "parts": [{ "text": "And then?" }] },
+    ]);
+    let body = json!({ "contents": contents }).to_string();
+    assert_eq!(post(&proxy.url, "/models/m:generateContent", &body).0, 200);
+    assert!(named_exports(&workdir, &upstream.heard().pop().unwrap().body)[0].contains("YSxi"));
 }
