@@ -55,5 +55,6 @@ pub(crate) fn may_pass(verdict: &Verdict) -> bool {
         return matches!(verdict, Verdict::Lost(_));
     };
     let reply = classify(*status, body);
-    matches!(reply.kind, ErrorKind::RateLimit | ErrorKind::Other) && !reply.over_allowance
+    let is_for_its_size = reply.over_allowance || *status == 413;
+    matches!(reply.kind, ErrorKind::RateLimit | ErrorKind::Other) && !is_for_its_size
 }

@@ -256,8 +256,8 @@ fn a_link_is_saved_without_its_signature() {
     chat.0[2]["content"] = json!([{ "type": "image_url", "image_url": { "url": url } }]);
     chat.say(&proxy, "And then?");
     super::wait_until_saved(&proxy.url);
-    let read = |file: &walkdir::DirEntry| std::fs::read_to_string(file.path()).unwrap();
-    let stored: String = super::files(&workdir).iter().map(read).collect();
+    let stored: String =
+        files(&workdir).iter().flat_map(|file| std::fs::read_to_string(file.path())).collect();
     assert!(stored.contains("https://files.example/.../a.png?sp=r") && !stored.contains("hunter2"));
 }
 
