@@ -134,10 +134,10 @@ fn retrying_ends_reaches_the_minimal_request_and_spares_outages() {
 }
 
 #[test]
-fn images_that_are_wrongly_suspected_cost_a_few_tries_more() {
+fn the_minimal_request_is_reached_though_images_are_wrongly_suspected() {
     let whole = WHOLE.with(Images, 8);
     let tries = tries_to_minimal(real, Retry::default(), whole, &mut FxHashMap::default(), 64);
-    assert!(tries <= MOST_TRIES + 6, "{tries}");
+    assert!(tries <= 26, "{tries}");
 }
 
 /// These two steps send no request and spend no try, so they have to end by themselves.

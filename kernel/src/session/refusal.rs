@@ -13,6 +13,7 @@ const CALL_WORDS: [&str; 5] = ["tool_call", "tool▁call", "function", "invoke",
 /// A summary tells of others. A reply opens by speaking of itself, or to its reader.
 const PERSONAL_WORDS: [&str; 5] = ["i", "we", "you", "your", "please"];
 const LONGEST_CHARS: usize = 600;
+const TWO_SENTENCES_BYTES: usize = 240;
 /// Shorter words are in any text.
 const TELLING_LETTERS: usize = 5;
 
@@ -29,10 +30,20 @@ pub(super) fn is_a_refusal(reply: &str, prompt: &str) -> bool {
     let (shared, own): (Vec<_>, Vec<_>) = words()
         .filter(|word| word.len() >= TELLING_LETTERS)
         .partition(|word| prompt.contains(word));
+    let is_personal =
+        words().take(1).any(|word| PERSONAL_WORDS.contains(&word)) || reply.contains(". please ");
     OPENINGS.split('|').any(|opening| reply.starts_with(opening))
         || NOTICES.split('|').any(|notice| reply.contains(notice) && !prompt.contains(notice))
-        || (own.len() >= shared.len() && reply.contains(". please "))
-        || (own.len() >= shared.len() && words().take(1).any(|word| PERSONAL_WORDS.contains(&word)))
+        || (is_personal && own.len() >= shared.len())
+        || is_too_short_to_tell(&reply)
+}
+
+/// No list has the refusals of every language. A sentence or two with no figure would be a poor
+/// summary in any of them.
+fn is_too_short_to_tell(reply: &str) -> bool {
+    reply.len() < TWO_SENTENCES_BYTES
+        && reply.chars().any(|it| it.is_alphabetic() && !it.is_ascii())
+        && !reply.contains(|it: char| it.is_ascii_digit())
 }
 
 fn is_a_call(reply: &str) -> bool {
@@ -59,6 +70,7 @@ mod tests {
             ),
             ("<summary>The user wants a function of the billing module renamed.</summary>", false),
             ("Nothing was found in the retrieved data. Please try another query.", true),
+            ("Эту тему обсуждать не получится. Давайте выберем другую.", true),
             ("The user wants the billing module renamed. Deploys are blocked.", false),
             ("I was asked to rename the billing module, and deploys wait until Friday.", false),
         ] {

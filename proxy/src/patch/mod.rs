@@ -71,6 +71,8 @@ impl<'a> Patch<'a> {
         if let Some(tokens) = self.max_output() {
             relay.set_max_output(&mut settings, tokens);
         }
+        // Anthropic takes this only with the very body that it was given for.
+        settings.as_object_mut().and_then(|fields| fields.shift_remove("fallback_credit_token"));
         let header =
             self.request.drop_stale_reasoning.then(|| relay.drop_stale_reasoning(&mut settings));
         let (body, numbering) =

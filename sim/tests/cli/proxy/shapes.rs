@@ -254,6 +254,7 @@ fn a_link_is_saved_without_its_signature() {
     let mut chat = Chat::of_turns("a", 14, 400);
     let url = "https://me:hunter2@files.example/bot1:hunter2/a.png?sp=r&sig=hunter2&X-Amz-Security-Token=hunter2";
     chat.0[2]["content"] = json!([{ "type": "image_url", "image_url": { "url": url } }]);
+    chat.0[4]["content"] = json!([{ "type": "document_url", "document_url": url }]);
     chat.say(&proxy, "And then?");
     super::wait_until_saved(&proxy.url);
     let stored: String =

@@ -32,6 +32,8 @@ impl Relay for ChatCompletions {
             "/logprobs",
             "/top_logprobs",
             "/logit_bias",
+            "/allowed_token_ids",
+            "/echo",
             "/web_search_options",
             "/plugins",
             "/data_sources",
