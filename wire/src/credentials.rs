@@ -37,12 +37,7 @@ pub(crate) fn without_credentials(value: &Value) -> Value {
     match value {
         Value::Object(fields) => (fields.iter())
             .filter(|(name, _)| !is_credential(fields, name))
-            .map(|(name, inner)| {
-                // A part such as `document_url` has its link under the name of its type.
-                let link =
-                    inner.as_str().filter(|_| value["type"] == **name).and_then(unsigned_link);
-                (name.clone(), link.map_or_else(|| without_credentials(inner), Value::from))
-            })
+            .map(|(name, inner)| (name.clone(), without_credentials(inner)))
             .collect(),
         Value::Array(items) => items.iter().map(without_credentials).collect(),
         _ => value.clone(),

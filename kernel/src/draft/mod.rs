@@ -276,7 +276,9 @@ impl Draft<'_> {
 
     pub fn floor_of(&self, room: Tokens) -> Tokens {
         let floor = |budget: Tokens| (budget as f64 * self.policy.floor).ceil() as Tokens;
-        let widest = room.max(self.budget());
+        // A limit on bytes may have been guessed, by a step down to as little as three fifths.
+        let by_bytes = self.room.budget.bytes.map_or(0, |_| self.budget() * 5 / 3);
+        let widest = room.max(self.budget()).max(by_bytes);
         floor(widest).min(floor(self.budget()).midpoint(self.target()))
     }
 }

@@ -216,11 +216,12 @@ impl Exchange {
     }
 
     /// Larger than the turn by any count: an old vocabulary may take a token for each byte that is not
-    /// ASCII, and a relay may bill an image as the text of its bytes.
+    /// a letter or a digit, and a relay may bill an image as the text of its bytes.
     fn length_test(&self) -> Outgoing {
         let most_unweighed = |message: &Message| {
             let images = message.images().iter().map(|image| u64::from(image.bytes) / 3);
-            images.sum::<u64>() + message.text().bytes().filter(|it| !it.is_ascii()).count() as u64
+            images.sum::<u64>()
+                + message.text().bytes().filter(|it| !it.is_ascii_alphanumeric()).count() as u64
         };
         let unweighed: Tokens = self.call.reading.request.messages.iter().map(most_unweighed).sum();
         let prompt = truncation::filler(2 * self.weight + unweighed);

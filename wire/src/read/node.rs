@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::credentials::without_credentials;
+use crate::credentials::{unsigned_link, without_credentials};
 
 /// A value, and the path by which an error names it. An absent value is null.
 #[derive(Debug, Clone)]
@@ -87,17 +87,21 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// As [`text`](Self::text), without what the model does not read as text: encrypted fields, and
-    /// the pixels of images.
+    /// As [`text`](Self::text), without what the model does not read as text: encrypted fields, the
+    /// bytes of images and other files, and the signatures of links.
     pub fn readable(&self) -> String {
         fn clean(value: &mut Value) {
             match value {
                 Value::Object(fields) => {
                     fields.retain(|name, _| !name.starts_with("encrypted_"));
+                    let is_a_file = fields.get("type").is_some_and(|it| it == "base64");
                     fields.values_mut().for_each(clean);
+                    let data = fields.get_mut("data").filter(|it| is_a_file && *it != "(image)");
+                    data.into_iter().for_each(|data| *data = super::ATTACHMENT.into());
                 }
                 Value::Array(items) => items.iter_mut().for_each(clean),
                 Value::String(text) if super::image::is_pixels(text) => *text = "(image)".into(),
+                Value::String(text) if let Some(link) = unsigned_link(text) => *text = link,
                 _ => {}
             }
         }

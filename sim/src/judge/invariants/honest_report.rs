@@ -69,11 +69,11 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
     for change in view.losses() {
         let name = || trace.describe(change.origin);
         let said = rungs.get(trace.history[change.origin].message.id()).copied();
+        // A note may quote what the one before it did not, or give way to what it quoted, as that was cut.
+        let was_quoted =
+            change.before.is_none() && !change.is_new && change.was != Fate::Summarised;
         match (change.after, said.zip(change.rung)) {
             (None, _) => {
-                // A note may quote what the one before it did not.
-                let was_quoted =
-                    change.before.is_none() && !change.is_new && change.was != Fate::Summarised;
                 require!(
                     hands_off || is_afresh || was_quoted,
                     [change.origin],
@@ -94,7 +94,7 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
             }
             (Some(_), None) => {
                 require!(
-                    said.is_some() || is_afresh,
+                    said.is_some() || is_afresh || was_quoted,
                     [change.origin],
                     "{} was cut, and no rung says so",
                     name()

@@ -276,3 +276,24 @@ fn an_old_file_that_is_too_large_by_itself_goes_in_the_end() {
     assert_eq!(post(&proxy.url, "/models/m:generateContent", &body).0, 200);
     assert!(named_exports(&workdir, &upstream.heard().pop().unwrap().body)[0].contains("YSxi"));
 }
+
+#[test]
+fn a_file_that_a_hosted_tool_fetched_is_not_weighed_by_its_base64() {
+    let (upstream, workdir) = (Upstream::with_window(100_000), Workdir::new());
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 8000");
+    let source =
+        json!({ "type": "base64", "media_type": "application/pdf", "data": "JVB7".repeat(20_000) });
+    let fetched =
+        json!({ "type": "web_fetch_result", "content": { "type": "document", "source": source } });
+    let messages = json!([
+        { "role": "user", "content": "Fetch it." },
+        { "role": "assistant", "content": [
+            { "type": "server_tool_use", "id": "1", "name": "web_fetch", "input": {} },
+            { "type": "web_fetch_tool_result", "tool_use_id": "1", "content": fetched },
+        ] },
+        { "role": "user", "content": "And then?" },
+    ]);
+    let body = json!({ "model": "m", "max_tokens": 500, "messages": messages }).to_string();
+    post(&proxy.url, "/messages", &body);
+    assert_eq!(Vec::from_iter(upstream.heard().into_iter().map(|it| it.body)), [body]);
+}
