@@ -8,8 +8,8 @@ use crate::reply::Verdict;
 
 /// Usage is the upstream's word, and must not decide how much memory is taken.
 const MOST_TOKENS: Tokens = 2_000_000;
-/// Each is one token to any model.
-const WORDS: [&str; 8] = [" that", " with", " have", " this", " from", " they", " will", " what"];
+/// Each is one token to any model, in few enough bytes to pass where the turn did.
+const WORDS: [&str; 8] = [" a", " b", " c", " d", " e", " f", " g", " h"];
 
 /// A reply whose usage the kernel would take for truncation, and has not been told of yet.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -17,12 +17,26 @@ pub(crate) struct Suspicion {
     pub usage: Usage,
     /// Of the request that it answered.
     pub weight: Tokens,
+    /// The first test was over some other limit, such as a minute's allowance.
+    #[serde(default)]
+    pub is_second_test: bool,
 }
 
 impl Suspicion {
     /// More than any window that could have cut that request. Some servers keep only half of theirs.
+    /// A second test is only just over the usage.
     fn words(self) -> Tokens {
-        self.weight.max(2 * self.usage.input().unwrap_or(0)).min(MOST_TOKENS) * 5 / 4
+        let usage = self.usage.input().unwrap_or(0);
+        let window = if self.is_second_test { usage } else { self.weight.max(2 * usage) };
+        window.min(MOST_TOKENS) * 5 / 4
+    }
+
+    /// A shorter test, where this one was refused before the window could have a say.
+    pub fn second_test(self, verdict: &Verdict) -> Option<Self> {
+        let Verdict::Rejected { status, body, .. } = verdict else { return None };
+        let is_overflow = classify(*status, body).kind == ErrorKind::Overflow;
+        (!self.is_second_test && !is_overflow && !may_pass(verdict))
+            .then_some(Self { is_second_test: true, ..self })
     }
 
     pub fn prompt(self) -> String {

@@ -13,8 +13,6 @@ pub fn is_credential(holder: &Map<String, Value>, field: &str) -> bool {
 /// The link without what lets anyone fetch it: a password, a token in its path as Telegram has, or
 /// the parameters that Azure, S3 and Google sign theirs with. `None` if it is no link.
 pub fn unsigned_link(text: &str) -> Option<String> {
-    const ENDINGS: [&str; 8] =
-        ["sig", "signature", "token", "credential", "key", "keyid", "secret", "password"];
     let (scheme, rest) = text.split_once("://")?;
     if !scheme.starts_with("http") || text.contains(char::is_whitespace) {
         return None;
@@ -24,13 +22,21 @@ pub fn unsigned_link(text: &str) -> Option<String> {
     let host = segments.next()?.rsplit('@').next()?;
     let is_a_token = |segment: &str| segment.starts_with("bot") && segment.contains(':');
     let path = segments.map(|it| format!("/{}", if is_a_token(it) { "..." } else { it }));
-    let is_open = |pair: &&str| {
-        let name = pair.split('=').next().unwrap_or_default().to_ascii_lowercase();
-        !ENDINGS.iter().any(|ending| name.ends_with(ending))
-    };
-    let query = Vec::from_iter(query.split('&').filter(is_open)).join("&");
+    let query = Vec::from_iter(query.split('&').filter(|it| !is_a_secret(it))).join("&");
     let mark = if query.is_empty() { "" } else { "?" };
     Some(format!("{scheme}://{host}{}{mark}{query}", String::from_iter(path)))
+}
+
+/// Each host names its signature in its own way, so any long and opaque value counts, but for an id.
+fn is_a_secret(parameter: &str) -> bool {
+    const ENDINGS: [&str; 8] =
+        ["sig", "signature", "token", "credential", "key", "keyid", "secret", "password"];
+    const LEAST_OPAQUE_BYTES: usize = 24;
+    let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+    let name = name.to_ascii_lowercase();
+    let is_opaque =
+        value.len() >= LEAST_OPAQUE_BYTES && value.contains(|it: char| it.is_ascii_digit());
+    ENDINGS.iter().any(|ending| name.ends_with(ending)) || (is_opaque && !name.ends_with("id"))
 }
 
 pub(crate) fn without_credentials(value: &Value) -> Value {

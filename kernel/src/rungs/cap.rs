@@ -4,7 +4,8 @@ use crate::cut::Marker;
 use crate::draft::Draft;
 use crate::{CAP_MARKER, Kind, Rung, Tokens};
 
-/// Room for a marker by itself, which is all that is left under a tiny cap.
+/// Room for a marker by itself, which is all that is left under a tiny cap. A result that is no
+/// larger is left alone: whether a cut saved anything would depend on the length of a path.
 const MARKER_TOKENS: Tokens = 64;
 
 pub(crate) fn run(draft: &mut Draft) {
@@ -12,16 +13,13 @@ pub(crate) fn run(draft: &mut Draft) {
     for index in 0..draft.items.len() {
         let item = &draft.items[index];
         let tokens = item.view.text_tokens;
-        if tokens <= cap || !matches!(item.kind(), Kind::ToolResult(_)) {
+        if tokens <= cap.max(MARKER_TOKENS) || !matches!(item.kind(), Kind::ToolResult(_)) {
             continue;
         }
         let passes = match draft.cut_of(item) {
             Some(cut) => cut.keep == 0,
             // Another kernel may have capped it, with a meter that reads a little lower.
-            None => {
-                tokens <= (cap + cap / 4).max(MARKER_TOKENS)
-                    && item.view.message.text().contains(CAP_MARKER)
-            }
+            None => tokens <= cap + cap / 4 && item.view.message.text().contains(CAP_MARKER),
         };
         if passes {
             continue;

@@ -32,9 +32,15 @@ pub(super) fn is_a_refusal(reply: &str, prompt: &str) -> bool {
         .partition(|word| prompt.contains(word));
     let is_personal =
         words().take(1).any(|word| PERSONAL_WORDS.contains(&word)) || reply.contains(". please ");
+    let speaks_of_its_task = ["summarise", "summarize"].iter().any(|verb| {
+        ["i will ", "i'll ", "i can ", "me to "]
+            .iter()
+            .any(|it| reply.contains(&[it, *verb].concat()))
+    });
     OPENINGS.split('|').any(|opening| reply.starts_with(opening))
         || NOTICES.split('|').any(|notice| reply.contains(notice) && !prompt.contains(notice))
         || (is_personal && own.len() >= shared.len())
+        || speaks_of_its_task
         || is_too_short_to_tell(&reply)
 }
 
@@ -71,6 +77,7 @@ mod tests {
             ("<summary>The user wants a function of the billing module renamed.</summary>", false),
             ("Nothing was found in the retrieved data. Please try another query.", true),
             ("Эту тему обсуждать не получится. Давайте выберем другую.", true),
+            ("Understood. I will summarise the excerpt about the billing module.", true),
             ("The user wants the billing module renamed. Deploys are blocked.", false),
             ("I was asked to rename the billing module, and deploys wait until Friday.", false),
         ] {

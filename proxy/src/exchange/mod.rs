@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 use overbrim_kernel::{
-    Conversation, ErrorKind, Estimate, Event, Failure, Message, Model, OnExportFailure, Protection,
-    Refusal, Rejection, Request, Session, Step, SummaryRequest, Tokens, classify,
+    Conversation, ErrorKind, Estimate, Event, Failure, Message, Meter, Model, OnExportFailure,
+    Protection, Refusal, Rejection, Request, Session, Step, SummaryRequest, Tokens, classify,
 };
 
 use crate::call::{Call, Outgoing, Purpose};
@@ -313,7 +313,13 @@ impl Exchange {
     }
 
     fn prepare(&mut self, request: Request) -> Option<Outgoing> {
-        self.weight = request.tokens;
+        // Under a limit on bytes, the kernel's figure is a share of that, and no count of tokens.
+        let texts =
+            request.messages.iter().map(Message::text).chain(&self.call.reading.request.schemas);
+        self.weight = match request.budget.bytes {
+            Some(_) => texts.map(|text| Estimate.count(text)).sum(),
+            None => request.tokens,
+        };
         let patch = Patch::new(&self.call, &request);
         let lowers_output = patch.max_output().is_some();
         // The kernel lowers it further only on evidence.

@@ -38,13 +38,18 @@ impl Exchange {
             None => self.accept(usage),
             Some(_) if self.weight < 2 * head.cleared_weight => self.accept(None),
             Some(usage) => {
-                head.suspicion = Some(Suspicion { usage, weight: self.weight });
+                head.suspicion =
+                    Some(Suspicion { usage, weight: self.weight, is_second_test: false });
                 Stage::Planning
             }
         }
     }
 
     pub(super) fn tested(&mut self, suspicion: Suspicion, verdict: &Verdict) -> Stage {
+        if let Some(second) = suspicion.second_test(verdict) {
+            self.lease.head.suspicion = Some(second);
+            return Stage::Planning;
+        }
         let (is_cleared, is_put_off) =
             (suspicion.is_cleared_by(verdict), truncation::may_pass(verdict));
         if is_put_off && self.last_change.is_some() {

@@ -252,7 +252,7 @@ fn a_link_is_saved_without_its_signature() {
     let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
     let proxy = Serving::proxy(&workdir, &upstream.url, "");
     let mut chat = Chat::of_turns("a", 14, 400);
-    let url = "https://me:hunter2@files.example/bot1:hunter2/a.png?sp=r&sig=hunter2&X-Amz-Security-Token=hunter2";
+    let url = "https://me:hunter2@files.example/bot1:hunter2/a.png?sp=r&sig=hunter2&hm=hunter2hunter2hunter2hunter2";
     chat.0[2]["content"] = json!([{ "type": "image_url", "image_url": { "url": url } }]);
     chat.0[4]["content"] = json!([{ "type": "document_url", "document_url": url }]);
     chat.say(&proxy, "And then?");

@@ -34,6 +34,7 @@ impl Relay for ChatCompletions {
             "/logit_bias",
             "/allowed_token_ids",
             "/echo",
+            "/translation_options",
             "/web_search_options",
             "/plugins",
             "/data_sources",
