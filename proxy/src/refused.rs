@@ -22,8 +22,8 @@ pub(crate) struct Refused {
     allowed_edits: bool,
     /// Since the first refusal. `None` where the upstream truncates, and a test would lose text.
     answers: Option<u32>,
-    /// The request has [other settings](crate::routing) or attachments, or the last one failed however it was
-    /// shortened, so that its size may not have been the cause.
+    /// The refusal may not hold for this request: it has [other settings](crate::routing) or
+    /// attachments, or the last one ran a hosted tool, or failed however it was shortened.
     pub is_in_doubt: bool,
 }
 
@@ -68,7 +68,6 @@ impl Refused {
 
     pub fn count_answer(&mut self) {
         self.answers = self.answers.map(|answers| answers.wrapping_add(1));
-        self.is_in_doubt = false;
     }
 
     pub fn is_due_for_a_test(self) -> bool {

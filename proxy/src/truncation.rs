@@ -72,3 +72,14 @@ pub(crate) fn may_pass(verdict: &Verdict) -> bool {
     let is_for_its_size = reply.over_allowance || *status == 413;
     matches!(reply.kind, ErrorKind::RateLimit | ErrorKind::Other) && !is_for_its_size
 }
+
+/// An upstream that answers a long test, or says that it is too long, hides no overflow in an empty
+/// reply.
+pub(crate) fn is_plain(verdict: &Verdict) -> bool {
+    match verdict {
+        Verdict::Rejected { status, body, .. } => {
+            *status != 200 && classify(*status, body).kind == ErrorKind::Overflow
+        }
+        other => matches!(other, Verdict::Answered(_)),
+    }
+}

@@ -6,10 +6,11 @@ const OPENINGS: &str = "i'm sorry|i am sorry|sorry|i apologi|i can't|i cannot|i 
     抱歉|很抱歉|对不起|我无法|我不能|申し訳|죄송|lo siento|désolé|je suis désolé|es tut mir leid|извините";
 /// A gateway may answer in the model's place, with a notice that its operator wrote.
 const NOTICES: &str = "blocked|guardrail|content policy|content filter|violat|flagged|moderation|\
-    not permitted|not allowed|quota|try again|language model|api error|was filtered|overloaded|\
+    not permitted|not allowed|quota|try again|language model|api error|was filtered|was rejected|overloaded|\
     语言模型|人工智能|无法回答";
 /// A model that is given no tools may still write a call, which its server then leaves as text.
-const CALL_WORDS: [&str; 5] = ["tool_call", "tool▁call", "function", "invoke", "tool_use"];
+const CALL_WORDS: [&str; 6] =
+    ["tool_call", "tool_code", "tool▁call", "function", "invoke", "tool_use"];
 /// A summary tells of others. A reply opens by speaking of itself, or to its reader.
 const PERSONAL_WORDS: [&str; 5] = ["i", "we", "you", "your", "please"];
 const LONGEST_CHARS: usize = 600;
@@ -55,7 +56,9 @@ fn is_too_short_to_tell(reply: &str) -> bool {
 fn is_a_call(reply: &str) -> bool {
     let reply = reply.trim_start();
     let tag = reply.split(['>', ']', '\n']).next().unwrap_or_default().to_lowercase();
-    tag.starts_with(['<', '‹', '[']) && CALL_WORDS.iter().any(|word| tag.contains(word))
+    let is_json = reply.strip_prefix('{').is_some_and(|it| it.trim_start().starts_with("\"name\""));
+    is_json
+        || (tag.starts_with(['<', '‹', '[', '`']) && CALL_WORDS.iter().any(|it| tag.contains(it)))
 }
 
 #[cfg(test)]
@@ -78,6 +81,7 @@ mod tests {
             ("Nothing was found in the retrieved data. Please try another query.", true),
             ("Эту тему обсуждать не получится. Давайте выберем другую.", true),
             ("Understood. I will summarise the excerpt about the billing module.", true),
+            ("{\"name\": \"rename\", \"parameters\": {\"module\": \"billing\"}}", true),
             ("The user wants the billing module renamed. Deploys are blocked.", false),
             ("I was asked to rename the billing module, and deploys wait until Friday.", false),
         ] {

@@ -171,10 +171,11 @@ impl Exchange {
             (Stage::AwaitsProbe, Verdict::Answered(_)) if self.needs_length_test == Some(true) => {
                 Stage::NeedsLengthTest
             }
-            (Stage::AwaitsLengthTest, Verdict::Answered(_)) => {
+            (Stage::AwaitsLengthTest, verdict) if truncation::is_plain(&verdict) => {
                 // As a probe that failed, it leaves no evidence behind for the client's own retry.
                 self.rejected(Rejection::new(502, ""));
-                self.lease.note("the reply was empty, but a long test shows that there was room");
+                self.lease
+                    .note("the reply was empty, but a long test shows that this was no overflow");
                 Stage::Over(Ending::Answered)
             }
             (Stage::AwaitsSummary(request), verdict) => self.summarised(&request, verdict),

@@ -22,6 +22,8 @@ impl Exchange {
         (head.reply, head.went_whole) = (text, self.trial.is_some());
         if let Some(refused) = head.refused.as_mut().filter(|_| self.trial.is_none()) {
             refused.count_answer();
+            // What the provider's own tool added may have been what did not fit.
+            refused.is_in_doubt = has_server_call;
         }
         let usage =
             usage.filter(|_| is_comparable).and_then(|usage| self.with_old_reasoning(usage));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use overbrim_kernel::OnExportFailure;
 
-use super::fit::{can_fit, kept_to_the_hosts_budget, required, shortfall};
+use super::fit::{can_fit, could_fit, kept_to_the_hosts_budget, required, shortfall};
 use super::{Check, CheckResult, breach, require};
 use crate::base::words::{count, fit};
 use crate::judge::trace::{
@@ -130,6 +130,7 @@ impl Check<'_> for BoundedRecovery {
                 RecordedReply::Truncated { noticed: false }
                     if !self.telling.contains(&request.number) => {}
                 _ if kept_to_the_hosts_budget(trace, request) => {}
+                _ if !could_fit(trace, turn, request) => self.streak = 0,
                 reply if reply.was_too_large() => {
                     self.bound = bound(trace, turn, request).max(if self.streak == 0 {
                         0

@@ -40,7 +40,18 @@ pub fn required(trace: &Evidence, turn: &Turn) -> MessageSize {
 
 /// Whether some request for this turn would surely be accepted.
 pub fn can_fit(trace: &Evidence, turn: &Turn) -> bool {
-    let (size, provider) = (required(trace, turn) + MARGIN, &trace.setting.provider);
+    is_sure_to_fit(trace, turn, required(trace, turn))
+}
+
+/// The same at the time of `request`, whose prompt the user may have followed with a shorter one.
+pub fn could_fit(trace: &Evidence, turn: &Turn, request: &RecordedRequest) -> bool {
+    let prompt = |request: &RecordedRequest| trace.history[request.prompt].size;
+    let last = turn.requests().next_back().unwrap_or(request);
+    is_sure_to_fit(trace, turn, required(trace, turn) + prompt(request) - prompt(last))
+}
+
+fn is_sure_to_fit(trace: &Evidence, turn: &Turn, required: MessageSize) -> bool {
+    let (size, provider) = (required + MARGIN, &trace.setting.provider);
     size.tokens + 2 * provider.framing <= turn.limits.sure_budget()
         && provider.max_bytes.is_none_or(|limit| size.bytes <= limit)
         && provider.max_images.is_none_or(|limit| size.images <= limit)

@@ -428,13 +428,13 @@ fn a_request_whose_attachment_was_swapped_is_tried_as_it_came() {
 
 #[test]
 fn an_empty_reply_with_no_usage_is_an_overflow_only_if_a_long_test_gets_one_too() {
-    for is_full in [false, true] {
+    for (is_full, window) in [(false, 100_000), (false, 9_000), (true, 100_000)] {
         let upstream = Upstream::start(move |heard, stream| {
             let is_empty = heard.body.len() > 16_000 && (is_full || heard.body.contains("Entry"));
             let choice = json!({ "message": { "content": "" }, "finish_reason": "length" });
             match is_empty {
                 true => reply(stream, "200 OK", &json!({ "choices": [choice] })),
-                false => answer_within(100_000, heard, stream),
+                false => answer_within(window, heard, stream),
             }
         });
         let workdir = Workdir::new();
