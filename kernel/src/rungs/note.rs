@@ -10,6 +10,8 @@ use crate::view::View;
 use crate::{BlockId, Kind, Message, Tokens};
 
 const MAX_TASK_TOKENS: Tokens = 500;
+/// Shorter ends of a task would tell the model nothing, and the next note might not have them.
+const LEAST_QUOTED_CHARS: u64 = 24;
 const TASK_HEADING: &str = "\nThe user's task was:\n";
 pub(crate) const QUOTE_GAP: &str = "[…]";
 
@@ -69,7 +71,7 @@ pub(super) fn write(
         let is_whole = task.chars().nth(2 * keep as usize).is_none();
         let quote = if is_whole { task.to_owned() } else { ends(task, keep as usize, QUOTE_GAP) };
         let note = match keep {
-            0 => bare.clone(),
+            ..LEAST_QUOTED_CHARS if !is_whole => bare.clone(),
             _ => view(draft, format!("{heading}{TASK_HEADING}{quote}")),
         };
         let size = draft.weigh(&note);
