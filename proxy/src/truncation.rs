@@ -17,6 +17,8 @@ pub(crate) struct Suspicion {
     pub usage: Usage,
     /// Of the request that it answered.
     pub weight: Tokens,
+    /// What the test asks for: no more than that request did, or it might be refused for this.
+    pub output: Tokens,
     /// The first test was over some other limit, such as a minute's allowance.
     #[serde(default)]
     pub is_second_test: bool,

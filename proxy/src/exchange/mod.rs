@@ -21,9 +21,6 @@ use crate::routing::{Fields, Routing};
 use crate::store::Lease;
 use crate::truncation::{self, Suspicion};
 
-/// The reply to a test is not read, and no provider takes a lower limit.
-const TEST_OUTPUT: Tokens = 128;
-
 /// Ask for the [next](Self::next) effect, and [report](Self::replied) the reply to each request.
 /// Dropping it saves the conversation, however the request ended.
 pub struct Exchange {
@@ -37,9 +34,11 @@ pub struct Exchange {
     stage: Stage,
     /// What the kernel granted to the first try.
     first_output: Option<Tokens>,
-    /// The old reasoning that the window has been widened by, and the weight of the last turn.
+    /// The old reasoning that the window has been widened by.
     uncounted: Tokens,
+    /// Of the last turn.
     weight: Tokens,
+    output: Tokens,
     /// How the last turn that was sent differs from the client's. `None` until one has been.
     last_change: Option<Option<Change>>,
     was_rejected: bool,
@@ -104,6 +103,7 @@ impl Exchange {
             first_output: None,
             uncounted,
             weight: 0,
+            output: 0,
             last_change: None,
             was_rejected: false,
             has_sent_it_whole: false,
@@ -138,7 +138,7 @@ impl Exchange {
                 }
                 _ if let Some(suspicion) = self.lease.head.suspicion => {
                     self.stage = Stage::AwaitsTest(suspicion);
-                    Some(self.call.asking(Purpose::Probe, &suspicion.prompt(), TEST_OUTPUT))
+                    Some(self.call.asking(Purpose::Probe, &suspicion.prompt(), suspicion.output))
                 }
                 _ => self.plan(),
             };
@@ -321,6 +321,7 @@ impl Exchange {
             Some(_) => texts.map(|text| Estimate.count(text)).sum(),
             None => request.tokens,
         };
+        self.output = request.max_output;
         let patch = Patch::new(&self.call, &request);
         let lowers_output = patch.max_output().is_some();
         // The kernel lowers it further only on evidence.

@@ -1,12 +1,15 @@
 //! Takes an answer to a turn, and believes its usage only where that can be compared and is tested.
 
-use overbrim_kernel::{Receipt, Usage};
+use overbrim_kernel::{Receipt, Tokens, Usage};
 
 use super::{Ending, Exchange, Stage};
 use crate::old_reasoning;
 use crate::refused::Refused;
 use crate::reply::{Answer, Verdict};
 use crate::truncation::{self, Suspicion};
+
+/// The reply to a test is not read.
+const TEST_OUTPUT: Tokens = 128;
 
 impl Exchange {
     pub(super) fn answered(&mut self, answer: Answer) -> Stage {
@@ -40,8 +43,8 @@ impl Exchange {
             None => self.accept(usage),
             Some(_) if self.weight < 2 * head.cleared_weight => self.accept(None),
             Some(usage) => {
-                head.suspicion =
-                    Some(Suspicion { usage, weight: self.weight, is_second_test: false });
+                let (weight, output) = (self.weight, self.output.min(TEST_OUTPUT));
+                head.suspicion = Some(Suspicion { usage, weight, output, is_second_test: false });
                 Stage::Planning
             }
         }
