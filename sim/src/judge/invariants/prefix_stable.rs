@@ -33,6 +33,16 @@ fn starts_anew(view: &RequestView) -> bool {
         && view.replaced.iter().any(|sent| !is_ahead(sent))
 }
 
+/// By a proxy, which may have had to ask for less output.
+fn is_forwarded_whole(view: &RequestView) -> bool {
+    let is_own = |sent: &Sent| sent.origin.is_some() && sent.is_intact();
+    view.request.is_as_received.is_some_and(|is_as_received| {
+        is_as_received
+            || (view.messages().all(is_own)
+                && view.messages().count() == view.trace.live_at(view.request).count())
+    })
+}
+
 /// Text may come and go around the system text and the user's messages, and blanks at any end.
 fn is_harmless(before: &Sent, after: &Sent) -> bool {
     let (was, is) = (&before.message, &after.message);
@@ -72,11 +82,9 @@ impl Check<'_> for PrefixStable {
             }
             if change.regains() {
                 // A subject without state shows more when it is given more room. A proxy has to
-                // forward a request as it came, whenever that fits.
+                // forward a history whole, whenever that fits.
                 require!(
-                    offered > previous.offered
-                        || may_have_more_room
-                        || view.request.is_as_received == Some(true),
+                    offered > previous.offered || may_have_more_room || is_forwarded_whole(view),
                     [change.origin],
                     "the cut flaps: {} was {}, and more of it is now sent, in {after} tokens",
                     name(),
