@@ -32,7 +32,7 @@ const CREDENTIAL_HEADERS: [&str; 6] = [
     "x-goog-user-project",
 ];
 /// A header with one of these in its name is about the request or the program, and not who asks.
-const ORDINARY_WORDS: &str = "accept|content|host|connection|encoding|expect|cookie|origin|referer|\
+const ORDINARY_WORDS: &str = "accept|content|connection|encoding|expect|cookie|origin|referer|\
     sec-fetch|agent|stainless|beta|version|request|trace|span|b3|baggage|invocation|correlation|\
     retry|time|date|turn|window|initiator|interaction|cache";
 /// Those of Azure, OpenRouter, OpenAI, xAI and DashScope.
@@ -219,7 +219,9 @@ impl Call {
 
     fn hashed_headers(&self) -> impl Iterator<Item = (&str, u64)> {
         let hash = |name| FxBuildHasher.hash_one(Vec::from_iter(self.headers.get_all(name)));
-        let names = self.headers.keys().filter(|name| !BODY_HEADERS.contains(&name.as_str()));
+        // `Host` names the proxy, whose port may change with a restart.
+        let names = self.headers.keys().filter(|name| **name != header::HOST);
+        let names = names.filter(|name| !BODY_HEADERS.contains(&name.as_str()));
         names.map(move |name| (name.as_str(), hash(name)))
     }
 

@@ -8,8 +8,8 @@ use crate::reply::Verdict;
 
 /// Usage is the upstream's word, and must not decide how much memory is taken.
 const MOST_TOKENS: Tokens = 2_000_000;
-/// Each is one token to any model, in few enough bytes to pass where the turn did.
-const WORDS: [&str; 8] = [" a", " b", " c", " d", " e", " f", " g", " h"];
+/// Each is one token to any model, and to a gateway that reckons four bytes a token.
+const WORDS: [&str; 8] = [" the", " and", " for", " was", " not", " but", " all", " one"];
 
 /// A reply whose usage the kernel would take for truncation, and has not been told of yet.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -26,11 +26,13 @@ pub(crate) struct Suspicion {
 
 impl Suspicion {
     /// More than any window that could have cut that request. Some servers keep only half of theirs.
-    /// A second test is only just over the usage.
+    /// A second test is as large as the request was, and still over the usage.
     fn words(self) -> Tokens {
         let usage = self.usage.input().unwrap_or(0);
-        let window = if self.is_second_test { usage } else { self.weight.max(2 * usage) };
-        window.min(MOST_TOKENS) * 5 / 4
+        match self.is_second_test {
+            true => self.weight.max(usage * 5 / 4).min(MOST_TOKENS),
+            false => self.weight.max(2 * usage).min(MOST_TOKENS) * 5 / 4,
+        }
     }
 
     /// A shorter test, where this one was refused before the window could have a say.

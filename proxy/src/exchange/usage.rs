@@ -42,6 +42,13 @@ impl Exchange {
         match usage.filter(|&it| is_untested && self.lease.session.doubts(it)) {
             None => self.accept(usage),
             Some(_) if self.weight < 2 * head.cleared_weight => self.accept(None),
+            // It is about all that was sent, so the figure before it may have been a sum. Truncation lasts.
+            Some(usage)
+                if usage.input() >= Some(self.weight * 4 / 5) && !head.has_ignored_usage =>
+            {
+                head.has_ignored_usage = true;
+                self.accept(None)
+            }
             Some(usage) => {
                 let (weight, output) = (self.weight, self.output.min(TEST_OUTPUT));
                 head.suspicion = Some(Suspicion { usage, weight, output, is_second_test: false });

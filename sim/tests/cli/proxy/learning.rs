@@ -260,19 +260,18 @@ fn a_key_tells_two_users_apart_wherever_it_stands() {
 
 #[test]
 fn a_header_that_changes_with_each_request_brings_only_a_few_more_tries() {
-    for header in ["x-span", "x-acme"] {
+    for (header, tries) in [("x-span", 4), ("x-acme", 7)] {
         let (upstream, workdir) = (Upstream::with_window(4_000), Workdir::new());
         let proxy = Serving::proxy(&workdir, &upstream.url, "");
         let mut chat = Chat::of_turns("a", 14, 400);
-        let was_tried_whole = (0..7).map(|number| {
+        let was_tried_whole = (0..8).map(|number| {
             chat.ask("And then?");
             let (request, body) = (client().post(format!("{}{CHAT}", proxy.url)), chat.body());
             request.header(header, number).send(&body).unwrap();
             chat.0.push(json!({ "role": "assistant", "content": "Noted." }));
             upstream.heard()[0].body == body
         });
-        let was_tried_whole = Vec::from_iter(was_tried_whole);
-        assert!(was_tried_whole.starts_with(&[true; 4]) && was_tried_whole.ends_with(&[false; 2]));
+        assert!(was_tried_whole.eq((0..8).map(|number| number < tries)), "{header}");
     }
 }
 
