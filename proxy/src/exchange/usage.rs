@@ -38,17 +38,15 @@ impl Exchange {
             return Stage::Over(Ending::Answered);
         }
         let head = &mut self.lease.head;
+        // This figure is about all that was sent, and the last was so much more that it was a sum.
+        let tokens = usage.and_then(Usage::input).unwrap_or(0);
+        let last = std::mem::replace(&mut head.last_usage, tokens);
+        let follows_a_sum = tokens >= self.weight * 4 / 5 && last > tokens * 3 / 2;
         let is_untested = !head.refused.is_some_and(Refused::is_silent);
         match usage.filter(|&it| is_untested && self.lease.session.doubts(it)) {
             None => self.accept(usage),
             Some(_) if self.weight < 2 * head.cleared_weight => self.accept(None),
-            // It is about all that was sent, so the figure before it may have been a sum. Truncation lasts.
-            Some(usage)
-                if usage.input() >= Some(self.weight * 4 / 5) && !head.has_ignored_usage =>
-            {
-                head.has_ignored_usage = true;
-                self.accept(None)
-            }
+            Some(_) if follows_a_sum => self.accept(None),
             Some(usage) => {
                 let (weight, output) = (self.weight, self.output.min(TEST_OUTPUT));
                 head.suspicion = Some(Suspicion { usage, weight, output, is_second_test: false });

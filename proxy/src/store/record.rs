@@ -76,9 +76,9 @@ pub(crate) struct Head {
     /// The weight of the last request that was suspected of being truncated, and cleared.
     #[serde(default)]
     pub cleared_weight: Tokens,
-    /// One figure that looked like truncation, and was near the weight, has been let pass.
+    /// The input tokens that the last answer reported, or 0.
     #[serde(default)]
-    pub has_ignored_usage: bool,
+    pub last_usage: Tokens,
     /// The last request was answered as it came, without what the state had made of it.
     #[serde(default)]
     pub went_whole: bool,
