@@ -108,7 +108,11 @@ impl Client {
             false => tls.with_root_certificates(RootCertStore::empty()),
         };
         let tls = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
+        // A local server may close a connection without a word, just as the next try is sent on it.
+        // Only one with TLS costs enough to be kept.
+        let idle = if upstream.scheme == Scheme::HTTPS { usize::MAX } else { 0 };
         let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+            .pool_max_idle_per_host(idle)
             .pool_timer(TokioTimer::new())
             .build(tls.https_or_http().enable_http1().wrap_connector(tcp));
         Ok(Self { upstream, pool })
