@@ -12,8 +12,16 @@ use crate::text::{Size, TextKind, Tokenizer, with_canaries};
 const TOKENS: u64 = 40;
 
 impl ProxyDriver {
-    /// The other client has the history up to the user's newest message, and goes on by itself.
+    /// The proxy holds to a refusal only once it has come again, so a stranger asks twice.
     pub(super) fn let_other_ask(&mut self, other: OtherClient, ask: &Turn) {
+        self.let_other_ask_once(other, ask);
+        if other == OtherClient::Stranger {
+            self.let_other_ask_once(other, ask);
+        }
+    }
+
+    /// The other client has the history up to the user's newest message, and goes on by itself.
+    fn let_other_ask_once(&mut self, other: OtherClient, ask: &Turn) {
         let shared =
             ask.messages.iter().rposition(|it| !matches!(it.kind(), Kind::User | Kind::System));
         let Some(shared) = shared.filter(|&last| *ask.messages[last].kind() == Kind::Assistant)
