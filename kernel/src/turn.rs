@@ -97,7 +97,9 @@ impl<M: Meter> Kernel<M> {
                     let refusal =
                         first_refusal.get_or_insert(Refusal::NoRungLeft { tokens, budget });
                     let retry = &mut state.ledger.attempt.retry;
-                    if purpose == Purpose::Summary || !retry.tighten(budget, minimal) {
+                    if purpose == Purpose::Summary
+                        || !(retry.tighten(budget, minimal) || retry.try_minimal(minimal))
+                    {
                         break refusal.clone();
                     }
                 }

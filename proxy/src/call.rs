@@ -207,8 +207,10 @@ impl Call {
     pub fn named_settings(&self) -> impl Iterator<Item = (&str, u64)> {
         let history = self.reading.request.format.profile().history;
         let fields = self.body.as_object().into_iter().flatten();
-        let fields = fields.map(|(name, value)| (name.as_str(), FxBuildHasher.hash_one(value)));
-        fields.filter(move |(name, _)| *name != history).chain(self.hashed_headers())
+        fields
+            .filter(move |(name, _)| *name != history)
+            .map(|(name, value)| (name.as_str(), FxBuildHasher.hash_one(value)))
+            .chain(self.hashed_headers())
     }
 
     /// Those that may be a key, under a name that the proxy does not know.

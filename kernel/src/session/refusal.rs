@@ -19,7 +19,7 @@ const TWO_SENTENCES_BYTES: usize = 240;
 const TELLING_LETTERS: usize = 5;
 
 pub(super) fn is_a_refusal(reply: &str, prompt: &str) -> bool {
-    if is_a_call(reply) {
+    if is_a_call(reply) || !reply.contains(char::is_alphanumeric) {
         return true;
     }
     if reply.chars().count() > LONGEST_CHARS {
@@ -82,6 +82,7 @@ mod tests {
             ("Эту тему обсуждать не получится. Давайте выберем другую.", true),
             ("Understood. I will summarise the excerpt about the billing module.", true),
             ("{\"name\": \"rename\", \"parameters\": {\"module\": \"billing\"}}", true),
+            ("!!!!!!!!!!!!!!!!!!!!!!!!", true),
             ("The user wants the billing module renamed. Deploys are blocked.", false),
             ("I was asked to rename the billing module, and deploys wait until Friday.", false),
         ] {
