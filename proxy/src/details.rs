@@ -23,7 +23,12 @@ impl Entries<'_> {
     /// For each wanted message, by its id, the other values of its entry, by their JSON pointers.
     /// With them go those of the entries just ahead that hold no message, such as an approval.
     pub fn details(self, is_wanted: impl Fn(&Message) -> bool) -> BTreeMap<String, Value> {
-        let placed: Vec<_> = self.messages.iter().zip(self.places).collect();
+        let Some(first) = self.messages.iter().position(&is_wanted) else { return BTreeMap::new() };
+        // Mostly only the newest are wanted, so this starts in the entry before the first of them.
+        let own = self.places[first].entry();
+        let is_earlier = |place: &Place| place.entry().is_some_and(|it| Some(it) != own);
+        let start = self.places[..first].iter().rposition(is_earlier).unwrap_or(0);
+        let placed: Vec<_> = self.messages.iter().zip(self.places).skip(start).collect();
         let (mut found, mut next_entry) = (BTreeMap::new(), 0);
         for held in placed.chunk_by(|a, b| a.1.entry() == b.1.entry()) {
             let Some(entry) = held[0].1.entry() else { continue };

@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 UPSTREAM, PROXY = 8001, 8002
-WARM_UP, REQUESTS = 3, 40
+WARM_UP, REQUESTS, PASSES = 3, 40, 7
 # Each round of four messages is about 2,000 tokens.
 ROUNDS = 50
 SENTENCE = "the build ran and two tests in this module failed after we changed its cache key"
@@ -122,8 +122,8 @@ def is_listening() -> bool:
         return probe.connect_ex(("127.0.0.1", PROXY)) == 0
 
 
-def measure(name: str, command: list[str], settings: dict[str, str]) -> list[float]:
-    """The median time added and CPU time of a request, and the peak memory."""
+def measure(command: list[str], settings: dict[str, str]) -> list[float]:
+    """The median time added and CPU time of a request, the peak memory, and the first's CPU time."""
     added, cpu = [], []
     with serving(command, settings) as pid:
         direct = http.client.HTTPConnection("127.0.0.1", UPSTREAM)
@@ -132,9 +132,8 @@ def measure(name: str, command: list[str], settings: dict[str, str]) -> list[flo
             before = cpu_ms(pid)
             added.append(round_trip_ms(through, body) - round_trip_ms(direct, body))
             cpu.append(cpu_ms(pid) - before)
-        row = [statistics.median(added[WARM_UP:]), statistics.median(cpu[WARM_UP:]), peak_mb(pid)]
-    print(f"{name:30}{row[0]:10.1f}{row[1]:10.1f}{row[2]:10.0f}{cpu[0]:16.0f}", flush=True)
-    return row
+        medians = [statistics.median(times[WARM_UP:]) for times in (added, cpu)]
+        return [*medians, peak_mb(pid), cpu[0]]
 
 
 def main(overbrim: str, headroom: str | None = None) -> None:
@@ -144,12 +143,23 @@ def main(overbrim: str, headroom: str | None = None) -> None:
     url, port = f"http://127.0.0.1:{UPSTREAM}", ["--port", str(PROXY)]
     ours = [overbrim, "proxy", *port, "--upstream", url, "--window"]
     print(f"{'':30}{'added ms':>10}{'CPU ms':>10}{'peak MB':>10}{'first, CPU ms':>16}")
-    fits = measure("overbrim, window of 200k", [*ours, "200000"], {})
-    measure("overbrim, window of 32k", [*ours, "32768"], {})
+    proxies = {
+        "overbrim, window of 200k": ([*ours, "200000"], {}),
+        "overbrim, window of 32k": ([*ours, "32768"], {}),
+    }
     if headroom:
         flags = ["--no-telemetry", "--rpm", "100000", "--openai-api-url", url]
-        theirs = measure("headroom", [headroom, "proxy", *port, *flags], HEADROOM_SETTINGS)
-        ratios = "".join(f"{a / b:9.0f}x" for a, b in zip(theirs, fits, strict=True))
+        proxies["headroom"] = ([headroom, "proxy", *port, *flags], HEADROOM_SETTINGS)
+    # They take turns, so that a busy moment of the machine does not fall on one alone.
+    passes = [[measure(*proxy) for proxy in proxies.values()] for _ in range(PASSES)]
+    rows = [
+        [statistics.median(column) for column in zip(*runs, strict=True)]
+        for runs in zip(*passes, strict=True)
+    ]
+    for name, (added, cpu, peak, first) in zip(proxies, rows, strict=True):
+        print(f"{name:30}{added:10.2f}{cpu:10.2f}{peak:10.0f}{first:16.0f}")
+    if headroom:
+        ratios = "".join(f"{a / b:9.0f}x" for a, b in zip(rows[-1][:3], rows[0][:3], strict=True))
         print(f"{'headroom over the first':30}{ratios}")
 
 

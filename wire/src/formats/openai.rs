@@ -13,7 +13,7 @@ pub fn image_tokens(picture: &Image) -> u64 {
 }
 
 pub fn fault(fault: Fault, node: &Node) -> ApiError {
-    let path = &node.path;
+    let path = &node.path.to_string();
     let coded = |code, message| ApiError::new(400, message).with_code(code).with_param(path);
     let plain = |message| ApiError::new(400, message).with_param(path);
     match fault {

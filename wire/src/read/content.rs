@@ -209,7 +209,7 @@ impl Reader {
     fn gather(&mut self, run: &mut Run, kind: &str, part: &Node) {
         match kind {
             "text" | "input_text" | "output_text" | "refusal" => {
-                let node = part.get(if kind == "refusal" { kind } else { "text" });
+                let node = part.get(if kind == "refusal" { "refusal" } else { "text" });
                 run.texts.push(self.text(&node));
                 run.place.texts.push(node.pointer());
             }

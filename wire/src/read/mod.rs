@@ -10,6 +10,7 @@ mod fields;
 pub(crate) mod image;
 mod node;
 mod pairing;
+mod path;
 mod reader;
 mod server_calls;
 mod tools;
@@ -22,6 +23,7 @@ use serde_json::Value;
 pub(crate) use self::content::Run;
 pub use self::fault::{Fault, Shape};
 pub use self::node::Node;
+pub use self::path::Path;
 pub use self::reader::Reader;
 use crate::{ApiError, Endpoint, Format, ModelRequest, Route};
 

@@ -1,30 +1,38 @@
 //! A place in a JSON body.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
+use super::Path;
 use crate::credentials::{unsigned_link, without_credentials};
 
 /// A value, and the path by which an error names it. An absent value is null.
 #[derive(Debug, Clone)]
 pub struct Node<'a> {
     pub value: &'a Value,
-    /// As OpenAI writes it: `messages[0].content`.
-    pub path: String,
+    pub path: Path,
 }
 
 impl<'a> Node<'a> {
     pub fn root(value: &'a Value) -> Self {
-        Self { value, path: String::new() }
+        Self { value, path: Path::default() }
     }
 
-    pub fn get(&self, key: &str) -> Self {
-        let dot = if self.path.is_empty() { "" } else { "." };
-        Self { value: &self.value[key], path: [&self.path, dot, key].concat() }
+    pub fn get(&self, key: impl Into<Cow<'static, str>>) -> Self {
+        let key = key.into();
+        Self { value: self.field(&key), path: self.path.key(key) }
     }
 
     /// The first of `keys` that is present, or else the first.
-    pub fn first_of(&self, keys: &[&str]) -> Self {
-        self.get(keys.iter().find(|key| !self.value[key].is_null()).unwrap_or(&keys[0]))
+    pub fn first_of(&self, keys: &[&'static str]) -> Self {
+        self.get(*keys.iter().find(|key| !self.field(key).is_null()).unwrap_or(&keys[0]))
+    }
+
+    /// Among the few fields of a message, this is quicker than hashing the key.
+    fn field(&self, key: &str) -> &'a Value {
+        let mut fields = self.value.as_object().into_iter().flatten();
+        fields.find(|(name, _)| *name == key).map_or(&Value::Null, |(_, value)| value)
     }
 
     /// The elements of an array. Any other value stands for an array of one.
@@ -35,33 +43,14 @@ impl<'a> Node<'a> {
             value => std::slice::from_ref(value),
         };
         let at = |(index, value)| match self.value.is_array() {
-            true => Self { value, path: format!("{}[{index}]", self.path) },
+            true => Self { value, path: self.path.index(index) },
             false => self.clone(),
         };
         values.iter().enumerate().map(at)
     }
 
-    /// The keys and indices that lead here, with `separator` between them.
-    pub fn steps(&self, separator: &str) -> String {
-        self.steps_after(String::with_capacity(self.path.len()), separator)
-    }
-
     pub fn pointer(&self) -> String {
-        let mut pointer = String::with_capacity(self.path.len() + 1);
-        pointer.push('/');
-        self.steps_after(pointer, "/")
-    }
-
-    /// In one pass: the proxy does this for every message of every request.
-    fn steps_after(&self, mut steps: String, separator: &str) -> String {
-        for c in self.path.chars() {
-            match c {
-                '.' | '[' => steps.push_str(separator),
-                ']' => {}
-                c => steps.push(c),
-            }
-        }
-        steps
+        self.path.pointer()
     }
 
     /// The strings in an array, or the one string.
@@ -75,7 +64,7 @@ impl<'a> Node<'a> {
 
     /// The string at `key`, or the empty string.
     pub fn word(&self, key: &str) -> &'a str {
-        self.value[key].as_str().unwrap_or_default()
+        self.field(key).as_str().unwrap_or_default()
     }
 
     /// A string as it is, nothing for null, and anything else as JSON.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use overbrim_kernel::{Kind, Protection, Tool};
 use serde_json::{Value, json};
 
-use super::{Fault, Node, Place, Reader, Reading, Run};
+use super::{Fault, Node, Path, Place, Reader, Reading, Run};
 use crate::rules::{self, Broken, Malformed, OpenCalls};
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(super) struct Calls {
     /// The tool of each call so far, by the call's id.
     names: BTreeMap<String, Arc<str>>,
     /// Each with its path.
-    open: OpenCalls<String>,
+    open: OpenCalls<Path>,
     /// Those whose tools are still running, so that more results may come at any time.
     running: BTreeSet<String>,
 }
@@ -25,7 +25,7 @@ impl Reader {
         self.reading.request.invalid.get_or_insert_with(|| self.format.fault(fault, node));
     }
 
-    fn note(&mut self, checked: Result<(), Broken<String>>) {
+    fn note(&mut self, checked: Result<(), Broken<Path>>) {
         let Err(Broken { rule, at }) = checked else { return };
         let words = rule.to_string();
         let fault = match &rule {
@@ -86,8 +86,9 @@ impl Reader {
         if let Some(at) =
             (0..messages.len()).find(is_lone).filter(|_| references.is_empty() && *skipped == 0)
         {
-            let path =
-                format!("{}[{}]", self.format.profile().history, places[at].entry().unwrap_or(0));
+            let path = Path::default()
+                .key(self.format.profile().history)
+                .index(places[at].entry().unwrap_or(0));
             self.note(Err(Broken { rule: Malformed::LoneReasoning, at: path }));
         }
     }

@@ -54,7 +54,7 @@ impl Reader {
         };
         let mut mode = choice.value.as_str().unwrap_or(choice.word("type"));
         if mode == "allowed_tools" {
-            let nested = choice.get(mode);
+            let nested = choice.get(mode.to_owned());
             let subset = if nested.is_absent() { choice } else { &nested };
             self.allow_only(
                 &subset.get("tools").items().filter_map(|it| name(&it)).collect::<Vec<_>>(),

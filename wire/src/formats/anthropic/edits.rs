@@ -62,7 +62,7 @@ fn clear_tool_uses(reader: &mut Reader, edit: &Node) -> ContextEdit {
 }
 
 /// The number in a setting such as `{"type": "input_tokens", "value": 5}`.
-fn figure(reader: &mut Reader, edit: &Node, key: &str) -> Option<u64> {
+fn figure(reader: &mut Reader, edit: &Node, key: &'static str) -> Option<u64> {
     reader.optional(&edit.get(key), Shape::Object);
     reader.number(&edit.get(key).get("value"), 0)
 }

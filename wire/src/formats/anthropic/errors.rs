@@ -53,7 +53,7 @@ pub fn fault(fault: Fault, node: &Node) -> ApiError {
         ),
         Fault::Rule(message) => message.to_owned(),
     };
-    ApiError::new(400, format!("{}: {problem}", node.steps(".")))
+    ApiError::new(400, format!("{}: {problem}", node.path.dotted()))
 }
 
 pub fn overflow(window: u64, input: u64, output: u64) -> String {

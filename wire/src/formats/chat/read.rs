@@ -3,7 +3,7 @@
 use overbrim_kernel::Kind;
 use serde_json::json;
 
-use crate::read::{Fault, Node, Reader, Shape};
+use crate::read::{Fault, Node, Path, Reader, Shape};
 
 const ROLES: &[&str] = &["system", "developer", "user", "assistant", "tool", "function"];
 const USER_PARTS: &[&str] = &["text", "image_url", "input_audio", "file"];
@@ -15,7 +15,7 @@ pub fn request(reader: &mut Reader, body: &Node) {
     let messages = body.get("messages");
     reader.require_items(&messages);
     // A call in the older `function_call` form has no id, so it is named after its place.
-    let mut function_call_id = String::new();
+    let mut last_reply = Path::default();
     for message in messages.items() {
         reader.require(&message, Shape::Object);
         let role = reader.keyword(&message.get("role"), ROLES);
@@ -25,10 +25,10 @@ pub fn request(reader: &mut Reader, body: &Node) {
         }
         match &*role {
             "assistant" | "ai" | "model" => {
-                function_call_id = message.path.clone();
+                last_reply = message.path.clone();
                 assistant(reader, &message);
             }
-            "function" => reader.output(&message, function_call_id.clone(), &content, TEXT_PARTS),
+            "function" => reader.output(&message, last_reply.to_string(), &content, TEXT_PARTS),
             "tool" => {
                 reader.require(&message.get("tool_call_id"), Shape::String);
                 reader.present(&content);
@@ -116,7 +116,7 @@ fn assistant(reader: &mut Reader, message: &Node) {
         }
     }
     if !function_call.is_absent() {
-        function(reader, &function_call, &function_call, message.path.clone());
+        function(reader, &function_call, &function_call, message.path.to_string());
     }
 }
 

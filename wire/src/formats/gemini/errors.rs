@@ -20,7 +20,7 @@ pub fn body(error: &ApiError) -> Value {
 }
 
 pub fn fault(fault: Fault, node: &Node) -> ApiError {
-    let path = &node.path;
+    let path = &node.path.to_string();
     let message = match fault {
         Fault::NotJson(cause) => format!("Invalid JSON payload received. {cause}"),
         Fault::Missing => format!("* GenerateContentRequest.{path}: {path} is not specified"),

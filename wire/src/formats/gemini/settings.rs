@@ -62,7 +62,7 @@ fn tools(reader: &mut Reader, body: &Node) {
 }
 
 /// The JSON Schema that `holder` gives as such, or in Google's dialect of OpenAPI.
-fn schema(holder: &Node, json_key: &str, dialect_key: &str) -> Value {
+fn schema(holder: &Node, json_key: &'static str, dialect_key: &'static str) -> Value {
     let json = field(holder, json_key);
     if json.is_absent() {
         from_dialect(field(holder, dialect_key).value)
