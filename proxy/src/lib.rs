@@ -27,5 +27,5 @@ pub use disk::{Disk, FileInfo};
 pub use exchange::{Effect, Ending, Exchange};
 pub use patch::{Change, Numbering};
 pub use proxy::{Log, Proxy, Settings};
-pub use reply::{Answer, ReplyReader, Verdict};
+pub use reply::{Answer, Complaint, ReplyReader, Verdict};
 pub use store::Stored;

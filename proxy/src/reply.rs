@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode, header};
-use overbrim_kernel::Usage;
+use overbrim_kernel::{Diagnosis, ErrorKind, Usage, classify};
 use overbrim_wire::{Relay, Seen, unpack};
 use serde_json::Value;
 
@@ -30,19 +30,46 @@ const REASONING_TAGS: [(&str, &str); 9] = [
 #[derive(Debug, Clone)]
 pub enum Verdict {
     Answered(Answer),
-    Rejected {
-        status: u16,
-        body: String,
-        retry_after: Option<Duration>,
-        has_usage: bool,
-    },
+    Rejected(Complaint),
     /// No reply came, for this reason.
     Lost(String),
 }
 
 impl Verdict {
     pub(crate) fn is_length_stop_without_usage(&self) -> bool {
-        matches!(self, Self::Rejected { body, has_usage: false, .. } if body == LENGTH_STOP)
+        matches!(self, Self::Rejected(it) if !it.has_usage && it.body == LENGTH_STOP)
+    }
+
+    /// A throttle or an outage says nothing of the request.
+    pub(crate) fn may_pass(&self) -> bool {
+        let Self::Rejected(Complaint { status, diagnosis, .. }) = self else {
+            return matches!(self, Self::Lost(_));
+        };
+        let is_for_its_size = diagnosis.over_allowance || *status == 413;
+        matches!(diagnosis.kind, ErrorKind::RateLimit | ErrorKind::Other) && !is_for_its_size
+    }
+}
+
+/// An error, or a reply with no output.
+#[derive(Debug, Clone)]
+pub struct Complaint {
+    pub(crate) status: u16,
+    pub(crate) body: String,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) diagnosis: Diagnosis,
+    has_usage: bool,
+}
+
+impl Complaint {
+    pub(crate) fn is_overflow(&self) -> bool {
+        self.diagnosis.kind == ErrorKind::Overflow
+    }
+
+    /// A server whose requests share one cache, as llama.cpp's do, fails like this when others have
+    /// filled it. So a failure of its own that gives no figure is tested, like one that gives no reason.
+    pub(crate) fn may_be_shared_room(&self) -> bool {
+        let figure = self.diagnosis.window.or(self.diagnosis.prompt_tokens);
+        self.status >= 500 && self.is_overflow() && figure.is_none()
     }
 }
 
@@ -185,8 +212,10 @@ impl ReplyReader {
     pub fn verdict(&self) -> Verdict {
         let (seen, status, retry_after) = (&self.seen, self.status.as_u16(), self.retry_after);
         let has_usage = seen.usage.and_then(Usage::input).is_some();
-        let rejected =
-            |body: &str| Verdict::Rejected { status, body: body.into(), retry_after, has_usage };
+        let rejected = |body: &str| {
+            let (diagnosis, body) = (classify(status, body), body.into());
+            Verdict::Rejected(Complaint { status, body, retry_after, diagnosis, has_usage })
+        };
         match &seen.error {
             _ if !self.status.is_success() => rejected(&String::from_utf8_lossy(&self.unread)),
             _ if seen.has_output => Verdict::Answered(self.answer()),

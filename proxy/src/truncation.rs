@@ -1,7 +1,7 @@
 //! Usage can be low because the upstream dropped input, or because it counts in a way of its own.
 //! A long text of known size tells the two apart, before anything of the user's is cut.
 
-use overbrim_kernel::{ErrorKind, Tokens, Usage, classify};
+use overbrim_kernel::{Tokens, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::reply::Verdict;
@@ -37,9 +37,8 @@ impl Suspicion {
 
     /// A shorter test, where this one was refused before the window could have a say.
     pub fn second_test(self, verdict: &Verdict) -> Option<Self> {
-        let Verdict::Rejected { status, body, .. } = verdict else { return None };
-        let is_overflow = classify(*status, body).kind == ErrorKind::Overflow;
-        (!self.is_second_test && !is_overflow && !may_pass(verdict))
+        let Verdict::Rejected(complaint) = verdict else { return None };
+        (!self.is_second_test && !complaint.is_overflow() && !verdict.may_pass())
             .then_some(Self { is_second_test: true, ..self })
     }
 
@@ -54,7 +53,7 @@ impl Suspicion {
             Verdict::Answered(answer) => {
                 answer.usage.and_then(Usage::input) >= Some(self.words() * 9 / 10)
             }
-            Verdict::Rejected { status, .. } => *status != 200 && !may_pass(verdict),
+            Verdict::Rejected(complaint) => complaint.status != 200 && !verdict.may_pass(),
             Verdict::Lost(_) => false,
         }
     }
@@ -67,23 +66,11 @@ pub(crate) fn filler(tokens: Tokens) -> String {
     format!("These {tokens} words only test a limit:{words}\nReply with the word OK.")
 }
 
-/// A throttle or an outage says nothing either way.
-pub(crate) fn may_pass(verdict: &Verdict) -> bool {
-    let Verdict::Rejected { status, body, .. } = verdict else {
-        return matches!(verdict, Verdict::Lost(_));
-    };
-    let reply = classify(*status, body);
-    let is_for_its_size = reply.over_allowance || *status == 413;
-    matches!(reply.kind, ErrorKind::RateLimit | ErrorKind::Other) && !is_for_its_size
-}
-
 /// An upstream that answers a long test, or says that it is too long, hides no overflow in an empty
 /// reply.
 pub(crate) fn is_plain(verdict: &Verdict) -> bool {
     match verdict {
-        Verdict::Rejected { status, body, .. } => {
-            *status != 200 && classify(*status, body).kind == ErrorKind::Overflow
-        }
+        Verdict::Rejected(complaint) => complaint.status != 200 && complaint.is_overflow(),
         other => matches!(other, Verdict::Answered(_)),
     }
 }

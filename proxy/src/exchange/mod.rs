@@ -9,7 +9,7 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode};
 use overbrim_kernel::{
     Conversation, ErrorKind, Estimate, Event, Failure, Message, Meter, Model, OnExportFailure,
-    Protection, Refusal, Rejection, Request, Session, Step, SummaryRequest, Tokens, classify,
+    Protection, Refusal, Rejection, Request, Session, Step, SummaryRequest, Tokens,
 };
 
 use crate::call::{Call, Outgoing, Purpose};
@@ -162,7 +162,7 @@ impl Exchange {
     pub fn replied(&mut self, verdict: Verdict) {
         let stage = std::mem::replace(&mut self.stage, Stage::Planning);
         self.was_rejected |=
-            matches!(verdict, Verdict::Rejected { .. }) && !matches!(stage, Stage::AwaitsTest(_));
+            matches!(verdict, Verdict::Rejected(_)) && !matches!(stage, Stage::AwaitsTest(_));
         if matches!(stage, Stage::AwaitsTurn { .. }) {
             self.needs_length_test =
                 self.needs_length_test.or(Some(self.may_be_reasoning(&verdict)));
@@ -191,24 +191,19 @@ impl Exchange {
             }
             (over @ Stage::Over(_), _) => over,
             (_, Verdict::Answered(answer)) => self.answered(answer),
-            (
-                Stage::AwaitsTurn { with_less_output: Some(request) },
-                Verdict::Rejected { status, body, .. },
-            ) if matches!(
-                classify(status, &body).kind,
-                ErrorKind::Overflow | ErrorKind::OutputLimit
-            ) =>
+            (Stage::AwaitsTurn { with_less_output: Some(request) }, Verdict::Rejected(it))
+                if it.is_overflow() || it.diagnosis.kind == ErrorKind::OutputLimit =>
             {
                 self.lease.head.needs_less_output = true;
                 Stage::Due(request)
             }
-            (_, Verdict::Rejected { status, body, retry_after, .. }) => {
-                let body = if may_be_shared_room(status, &body) { String::new() } else { body };
-                let stage =
-                    self.rejected(Rejection::new(status, &body).with_retry_after(retry_after));
+            (_, Verdict::Rejected(complaint)) => {
+                let body = if complaint.may_be_shared_room() { "" } else { &complaint.body };
+                let rejection = Rejection::new(complaint.status, body);
+                let stage = self.rejected(rejection.with_retry_after(complaint.retry_after));
                 // What the proxy changed may be what is invalid, so the client's own gets a try.
                 let is_invalid = matches!(stage, Stage::Over(Ending::Failed(_)))
-                    && classify(status, &body).kind == ErrorKind::InvalidRequest;
+                    && complaint.diagnosis.kind == ErrorKind::InvalidRequest;
                 self.last_change.take_if(|_| is_invalid && !self.has_sent_it_whole);
                 stage
             }
@@ -379,15 +374,6 @@ impl Exchange {
             Err(failure) => Stage::Over(Ending::Failed(failure.to_string())),
         }
     }
-}
-
-/// A server whose requests share one cache, as llama.cpp's do, fails like this when others have filled
-/// it. So a failure of its own that gives no figure is tested, like one that gives no reason.
-fn may_be_shared_room(status: u16, body: &str) -> bool {
-    let reply = classify(status, body);
-    status >= 500
-        && reply.kind == ErrorKind::Overflow
-        && reply.window.or(reply.prompt_tokens).is_none()
 }
 
 fn conversation<'a>(

@@ -3,7 +3,7 @@
 use overbrim_kernel::SummaryRequest;
 
 use super::{Exchange, Stage, conversation};
-use crate::reply::{Answer, Verdict, after_reasoning};
+use crate::reply::{Answer, Complaint, Verdict, after_reasoning};
 
 impl Exchange {
     /// The kernel's other means remain, so a summary that fails is no error.
@@ -24,7 +24,7 @@ impl Exchange {
             Verdict::Answered(Answer { text, usage, shortfall, .. }) => {
                 (shortfall.map_or_else(|| Ok(after_reasoning(&text).to_owned()), Err), usage)
             }
-            Verdict::Rejected { status, .. } => {
+            Verdict::Rejected(Complaint { status, .. }) => {
                 (Err(format!("the upstream refused it, with status {status}")), None)
             }
             Verdict::Lost(reason) => (Err(reason), None),

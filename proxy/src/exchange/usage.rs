@@ -6,7 +6,7 @@ use super::{Ending, Exchange, Stage};
 use crate::old_reasoning;
 use crate::refused::Refused;
 use crate::reply::{Answer, Verdict};
-use crate::truncation::{self, Suspicion};
+use crate::truncation::Suspicion;
 
 /// The reply to a test is not read.
 const TEST_OUTPUT: Tokens = 128;
@@ -60,8 +60,7 @@ impl Exchange {
             self.lease.head.suspicion = Some(second);
             return Stage::Planning;
         }
-        let (is_cleared, is_put_off) =
-            (suspicion.is_cleared_by(verdict), truncation::may_pass(verdict));
+        let (is_cleared, is_put_off) = (suspicion.is_cleared_by(verdict), verdict.may_pass());
         if is_put_off && self.last_change.is_some() {
             // The answer stands, and the test is sent again ahead of the next request.
             return Stage::Over(Ending::Answered);

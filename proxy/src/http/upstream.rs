@@ -11,7 +11,7 @@ use axum::http::request::Parts;
 use axum::http::uri::{Authority, Scheme};
 use axum::http::{Request, Response, Uri};
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::crypto::ring;
 use rustls::{ClientConfig, RootCertStore};
@@ -22,6 +22,9 @@ pub(super) const BASE_PATH: &str = "/v1";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A model may think for minutes in silence, which is longer than routers keep a quiet connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
+/// How long a connection is kept for the next request. Local servers close theirs within seconds.
+const IDLE_WITH_TLS: Duration = Duration::from_secs(90);
+const IDLE_WITHOUT_TLS: Duration = Duration::from_secs(1);
 
 /// Headers that describe one connection, and not the message.
 const HOP_BY_HOP: [&str; 8] = [
@@ -108,11 +111,9 @@ impl Client {
             false => tls.with_root_certificates(RootCertStore::empty()),
         };
         let tls = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
-        // A local server may close a connection without a word, just as the next try is sent on it.
-        // Only one with TLS costs enough to be kept.
-        let idle = if upstream.scheme == Scheme::HTTPS { usize::MAX } else { 0 };
+        let idle = if upstream.scheme == Scheme::HTTPS { IDLE_WITH_TLS } else { IDLE_WITHOUT_TLS };
         let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-            .pool_max_idle_per_host(idle)
+            .pool_idle_timeout(idle)
             .pool_timer(TokioTimer::new())
             .build(tls.https_or_http().enable_http1().wrap_connector(tcp));
         Ok(Self { upstream, pool })
@@ -137,7 +138,15 @@ impl Client {
         *request.method_mut() = head.method.clone();
         *request.uri_mut() = url.build().map_err(io::Error::other)?;
         *request.headers_mut() = headers;
+        let connection = capture_connection(&mut request);
         let mut reply = self.pool.request(request).await.map_err(root_cause)?;
+        // llama.cpp's server offers to keep the connection of a stream, and closes it at the end.
+        if self.upstream.scheme == Scheme::HTTP
+            && !reply.headers().contains_key(header::CONTENT_LENGTH)
+            && let Some(connection) = &*connection.connection_metadata()
+        {
+            connection.poison();
+        }
         remove_hop_by_hop(reply.headers_mut());
         Ok(reply.map(Body::new))
     }

@@ -1,12 +1,15 @@
 //! `overbrim proxy` and `overbrim export`.
 
+mod clients;
 mod conversations;
+mod errors;
 mod folder;
-mod learning;
 mod passing;
+mod refusals;
 mod shapes;
 mod summaries;
 pub mod upstream;
+mod usage;
 mod wires;
 
 use std::fs::File;

@@ -194,3 +194,20 @@ fn a_summary_that_took_all_its_output_is_not_taken_and_its_request_has_no_cache_
         assert!(heard.iter().all(|it| it.head.contains("turn-21") != it.is_for_a_summary()));
     }
 }
+
+#[test]
+fn a_message_that_sets_the_effort_is_not_summarised() {
+    let upstream = Upstream::start(|_, stream| {
+        let content = json!([{ "type": "text", "text": "All of it is noted. ".repeat(4) }]);
+        reply(stream, "200 OK", &json!({ "content": content, "stop_reason": "end_turn" }));
+    });
+    let workdir = Workdir::new();
+    let proxy = Serving::proxy(&workdir, &upstream.url, "--window 4000");
+    let mut chat = Chat::of_turns("a", 14, 400);
+    let setting =
+        json!({ "role": "system", "content": "Be brief.", "output_config": { "effort": "low" } });
+    chat.0.insert(3, setting.clone());
+    assert_eq!(post(&proxy.url, "/messages", &chat.body_with(json!({ "max_tokens": 9 }))).0, 200);
+    let sent = upstream.heard().pop().unwrap();
+    assert!(sent.body.contains("All of it is noted.") && sent.body.contains(&setting.to_string()));
+}
