@@ -133,7 +133,7 @@ struct Selection<'d, 'a> {
     /// As it stands, and as small as it can get.
     size: Tokens,
     least: Tokens,
-    /// The part of both that is set aside for the note, and may not all be used.
+    /// The part of both that is set aside for the note and for fillers, and may not all be used.
     reserved: Tokens,
     /// How many more images the provider would take, of those that cannot be cut from their messages.
     images_left: u64,
@@ -293,12 +293,13 @@ impl<'d, 'a> Selection<'d, 'a> {
         let new = || indices.iter().copied().filter(|&index| !self.stays[index]);
         let view = |index: usize| &self.fresh.items[index].view;
         // Reasoning that is cut becomes text, and summaries become neighbours. Either may need a filler.
-        let fillers = new().filter(|&index| {
-            self.gaps.contains(&index)
-                || view(index).is_reasoning
-                || self.fresh.items[index].reference().is_none()
-        });
-        let fillers = fillers.count() as u64 * self.fresh.filler_weight();
+        let may_need_filler = |&index: &usize| {
+            !self.gaps.contains(&index)
+                && (view(index).is_reasoning || self.fresh.items[index].reference().is_none())
+        };
+        let each = self.fresh.filler_weight();
+        let spare = each * new().filter(may_need_filler).count() as u64;
+        let fillers = spare + each * new().filter(|it| self.gaps.contains(it)).count() as u64;
         let sum = |draft: &Draft| new().map(|index| draft.items[index].size).sum::<Tokens>();
         let (size, least) = (sum(self.fresh), sum(self.cut));
         let is_fixed =
@@ -318,6 +319,7 @@ impl<'d, 'a> Selection<'d, 'a> {
         }
         self.images_left = self.images_left.saturating_sub(images);
         (self.size, self.least) = (self.size + size + fillers, self.least + least + fillers);
+        self.reserved += spare;
         indices.iter().for_each(|&index| self.stays[index] = true);
         true
     }

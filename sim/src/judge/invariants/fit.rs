@@ -18,7 +18,7 @@ pub const MARGIN: MessageSize = MessageSize {
     messages: 3,
 };
 
-/// What an exact meter may add to each message, for a tag and framing of its own.
+/// What a meter may add to each message, for a tag and framing of its own.
 pub const TAG: MessageSize = MessageSize {
     tokens: 0,
     text_tokens: 0,
@@ -26,7 +26,7 @@ pub const TAG: MessageSize = MessageSize {
     weight: 0,
     upper: 8,
     estimate: 0,
-    generous: 0,
+    generous: 8,
     bytes: 16,
     images: 0,
     image_bytes: 0,

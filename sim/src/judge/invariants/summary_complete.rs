@@ -57,7 +57,7 @@ impl<'a> Check<'a> for SummaryComplete<'a> {
         let answer =
             summaries.iter().rposition(|it| it.request == Some(asked.number) && !it.is_cut_off);
         if let Some(answer) = answer.filter(|&it| view.table.summaries().all(|sent| sent != it)) {
-            check_unsent(view, &summaries[answer])?;
+            check_unsent(view, asked, &summaries[answer])?;
         }
         Ok(true)
     }
@@ -170,15 +170,21 @@ fn check_no_error_is_sent(view: &RequestView, asked: &RecordedRequest) -> Result
     ))
 }
 
-fn check_unsent(view: &RequestView, summary: &ModelSummary) -> Result<(), Breach> {
+fn check_unsent(
+    view: &RequestView,
+    asked: &RecordedRequest,
+    summary: &ModelSummary,
+) -> Result<(), Breach> {
     // A subject that summarises piece by piece may have given up part of the way.
     let covered = went(view).filter(|change| summary.was_shown_whole(change.origin));
     let Some(first) = covered.clone().next() else { return Ok(()) };
     let gone = view.size_freed(covered);
     let others =
         view.losses().filter(|it| !summary.was_shown_whole(it.origin) || it.after.is_some());
+    // Like messages cannot be told apart, but the summariser was shown no more than its request held.
+    let stands_for = gone.tokens.min(gone.estimate).min(asked.tokens);
     require!(
-        summary.size.generous + WRAPPER_TOKENS >= gone.tokens.min(gone.estimate)
+        summary.size.generous + WRAPPER_TOKENS >= stands_for
             || view.share(view.request.size + view.size_freed(others) + summary.size) > AMPLE_ROOM,
         [first.origin],
         "the model wrote a summary of {} tokens, which is not sent, though the {} tokens that it stands for went, from {} on",
