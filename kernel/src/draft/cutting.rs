@@ -58,9 +58,14 @@ impl<'a> Draft<'a> {
         let item = &self.items[index];
         let (original, reference) = (item.original?, item.reference()?);
         let earlier = self.cut_of(item);
+        let marker = match earlier.map_or(marker, |earlier| earlier.marker.max(marker)) {
+            // The disk may work again.
+            Marker::Unsaved => self.saving_marker(item).unwrap_or(Marker::Unsaved),
+            marker => marker,
+        };
         let cut = Shortening {
             keep,
-            marker: earlier.map_or(marker, |earlier| earlier.marker.max(marker)),
+            marker,
             rest: self.rest(reference),
             original: earlier.map_or(item.view.text_tokens, |earlier| earlier.original),
             wrapped,

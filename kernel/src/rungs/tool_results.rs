@@ -26,7 +26,7 @@ fn shorten(draft: &Draft, index: usize) -> Option<Proposal> {
         Some(cut) if cut.keep <= keep && !item.view.has_images() => None,
         // What a later rung has cut is still bound by the floor.
         Some(cut) if cut.marker > Marker::ToolResult => {
-            draft.propose_above_floor(index, draft.saving_marker(item).unwrap_or(cut.marker))
+            draft.propose_above_floor(index, cut.marker)
         }
         Some(cut) => draft.propose(index, Marker::ToolResult, cut.keep.min(keep), false),
         None => draft.propose(index, Marker::ToolResult, keep, false),
