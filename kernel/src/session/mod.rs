@@ -171,6 +171,14 @@ impl<M: Meter> Session<M> {
         }
     }
 
+    /// Takes over `conversation` from `other`, whose request for it was too large. If probes have shown
+    /// that the provider gives no reason for an overflow, that is not proved over again.
+    pub fn take_over(&mut self, other: &Self, conversation: &Conversation) {
+        self.state.ledger.begin_attempt(conversation);
+        self.state.ledger.attempt.retry.hides_overflow |=
+            other.state.ledger.attempt.retry.hides_overflow;
+    }
+
     /// Reports that the last request was not sent after all, so that its cuts do not last.
     pub fn abandon(&mut self) {
         self.state.ledger.pending = None;

@@ -270,8 +270,9 @@ impl Exchange {
         let conversation = conversation(&self.call, &self.model, &self.protections);
         let step = self.trial.as_mut().unwrap_or(&mut self.lease.session).step(&conversation);
         let is_probe = matches!(&step, Ok(Step::Send(request)) if request.is_probe);
-        if self.trial.is_some() && !is_probe && !self.is_whole(&step) {
-            self.trial = None;
+        let is_too_large = self.trial.is_some() && !is_probe && !self.is_whole(&step);
+        if let Some(trial) = self.trial.take_if(|_| is_too_large) {
+            self.lease.session.take_over(&trial, &conversation);
             return None;
         }
         match step {
