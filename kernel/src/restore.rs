@@ -5,6 +5,13 @@ use crate::state::Source;
 use crate::view::View;
 use crate::{Conversation, Kernel, Meter, State, rungs};
 
+/// What makes a cut worth undoing, where the provider limits the number of images.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Gain {
+    Text,
+    TextOrImages,
+}
+
 impl<M: Meter> Kernel<M> {
     /// Undoes handoffs and then cuts, newest first, while the request stays within the target.
     /// Gives what was undone.
@@ -13,7 +20,7 @@ impl<M: Meter> Kernel<M> {
         // An older note may not quote the task. This is how things stood while the model still saw it.
         let mut with_task: Option<(State, usize, String)> = None;
         loop {
-            let cuts = restorable_cuts(&self.draft(state, conversation));
+            let cuts = restorable_cuts(&self.draft(state, conversation), Gain::Text);
             state.restore(&cuts);
             restored.extend(cuts);
             let Some((note, quote)) = restorable_note(&self.draft(state, conversation)) else {
@@ -38,6 +45,13 @@ impl<M: Meter> Kernel<M> {
         if let Some((earlier, count, _)) = with_task {
             *state = earlier;
             restored.truncate(count);
+        }
+        // Under a limit on images, those that a note brings back may have taken their places.
+        let draft = self.draft(state, conversation);
+        if draft.room.budget.images.is_some() {
+            let cuts = restorable_cuts(&draft, Gain::TextOrImages);
+            state.restore(&cuts);
+            restored.extend(cuts);
         }
         restored
     }
@@ -76,7 +90,7 @@ fn cuts_of_the_quoted(draft: &Draft, quote: &str) -> Vec<Source> {
 }
 
 /// A result that is over the cap stays as it is, unless the cap has more of it to show.
-fn restorable_cuts(draft: &Draft) -> Vec<Source> {
+fn restorable_cuts(draft: &Draft, wanted: Gain) -> Vec<Source> {
     let mut draft = draft.clone();
     let mut restored = Vec::new();
     for index in (0..draft.items.len()).rev() {
@@ -92,6 +106,10 @@ fn restorable_cuts(draft: &Draft) -> Vec<Source> {
         let size = draft.weigh(&whole) - (whole.text_tokens - shown);
         let gains =
             shown == cut.original || images > item.view.images || shown > 2 * item.view.text_tokens;
+        let gains_only_images = images > item.view.images && shown <= item.view.text_tokens;
+        if gains_only_images && wanted == Gain::Text && draft.room.budget.images.is_some() {
+            continue;
+        }
         let before = draft.size;
         (draft.size, draft.items[index].view.images) = (before - item.size + size, images);
         let has_room = draft.excess() == 0
