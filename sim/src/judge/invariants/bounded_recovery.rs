@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use overbrim_kernel::OnExportFailure;
+use overbrim_kernel::{Kind, OnExportFailure};
 
 use super::fit::{can_fit, could_fit, kept_to_the_hosts_budget, required, shortfall};
 use super::{Check, CheckResult, breach, require};
@@ -61,6 +61,14 @@ fn is_excused(trace: &Evidence, turn: &Turn) -> bool {
         || (turn.export_failed() && trace.setting.policy.on_export_failure == OnExportFailure::Keep)
 }
 
+/// A proxy knows a conversation only by its messages, and this has lost half of them or more.
+fn looks_like_another_conversation(view: &RequestView) -> bool {
+    let earlier = view.kept.iter().chain(view.replaced);
+    let said = earlier.filter(|it| *it.message.kind() != Kind::System).filter_map(|it| it.origin);
+    let is_live = |origin: &usize| view.trace.live_at(view.request).any(|(it, _)| it == *origin);
+    view.is_history_changed && 2 * said.clone().filter(is_live).count() <= said.count()
+}
+
 impl Check<'_> for BoundedRecovery {
     fn side_request(&mut self, _: &RequestView) -> CheckResult {
         self.answered.0 = 0;
@@ -74,6 +82,9 @@ impl Check<'_> for BoundedRecovery {
         let has_only_grown = view.replaced.is_empty() && request.size.messages > self.answered.1;
         if has_only_grown && self.answered.0 >= 2 {
             self.telling.insert(request.number);
+        }
+        if request.is_as_received.is_some() && looks_like_another_conversation(view) {
+            self.followed = None;
         }
         if request.reply.is_kept() {
             self.answered = (self.answered.0 + 1, request.size.messages);
