@@ -2,7 +2,6 @@
 
 use crate::cut::Marker;
 use crate::draft::Draft;
-
 use crate::{Kind, Rung};
 
 pub(crate) fn run(draft: &mut Draft) {
@@ -14,7 +13,7 @@ pub(crate) fn run(draft: &mut Draft) {
     let mut images = draft.images();
     // The user's task loses its images last.
     let mut order: Vec<usize> = (0..draft.items.len()).collect();
-    order.sort_by_key(|&index| draft.is_kept_whole(index));
+    order.sort_by_key(|&index| (!may_be_to_blame(draft, index), draft.is_kept_whole(index)));
     draft.is_dropping_images = true;
     for index in order {
         let item = &draft.items[index];
@@ -36,4 +35,13 @@ pub(crate) fn run(draft: &mut Draft) {
         }
     }
     draft.is_dropping_images = false;
+}
+
+/// Where no limit on their number was stated, images go on the guess that they are billed by their
+/// bytes. A small one must not go in the place of one that would then outweigh all the rest.
+fn may_be_to_blame(draft: &Draft, index: usize) -> bool {
+    let item = &draft.items[index];
+    draft.ledger.attempt.retry.is_particular
+        && item.view.image_bytes / 3 > draft.size
+        && item.reference().is_none_or(|it| !draft.task.contains(&it))
 }
