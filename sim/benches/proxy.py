@@ -143,7 +143,7 @@ def main(overbrim: str, headroom: str | None = None) -> None:
     url, port = f"http://127.0.0.1:{UPSTREAM}", ["--port", str(PROXY)]
     ours = [overbrim, "proxy", *port, "--upstream", url, "--window"]
     print(f"{'':30}{'added ms':>10}{'CPU ms':>10}{'peak MB':>10}{'first, CPU ms':>16}")
-    proxies = {
+    proxies: dict[str, tuple[list[str], dict[str, str]]] = {
         "overbrim, window of 200k": ([*ours, "200000"], {}),
         "overbrim, window of 32k": ([*ours, "32768"], {}),
     }
