@@ -117,6 +117,7 @@ impl Driver {
             subject: self.preset.name.clone(),
             features: Features::default(),
             is_agent: true,
+            is_behind_proxy: self.options.via_proxy,
             proxy_has_window: None,
             criteria: self.options.criteria.clone().under(&plan.scenario),
             policy: Policy::default(),

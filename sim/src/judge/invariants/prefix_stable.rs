@@ -56,8 +56,9 @@ impl Check<'_> for PrefixStable {
         let offered = self.most_offered.max(view.request.offered);
         self.most_offered = if view.request.reply.is_kept() { 0 } else { offered };
         self.has_been_too_large |= view.request.reply.was_too_large();
-        let may_have_more_room = view.trace.setting.features.heal
-            && (self.has_been_too_large || self.limits != Some(view.turn.limits));
+        let heals = view.trace.setting.features.heal || view.trace.setting.is_behind_proxy;
+        let may_have_more_room =
+            heals && (self.has_been_too_large || self.limits != Some(view.turn.limits));
         if view.request.reply.is_kept() {
             self.limits = Some(view.turn.limits);
         }
@@ -165,6 +166,23 @@ mod tests {
             match is_changed {
                 true => story.passes(PrefixStable),
                 false => story.warns(PrefixStable, "the cut flaps: #3 result (bash)"),
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_proxy_may_try_again_what_was_refused() {
+        for (mut story, may) in
+            [(Story::behind_the_proxy(), true), (Story::of_another_subject(), false)]
+        {
+            let (first, second) = (story.user(900), story.user(10));
+            story.send_with(&[&first, &second], |request| request.reply = OVERFLOW);
+            story.send(&[&second]);
+            let last = story.user(10);
+            story.send_with(&[&first, &second, &last], |request| request.reply = OVERFLOW);
+            match may {
+                true => story.passes(PrefixStable),
+                false => story.warns(PrefixStable, "the cut flaps"),
             }
         }
     }

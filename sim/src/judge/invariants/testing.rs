@@ -76,6 +76,12 @@ impl Story {
         Self::of(Features::default(), Policy::default())
     }
 
+    pub fn behind_the_proxy() -> Self {
+        let story = Self::of_another_subject();
+        let setting = Setting { is_behind_proxy: true, ..story.recorder.trace().setting.clone() };
+        Self { recorder: Recorder::new(setting, None, Default::default()), ..story }
+    }
+
     pub fn beside(self, without_faults: Self) -> Self {
         Self { without_faults: Some(without_faults.recorder.finish()), ..self }
     }
@@ -93,6 +99,7 @@ impl Story {
             subject,
             features,
             is_agent: false,
+            is_behind_proxy: false,
             proxy_has_window: None,
             criteria,
             policy,

@@ -72,6 +72,8 @@ pub struct Setting {
     pub features: Features,
     /// A whole agent writes its own system text, and no host lowers its budget.
     pub is_agent: bool,
+    /// Our proxy stands between the agent and the provider, and what the agent sent it is not known.
+    pub is_behind_proxy: bool,
     /// For our real proxy, whether it was given a window.
     pub proxy_has_window: Option<bool>,
     pub criteria: Criteria,

@@ -133,6 +133,7 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         subject: subject.name(),
         features,
         is_agent: false,
+        is_behind_proxy: false,
         criteria: options.criteria.clone(),
         policy: options.policy.clone(),
         policy_name: options.policy_name.clone(),
