@@ -65,7 +65,7 @@ fn is_excused(trace: &Evidence, turn: &Turn) -> bool {
 fn looks_like_another_conversation(view: &RequestView) -> bool {
     let earlier = view.kept.iter().chain(view.replaced);
     let said = earlier.filter(|it| *it.message.kind() != Kind::System).filter_map(|it| it.origin);
-    let is_live = |origin: &usize| view.trace.live_at(view.request).any(|(it, _)| it == *origin);
+    let is_live = |origin: &usize| view.trace.is_live(*origin, view.request);
     view.is_history_changed && 2 * said.clone().filter(is_live).count() <= said.count()
 }
 

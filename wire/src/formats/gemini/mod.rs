@@ -106,9 +106,12 @@ impl Wire for GenerateContent {
 
 /// The field `name`, which the API takes in camel case and in snake case.
 fn field<'a>(node: &Node<'a>, name: &'static str) -> Node<'a> {
-    let in_snake_case = || Some(node.get(snake_case(name))).filter(|it| !it.is_absent());
     let as_named = node.get(name);
-    as_named.is_absent().then(in_snake_case).flatten().unwrap_or(as_named)
+    if !as_named.is_absent() {
+        return as_named;
+    }
+    let in_snake_case = node.get(snake_case(name));
+    if in_snake_case.is_absent() { as_named } else { in_snake_case }
 }
 
 /// Gemini 3 and later have one price for an image, and want their calls back with signatures.
