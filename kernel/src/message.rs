@@ -69,6 +69,13 @@ pub struct Image {
     pub bytes: u32,
 }
 
+impl Image {
+    /// What so many bytes of images cost where a relay bills them as text.
+    pub fn tokens_as_text(bytes: u64) -> u64 {
+        bytes / 3
+    }
+}
+
 impl Tool {
     /// Names a call, or the result of that call.
     pub fn new(name: impl Into<Arc<str>>, call_id: impl Into<Arc<str>>) -> Self {

@@ -47,9 +47,8 @@ impl<M: Meter> Kernel<M> {
             restored.truncate(count);
         }
         // Under a limit on images, those that a note brings back may have taken their places.
-        let draft = self.draft(state, conversation);
-        if draft.room.budget.images.is_some() {
-            let cuts = restorable_cuts(&draft, Gain::TextOrImages);
+        if state.ledger.room(conversation.model).budget.images.is_some() {
+            let cuts = restorable_cuts(&self.draft(state, conversation), Gain::TextOrImages);
             state.restore(&cuts);
             restored.extend(cuts);
         }

@@ -74,7 +74,8 @@ impl View {
     }
 
     pub fn weight_for(&self, budget: &Budget) -> Tokens {
-        self.weight + if budget.bills_image_bytes { self.image_bytes / 3 } else { 0 }
+        let billed_bytes = if budget.bills_image_bytes { self.image_bytes } else { 0 };
+        self.weight + Image::tokens_as_text(billed_bytes)
     }
 
     /// The part of its weight that is for images.

@@ -109,6 +109,9 @@ impl Limits {
             ErrorKind::TooLargeBytes => over(Bytes),
             _ if reply.too_many_images && sent.load.on(Images) > 0 => over(Images),
             _ if reply.too_many_messages => over(Messages),
+            _ if reply.requested.is_some_and(|it| self.learn_billing(it, output, sent)) => {
+                Signal::Repaired
+            }
             _ if reply.over_allowance => {
                 Signal::TooLarge(Weight, reply.limit.map(|it| self.within_allowance(it, sent)))
             }

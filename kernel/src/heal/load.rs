@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::budget::{MAX_TOKENS, each_bounded};
-use crate::{Model, Tokens};
+use crate::{Image, Model, Tokens};
 
 /// What a provider may limit. Weight is the meter's reading, with framing and images.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl Sent {
     /// Some relays bill an image as the text of its bytes. Where that would make the images dearer
     /// than all the rest, they go before any text does.
     pub fn may_be_mostly_images(&self) -> bool {
-        self.image_bytes / 3 > self.load.on(Axis::Weight)
+        Image::tokens_as_text(self.image_bytes) > self.load.on(Axis::Weight)
     }
 }
 

@@ -223,8 +223,10 @@ impl<'d, 'a> Selection<'d, 'a> {
             if has_floor || is_half_full || !self.keep(&Vec::from_iter(unit.clone()), target) {
                 break;
             }
-            let is_prompt = |&at: &usize| {
-                *fresh.items[at].kind() == Kind::User && fresh.items[at].reference().is_some()
+            // A summary that stays stands for the prompt that it covers.
+            let is_prompt = |&at: &usize| match fresh.items[at].reference() {
+                Some(_) => *fresh.items[at].kind() == Kind::User,
+                None => self.stays[at] && !fresh.is_note(at),
             };
             let prompt = (0..=unit.start).rfind(is_prompt);
             let has_reply = fresh.items[unit.start].kind().role() == Role::Assistant

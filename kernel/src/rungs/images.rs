@@ -2,7 +2,7 @@
 
 use crate::cut::Marker;
 use crate::draft::Draft;
-use crate::{Kind, Rung};
+use crate::{Image, Kind, Rung};
 
 pub(crate) fn run(draft: &mut Draft) {
     let Some(most) = draft.room.budget.images.filter(|_| draft.has_too_many_images()) else {
@@ -42,6 +42,6 @@ pub(crate) fn run(draft: &mut Draft) {
 fn may_be_to_blame(draft: &Draft, index: usize) -> bool {
     let item = &draft.items[index];
     draft.ledger.attempt.retry.is_particular
-        && item.view.image_bytes / 3 > draft.size
+        && Image::tokens_as_text(item.view.image_bytes) > draft.size
         && item.reference().is_none_or(|it| !draft.task.contains(&it))
 }

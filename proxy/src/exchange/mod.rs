@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 use overbrim_kernel::{
-    Conversation, ErrorKind, Estimate, Event, Failure, Message, Meter, Model, OnExportFailure,
-    Protection, Refusal, Rejection, Request, Session, Step, SummaryRequest, Tokens,
+    Conversation, ErrorKind, Estimate, Event, Failure, Image, Message, Meter, Model,
+    OnExportFailure, Protection, Refusal, Rejection, Request, Session, Step, SummaryRequest,
+    Tokens,
 };
 
 use crate::call::{Call, Outgoing, Purpose};
@@ -215,7 +216,8 @@ impl Exchange {
     /// a letter or a digit, and a relay may bill an image as the text of its bytes.
     fn length_test(&self) -> Outgoing {
         let most_unweighed = |message: &Message| {
-            let images = message.images().iter().map(|image| u64::from(image.bytes) / 3);
+            let images =
+                message.images().iter().map(|image| Image::tokens_as_text(image.bytes.into()));
             images.sum::<u64>()
                 + message.text().bytes().filter(|it| !it.is_ascii_alphanumeric()).count() as u64
         };

@@ -102,8 +102,8 @@ impl Evidence<'_> {
             || ((self.says(Denied) || self.says(Billing)) && !self.says(Passing))
     }
 
-    /// The allowance of tokens that this request alone is over.
-    pub fn allowance_exceeded(&self) -> Option<u64> {
+    /// The allowance of tokens that this request alone is over, and what was counted against it.
+    pub fn allowance_exceeded(&self) -> Option<(u64, u64)> {
         let number_after = |wanted: Term| {
             self.message.sentences().flat_map(|terms| terms.windows(2)).find_map(
                 |pair| match pair {
@@ -113,7 +113,8 @@ impl Evidence<'_> {
             )
         };
         let (limit, requested) = (number_after(Limit)?, number_after(Total)?);
-        (self.says(Token) && limit >= LEAST_ALLOWANCE && requested > limit).then_some(limit)
+        let is_over = self.says(Token) && limit >= LEAST_ALLOWANCE && requested > limit;
+        is_over.then_some((limit, requested))
     }
 
     /// `Some` if there are too many images, with their limit if it is stated.

@@ -50,6 +50,9 @@ pub struct Diagnosis {
     /// The request is larger than a whole minute's allowance, so waiting cannot help.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub over_allowance: bool,
+    /// The input and output that were counted against that allowance.
+    #[serde(skip)]
+    pub(crate) requested: Option<Tokens>,
     /// The stated window is for input alone.
     #[serde(skip)]
     pub(crate) limits_input: bool,
@@ -156,7 +159,8 @@ fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
         (_, Some(_)) => ErrorKind::InvalidRequest,
         _ => evidence.kind(),
     };
-    let allowance = evidence.allowance_exceeded().filter(|_| kind == ErrorKind::RateLimit);
+    let (allowance, requested) =
+        evidence.allowance_exceeded().filter(|_| kind == ErrorKind::RateLimit).unzip();
     let is_refusal = matches!(kind, ErrorKind::InvalidRequest | ErrorKind::Other);
     let images = evidence.image_limit().filter(|_| is_refusal);
     let overflow = kind == ErrorKind::Overflow;
@@ -173,6 +177,7 @@ fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
         too_many_images: images.is_some(),
         too_many_messages: messages.is_some(),
         over_allowance: allowance.is_some(),
+        requested,
         limits_input: overflow && limits_input(text),
         limits_one_image: kind == ErrorKind::TooLargeBytes && names_one_image(text),
         role_order: is_refusal && evidence.says(Term::RoleOrder),
