@@ -177,7 +177,7 @@ impl Ledger {
         let least = self.room(&sent.model).least_output.max(sent.minimal.on(Axis::Output));
         let mut minimal = sent.minimal.with(Axis::Output, least.min(sent.load.on(Axis::Output)));
         if !matches!(signal, Signal::TooLarge(Axis::Images, _)) {
-            minimal = minimal.with(Axis::Images, minimal.on(Axis::Images) + sent.task_images);
+            minimal = minimal.with(Axis::Images, minimal.on(Axis::Images) + sent.spared_images);
         }
         let retry = &mut self.attempt.retry;
         let signal = match (signal, guess) {

@@ -122,10 +122,19 @@ impl<M: Meter> Kernel<M> {
             return self.plan(self.draft(state, conversation), conversation, purpose, Vec::new());
         }
         // What comes back stays only if the request is accepted, so this plans on a copy.
-        state.align(conversation, &self.meter);
+        let images = self.draft(state, conversation).images();
         let mut copy = state.clone();
         let restored = self.restore(&mut copy, conversation);
-        self.plan(self.draft(&mut copy, conversation), conversation, purpose, restored)
+        let mut plan =
+            self.plan(self.draft(&mut copy, conversation), conversation, purpose, restored);
+        // If it is too large, the images that came back go again before any other does.
+        if let Plan::Send(_, pending, _) = &mut plan
+            && let Some(sent) = pending.sent.as_mut().filter(|it| it.load.on(Axis::Images) > images)
+        {
+            let beside_minimal = images.saturating_sub(sent.minimal.on(Axis::Images));
+            sent.spared_images = sent.spared_images.max(beside_minimal);
+        }
+        plan
     }
 
     fn plan(
@@ -267,7 +276,7 @@ fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -
         minimal: minimal.with(Axis::Output, least_output),
         least_tokens: items().map(|view| view.least_tokens).sum(),
         image_bytes: items().map(|view| view.image_bytes).sum(),
-        task_images: task.map(|item| u64::from(item.view.images)).sum(),
+        spared_images: task.map(|item| u64::from(item.view.images)).sum(),
     }
 }
 

@@ -29,9 +29,10 @@ pub(crate) struct Sent {
     /// No provider would count fewer tokens for it.
     pub least_tokens: Tokens,
     pub image_bytes: u64,
-    /// Of the turn's task, which the user has since interrupted. They do not go on a guess.
+    /// Beside the minimal request's, so many images do not go on a guess: those of a task that the
+    /// user has interrupted, or all but those that this request brings back.
     #[serde(default)]
-    pub task_images: u64,
+    pub spared_images: u64,
 }
 
 impl Sent {
