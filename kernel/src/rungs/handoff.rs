@@ -206,27 +206,28 @@ impl<'d, 'a> Selection<'d, 'a> {
                 self.keep(&[index], most);
             }
         }
-        for index in (0..fresh.items.len()).rev() {
-            if fresh.items[index].reference().is_none() && !fresh.is_note(index) {
-                self.keep(&[index], most);
-            }
+        let is_summary = |&at: &usize| fresh.items[at].reference().is_none() && !fresh.is_note(at);
+        let summaries = (0..fresh.items.len()).rev().filter(is_summary);
+        for index in summaries.clone() {
+            self.keep(&[index], most);
         }
         // Under a limit on messages, the rest of the places are for the conversation to grow into.
         let half = fresh.room.budget.messages.map(|most| most.div_ceil(2));
         let is_crowded = fresh.has_too_many_parts() && fresh.size <= fresh.budget();
         let floor = if is_crowded { target } else { fresh.floor() };
+        let has_floor = |it: &Self| it.size >= floor + it.reserved;
+        let is_half_full = |it: &Self| half.is_some_and(|half| it.messages_with(&[]) >= half);
         // The replies that stay, and would seem to answer an older prompt than their own.
         let mut without_prompt = Vec::new();
         for unit in units.into_iter().rev().take_while(|_| is_unbroken) {
-            let has_floor = self.size >= floor + self.reserved && without_prompt.is_empty();
-            let is_half_full = half.is_some_and(|half| self.messages_with(&[]) >= half);
-            if has_floor || is_half_full || !self.keep(&Vec::from_iter(unit.clone()), target) {
+            let is_enough = (has_floor(self) && without_prompt.is_empty()) || is_half_full(self);
+            if is_enough || !self.keep(&Vec::from_iter(unit.clone()), target) {
                 break;
             }
             // A summary that stays stands for the prompt that it covers.
-            let is_prompt = |&at: &usize| match fresh.items[at].reference() {
-                Some(_) => *fresh.items[at].kind() == Kind::User,
-                None => self.stays[at] && !fresh.is_note(at),
+            let is_prompt = |at: &usize| match fresh.items[*at].reference() {
+                Some(_) => *fresh.items[*at].kind() == Kind::User,
+                None => is_summary(at) && self.stays[*at],
             };
             let prompt = (0..=unit.start).rfind(is_prompt);
             let has_reply = fresh.items[unit.start].kind().role() == Role::Assistant
@@ -237,6 +238,12 @@ impl<'d, 'a> Selection<'d, 'a> {
             }
         }
         without_prompt.into_iter().for_each(|index| self.stays[index] = fresh.is_kept_whole(index));
+        // Where the newest turns are too large to reach the floor, their room goes to summaries.
+        for index in summaries {
+            if !(has_floor(self) || is_half_full(self)) {
+                self.keep(&[index], target);
+            }
+        }
     }
 
     /// The note stands where the first message goes. If an old prompt stays after it, a reply that is

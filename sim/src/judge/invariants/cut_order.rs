@@ -1,7 +1,7 @@
 //! Rungs fire from the trigger, largest first, and stop at the target. A rung fires only when the
 //! gentler ones would not do, and every cut saves something. All of it is exact, in weight.
 
-use overbrim_kernel::{Budget, Cut, Event, Kind, Policy, Role, Rung};
+use overbrim_kernel::{Budget, Cut, Kind, Policy, Role, Rung};
 
 use super::protected_intact::is_protected;
 use super::{Breach, Check, CheckResult, breach, require};
@@ -50,7 +50,7 @@ impl Check<'_> for CutOrder<'_> {
             let (trigger, target) =
                 (share(policy.trigger), share(policy.trigger * policy.target_ratio));
             let ladder = Ladder { budget, trigger, target };
-            match reported.events.iter().any(|event| matches!(event, Event::Handoff(_))) {
+            match reported.hands_off() {
                 true if is_afresh || has_new_summary || view.turn.export_failed() => {}
                 true => check_handoff(view, &ladder)?,
                 false => check_rungs(view, reported, &ladder)?,

@@ -1,7 +1,7 @@
 //! The sizes and events that a subject reports agree with what it sent, as far as its meter can.
 //! No other invariant sees them.
 
-use overbrim_kernel::{Event, Rung};
+use overbrim_kernel::Rung;
 use rustc_hash::FxHashMap;
 
 use super::{Breach, Check, CheckResult, breach, require};
@@ -64,7 +64,7 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
     let trace = view.trace;
     let cuts = reported.cuts();
     let mut rungs: FxHashMap<&str, Rung> = cuts.map(|cut| (cut.id.as_str(), cut.rung)).collect();
-    let hands_off = reported.events.iter().any(|event| matches!(event, Event::Handoff(_)));
+    let hands_off = reported.hands_off();
     let is_afresh = view.is_state_lost || view.is_history_changed;
     for change in view.losses() {
         let name = || trace.describe(change.origin);

@@ -51,6 +51,17 @@ pub fn is_protected(policy: &Policy, kind: &Kind) -> bool {
     })
 }
 
+/// A summariser may also read a message in a page of an export. That replaces only the page, so
+/// the message must go as the summary comes, and not by a handoff beside it.
+fn was_replaced_by_a_summary(view: &RequestView, change: &Change) -> bool {
+    let goes_now = change.before.is_some() && change.after.is_none();
+    let is_newly_read = view.table.is_surely_summarised(change.origin)
+        && !view.previous_table.is_surely_summarised(change.origin);
+    let has_pages = || view.trace.live_at(view.request).any(|(_, it)| it.is_repetition);
+    let is_handoff = || view.changes.iter().any(|it| it.rung == Some(Rung::Handoff));
+    change.is_summarised && goes_now && is_newly_read && !(is_handoff() && has_pages())
+}
+
 fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
     let (original, setting) = (&view.trace.history[change.origin], &view.trace.setting);
     let name = || view.trace.describe(change.origin);
@@ -70,13 +81,7 @@ fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
         }
         kind if setting.features.ladder && is_protected(&setting.policy, kind) => {
             require!(
-                !(change.is_summarised
-                    && change.before.is_some()
-                    // A summary may have read a page of it, while what a cut left of it stays.
-                    && change.after.is_none()
-                    && view.table.is_surely_summarised(change.origin)
-                    // An earlier summary may have read it in a page of an export.
-                    && !view.previous_table.is_surely_summarised(change.origin)),
+                !was_replaced_by_a_summary(view, change),
                 [change.origin],
                 "{} is protected, and was summarised",
                 name()

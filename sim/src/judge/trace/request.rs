@@ -79,6 +79,10 @@ impl SelfReport {
     pub fn cuts(&self) -> impl DoubleEndedIterator<Item = &Cut> + Clone {
         self.events.iter().filter_map(|it| if let Event::Cut(cut) = it { Some(cut) } else { None })
     }
+
+    pub fn hands_off(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::Handoff(_)))
+    }
 }
 
 /// What a cautious count, such as our ladder's, takes a message's frame for beyond the provider's.
