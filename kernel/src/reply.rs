@@ -105,9 +105,9 @@ impl<M: Meter> Kernel<M> {
         let weight = sent.load.on(Axis::Weight);
         let is_believed = ledger.usage.single.is_some() && tokens >= Some(sent.least_tokens);
         let limits = ledger.limits_mut(&sent.model);
-        if let Some(tokens) = tokens.filter(|&it| is_believed || it < sent.image_bytes / 4) {
-            limits.learn_billing(tokens, 0, &sent);
-        }
+        let is_billing_news = tokens
+            .filter(|&it| is_believed || it < sent.image_bytes / 4)
+            .is_some_and(|tokens| limits.learn_billing(tokens, 0, &sent));
         let is_for_images = sent.image_bytes > 0 && tokens > Some(sent.most_tokens());
         let calibrates = is_believed && !is_for_images && self.policy.calibrate;
         if let Some(tokens) = tokens.filter(|_| calibrates) {
@@ -116,6 +116,7 @@ impl<M: Meter> Kernel<M> {
             let least = if self.meter.accuracy() == Accuracy::Exact { 1_000 } else { RATIOS.0 };
             limits.ratio = Some(ratio.clamp(least, RATIOS.1) as u16);
         }
+        ledger.attempt.retry.is_particular |= is_billing_news;
         state.settle();
         Receipt::Whole
     }
@@ -148,11 +149,14 @@ impl<M: Meter> Kernel<M> {
             Some(_) => return Remedy::Retry,
             None => return Remedy::Stop,
         };
-        let signal = match ledger.limits_mut(&sent.model).read(&diagnosis, &sent) {
+        let limits = ledger.limits_mut(&sent.model);
+        let billed_bytes = limits.bills_image_bytes;
+        let signal = match limits.read(&diagnosis, &sent) {
             Signal::Unexplained if rejection.retry_after.is_some() => Signal::Transient,
             signal => signal,
         };
-        ledger.attempt.retry.is_particular |= diagnosis.limits_one_image;
+        let is_billing_news = limits.bills_image_bytes && !billed_bytes;
+        ledger.attempt.retry.is_particular |= diagnosis.limits_one_image || is_billing_news;
         ledger.follow(signal, &sent)
     }
 }

@@ -79,7 +79,10 @@ impl Limits {
         let unexplained = tokens.saturating_sub(sent.most_tokens() + output);
         self.bills_image_bytes |= (1..=sent.image_bytes).contains(&unexplained);
         self.bills_image_bytes &= tokens >= sent.image_bytes / 4;
-        self.bills_image_bytes && !was_known
+        let is_news = self.bills_image_bytes && !was_known;
+        // It was a weight without those bytes, which may be all that was too much.
+        self.guess.take_if(|_| is_news);
+        is_news
     }
 
     /// Takes in what a rejection states.
