@@ -3,14 +3,14 @@
 
 use std::sync::LazyLock;
 
-use overbrim_kernel::Role;
+use overbrim_kernel::{Kind, Role};
 use regex::Regex;
 
 use super::cap::{MARKER_TOKENS, is_capped, is_large_and_new};
 use super::fit::{MARGIN, TAG, can_fit};
 use super::{AMPLE_ROOM, Check, CheckResult, breach, require};
 use crate::judge::follow::Fate;
-use crate::judge::trace::{Change, Original, Purpose, RequestView, least_cap};
+use crate::judge::trace::{Change, Ending, Original, Purpose, RequestView, least_cap};
 use crate::provider::MessageSize;
 
 /// A cut that keeps fewer characters at each end shows none of the text.
@@ -107,12 +107,18 @@ impl ResultSeen {
         let replies =
             trace.live_at(request).filter(|(_, it)| it.message.kind().role() == Role::Assistant);
         let first_reply = replies.map(|(_, it)| it.place).min();
+        let earlier_turns = &trace.turns[..trace.history[view.turn.user].turn];
+        let last_answered =
+            earlier_turns.iter().rposition(|turn| !matches!(turn.ending, Ending::Failed(_)));
         let is_needed = |(origin, it): &(usize, &Original)| {
-            // A subject may put the user's opening messages first.
-            let is_opening =
-                Some(it.place) < first_reply && view.table.row(*origin).fate.is_intact();
+            // After a turn that failed, the next prompt looks like an interjection into its task.
+            let is_unanswered = *it.message.kind() == Kind::User && Some(it.turn) > last_answered;
+            let is_opening = Some(it.place) < first_reply;
+            // A subject may put either first.
+            let is_put_first =
+                (is_opening || is_unanswered) && view.table.row(*origin).fate.is_intact();
             it.is_system_text
-                || is_opening
+                || is_put_first
                 || *origin >= start
                 || [view.turn.user, request.prompt].contains(origin)
         };
