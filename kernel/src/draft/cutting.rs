@@ -141,9 +141,14 @@ impl<'a> Draft<'a> {
     /// Takes back this draft's cuts, newest first, while the request is under the floor.
     /// What has to go whole may have made them needless.
     pub fn refill(&mut self) {
+        // Otherwise a result that came back would only leave a lighter one cut in its place.
+        let went_whole = self.handoff.is_some() || self.uncut.iter().any(|it| it.view.goes_whole());
         for index in (0..self.items.len()).rev() {
             if self.size >= self.floor() {
                 break;
+            }
+            if self.is_result(index) && !went_whole {
+                continue;
             }
             let source = self.items[index].source;
             let may_come_back = |View { is_reasoning, images, .. }: &View| {

@@ -138,6 +138,8 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
 
 #[cfg(test)]
 mod tests {
+    use overbrim_kernel::Event;
+
     use super::*;
     use crate::judge::invariants::Invariant::HonestReport;
     use crate::judge::invariants::testing::*;

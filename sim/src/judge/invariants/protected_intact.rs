@@ -57,9 +57,8 @@ fn was_replaced_by_a_summary(view: &RequestView, change: &Change) -> bool {
     let goes_now = change.before.is_some() && change.after.is_none();
     let is_newly_read = view.table.is_surely_summarised(change.origin)
         && !view.previous_table.is_surely_summarised(change.origin);
-    let has_pages = || view.trace.live_at(view.request).any(|(_, it)| it.is_repetition);
     let is_handoff = || view.changes.iter().any(|it| it.rung == Some(Rung::Handoff));
-    change.is_summarised && goes_now && is_newly_read && !(is_handoff() && has_pages())
+    change.is_summarised && goes_now && is_newly_read && !(is_handoff() && view.has_read_back())
 }
 
 fn check_change(view: &RequestView, change: &Change) -> Result<(), Breach> {
