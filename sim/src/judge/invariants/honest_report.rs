@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Breach, Check, CheckResult, breach, require};
 use crate::judge::follow::Fate;
-use crate::judge::trace::{Purpose, RequestView, SelfReport, Trace, weight_under};
+use crate::judge::trace::{Purpose, RequestView, SelfReport, Sent, Trace, weight_under};
 
 /// Usage may raise a budget by this much, for a meter that reads high.
 const MOST_CORRECTION: f64 = 4.0 / 3.0;
@@ -115,8 +115,12 @@ fn check_events(view: &RequestView, reported: &SelfReport) -> Result<(), Breach>
         }
     }
     if !rungs.is_empty() {
-        let mut whole =
-            view.messages().filter(|sent| sent.fate == Fate::Whole).filter_map(|sent| sent.origin);
+        // A cut that takes only blanks loses nothing, and is a cut all the same.
+        let has_all_blanks = |sent: &Sent, origin: usize| {
+            sent.message.text().contains(trace.history[origin].message.text().as_str())
+        };
+        let mut whole = (view.messages().filter(|sent| sent.fate == Fate::Whole))
+            .filter_map(|sent| sent.origin.filter(|&origin| has_all_blanks(sent, origin)));
         if let Some(origin) =
             whole.find(|&origin| rungs.remove(trace.history[origin].message.id()).is_some())
         {
