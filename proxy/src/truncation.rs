@@ -19,27 +19,33 @@ pub(crate) struct Suspicion {
     pub weight: Tokens,
     /// What the test asks for: no more than that request did, or it might be refused for this.
     pub output: Tokens,
-    /// The first test was over some other limit, such as a minute's allowance.
+    /// The words of the last test, which was over some other limit, such as one on bytes.
     #[serde(default)]
-    pub is_second_test: bool,
+    pub refused_words: Option<Tokens>,
 }
 
 impl Suspicion {
-    /// More than any window that could have cut that request. Some servers keep only half of theirs.
-    /// A second test is as large as the request was, and still over the usage.
+    /// The longest test that is shorter than any refused. `None` if none is left.
+    fn next_words(self) -> Option<Tokens> {
+        let usage = self.usage.input().unwrap_or(0).min(MOST_TOKENS);
+        let weight = self.weight.min(MOST_TOKENS);
+        let over = |tokens: Tokens| tokens.min(MOST_TOKENS) * 5 / 4;
+        // Some servers keep only half of their window.
+        let sizes =
+            [over(weight.max(2 * usage)), weight.max(over(usage)), over(2 * usage), over(usage)];
+        sizes.into_iter().filter(|&words| self.refused_words.is_none_or(|it| words < it)).max()
+    }
+
     fn words(self) -> Tokens {
-        let usage = self.usage.input().unwrap_or(0);
-        match self.is_second_test {
-            true => self.weight.max(usage * 5 / 4).min(MOST_TOKENS),
-            false => self.weight.max(2 * usage).min(MOST_TOKENS) * 5 / 4,
-        }
+        self.next_words().unwrap_or(0)
     }
 
     /// A shorter test, where this one was refused before the window could have a say.
-    pub fn second_test(self, verdict: &Verdict) -> Option<Self> {
+    pub fn shorter_test(self, verdict: &Verdict) -> Option<Self> {
         let Verdict::Rejected(complaint) = verdict else { return None };
-        (!self.is_second_test && !complaint.is_overflow() && !verdict.may_pass())
-            .then_some(Self { is_second_test: true, ..self })
+        let next = Self { refused_words: Some(self.words()), ..self };
+        (next.next_words().is_some() && !complaint.is_overflow() && !verdict.may_pass())
+            .then_some(next)
     }
 
     pub fn prompt(self) -> String {

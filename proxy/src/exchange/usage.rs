@@ -49,15 +49,15 @@ impl Exchange {
             Some(_) if follows_a_sum => self.accept(None),
             Some(usage) => {
                 let (weight, output) = (self.weight, self.output.min(TEST_OUTPUT));
-                head.suspicion = Some(Suspicion { usage, weight, output, is_second_test: false });
+                head.suspicion = Some(Suspicion { usage, weight, output, refused_words: None });
                 Stage::Planning
             }
         }
     }
 
     pub(super) fn tested(&mut self, suspicion: Suspicion, verdict: &Verdict) -> Stage {
-        if let Some(second) = suspicion.second_test(verdict) {
-            self.lease.head.suspicion = Some(second);
+        if let Some(shorter) = suspicion.shorter_test(verdict) {
+            self.lease.head.suspicion = Some(shorter);
             return Stage::Planning;
         }
         let (is_cleared, is_put_off) = (suspicion.is_cleared_by(verdict), verdict.may_pass());
