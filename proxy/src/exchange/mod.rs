@@ -40,6 +40,7 @@ pub struct Exchange {
     /// Of the last turn.
     weight: Tokens,
     output: Tokens,
+    bytes: u64,
     /// How the last turn that was sent differs from the client's. `None` until one has been.
     last_change: Option<Option<Change>>,
     was_rejected: bool,
@@ -105,6 +106,7 @@ impl Exchange {
             uncounted,
             weight: 0,
             output: 0,
+            bytes: 0,
             last_change: None,
             was_rejected: false,
             has_sent_it_whole: false,
@@ -144,6 +146,9 @@ impl Exchange {
                 _ => self.plan(),
             };
             if let Some(outgoing) = outgoing {
+                if outgoing.purpose == Purpose::Turn {
+                    self.bytes = outgoing.body.len() as u64;
+                }
                 return Effect::Send(outgoing);
             }
         }

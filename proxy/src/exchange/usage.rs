@@ -6,7 +6,7 @@ use super::{Ending, Exchange, Stage};
 use crate::old_reasoning;
 use crate::refused::Refused;
 use crate::reply::{Answer, Verdict};
-use crate::truncation::Suspicion;
+use crate::truncation::{Suspicion, Test};
 
 /// The reply to a test is not read.
 const TEST_OUTPUT: Tokens = 128;
@@ -49,15 +49,16 @@ impl Exchange {
             Some(_) if follows_a_sum => self.accept(None),
             Some(usage) => {
                 let (weight, output) = (self.weight, self.output.min(TEST_OUTPUT));
-                head.suspicion = Some(Suspicion { usage, weight, output, refused_words: None });
+                let (bytes, test) = (self.bytes, Test::Long);
+                head.suspicion = Some(Suspicion { usage, weight, output, bytes, test });
                 Stage::Planning
             }
         }
     }
 
     pub(super) fn tested(&mut self, suspicion: Suspicion, verdict: &Verdict) -> Stage {
-        if let Some(shorter) = suspicion.shorter_test(verdict) {
-            self.lease.head.suspicion = Some(shorter);
+        if let Some(next) = suspicion.next_test(verdict) {
+            self.lease.head.suspicion = Some(next);
             return Stage::Planning;
         }
         let (is_cleared, is_put_off) = (suspicion.is_cleared_by(verdict), verdict.may_pass());

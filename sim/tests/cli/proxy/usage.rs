@@ -164,9 +164,8 @@ fn low_usage_cuts_nothing_where_a_long_test_is_read_whole_or_refused() {
             let content = ["{{", &paste("b-1", 3_000), "}}Noted."].concat();
             chat.0.push(json!({ "role": "assistant", "content": content }));
         }
-        assert!(
-            (1..=if window == 3_001 { 6 } else { 3 + throttles }).contains(&tests),
-            "{tests} tests"
-        );
+        // Under a limit on bytes, each doubt takes two tests in words and two in dense text.
+        let most = if window == 3_001 { 3 * 4 } else { 3 + throttles };
+        assert!((1..=most).contains(&tests), "{tests} tests");
     }
 }
