@@ -31,8 +31,8 @@ pub struct Snapshots {
 pub struct Stored {
     file: PathBuf,
     text: Option<String>,
+    name: String,
     description: String,
-    hosts: usize,
 }
 
 impl Snapshots {
@@ -47,8 +47,7 @@ impl Snapshots {
                 return Err(InputError::new(message).in_file(&file));
             }
             let text = file.exists().then(|| read(&file)).transpose()?;
-            let description = scenario.description.clone();
-            Ok(Stored { file, text, description, hosts: scenario.hosts.len() })
+            Ok(Stored { file, text, name: name.clone(), description: scenario.description.clone() })
         });
         stored.collect()
     }
@@ -56,8 +55,10 @@ impl Snapshots {
     /// Whether any is left that is new or differs. `runs` are in the order of the scenarios.
     pub fn differ(&self, stored: Vec<Stored>, mut runs: &[RunResult]) -> Result<bool, InputError> {
         let mut changed = 0;
-        for Stored { file, text, description, hosts } in stored {
-            let own = runs.split_off(..hosts).expect("each host has a run");
+        for Stored { file, text, name, description } in stored {
+            let own;
+            (own, runs) = runs
+                .split_at(runs.iter().take_while(|run| run.trace.setting.scenario == name).count());
             let now = tidy(&snapshot::render(&description, own));
             if text.as_ref() == Some(&now) {
                 continue;
