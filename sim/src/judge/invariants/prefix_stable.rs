@@ -106,7 +106,8 @@ impl Check<'_> for PrefixStable {
                     "{} went from {before} tokens to {after} with no cause",
                     name()
                 );
-            } else {
+            } else if !previous.reply.was_too_large() {
+                // A request that was truncated is in no cache as it was sent.
                 require!(
                     change.before.zip(change.after).is_none_or(|(before, after)| {
                         // A cut that takes only white space is made and taken back like any other.
