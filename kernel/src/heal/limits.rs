@@ -39,6 +39,10 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub(crate) fn afresh(&self) -> Self {
+        Self { ratio: self.ratio, ..Self::default() }
+    }
+
     /// Keeps the ceiling that `retry` has reached.
     pub(crate) fn learn(&mut self, retry: &Retry) {
         let is_general = retry.ceiling != Load::default() && !retry.is_particular;

@@ -101,6 +101,14 @@ pub(crate) struct UsageCheck {
 }
 
 impl UsageCheck {
+    pub fn afresh(&self) -> Self {
+        Self {
+            followed: self.followed.clone(),
+            is_distrusted: self.is_distrusted,
+            ..Self::default()
+        }
+    }
+
     /// Call it after a request of another kind, whose usage the next figure may have added in.
     pub fn forget_last(&mut self) {
         (self.last, self.single) = ((0, 0), None);

@@ -171,6 +171,17 @@ impl<M: Meter> Session<M> {
         }
     }
 
+    /// A session with no summaries, cuts or limits, to try whether the whole history fits again. It
+    /// keeps what usage has shown of how the provider counts, without which truncation goes unseen.
+    pub fn afresh(&self) -> Self
+    where
+        M: Clone,
+    {
+        let state = State { ledger: self.state.ledger.afresh(), ..State::default() };
+        let summaries = self.summaries.map(|_| summary::Allowance::default());
+        Self { summaries, ..Self::new(self.kernel.clone(), state) }
+    }
+
     /// Takes over `conversation` from `other`, whose request for it was too large. If probes have shown
     /// that the provider gives no reason for an overflow, that is not proved over again.
     pub fn take_over(&mut self, other: &Self, conversation: &Conversation) {

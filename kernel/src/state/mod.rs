@@ -148,6 +148,17 @@ impl State {
 }
 
 impl Ledger {
+    /// With nothing but what is known of how the provider counts.
+    pub fn afresh(&self) -> Self {
+        let limits = self.limits.iter().map(|(model, limits)| (model.clone(), limits.afresh()));
+        Self {
+            limits: limits.collect(),
+            measured_with: self.measured_with.clone(),
+            usage: self.usage.afresh(),
+            ..Self::default()
+        }
+    }
+
     pub fn entry(&self, reference: Ref) -> &LedgerEntry {
         &self.entries[reference.index()]
     }

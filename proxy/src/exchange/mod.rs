@@ -113,7 +113,7 @@ impl Exchange {
             has_had_no_reason: false,
             needs_length_test: None,
         };
-        exchange.trial = exchange.may_fit_again().then(|| exchange.lease.fresh_session());
+        exchange.trial = exchange.may_fit_again().then(|| exchange.lease.session.afresh());
         exchange
     }
 

@@ -31,7 +31,8 @@ impl Exchange {
         let usage =
             usage.filter(|_| is_comparable).and_then(|usage| self.with_old_reasoning(usage));
         if let Some(mut trial) = self.trial.take() {
-            trial.accepted(usage);
+            // A doubt is left for the next request, whose usage is tested.
+            trial.accepted(usage.filter(|&it| !trial.doubts(it)));
             if self.lease.head.refused.is_some_and(|it| !it.is_over(&self.call)) {
                 self.lease.start_afresh(trial);
             }

@@ -96,11 +96,6 @@ impl Lease {
             .map(Message::id)
     }
 
-    /// One that has learned and shortened nothing.
-    pub fn fresh_session(&self) -> Session<Estimate> {
-        self.store.fresh().session
-    }
-
     /// The upstream has taken what it once refused, so the summaries, cuts and limits go.
     pub fn start_afresh(&mut self, session: Session<Estimate>) {
         self.session = session;
