@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::budget::{scale, share};
 use crate::cut::Shortening;
-use crate::heal::RequestLimits;
+use crate::heal::{RequestLimits, before_step_down};
 use crate::state::{BlockKind, Fold, Ledger, Placed, Source};
 use crate::view::View;
 use crate::{
@@ -276,8 +276,7 @@ impl Draft<'_> {
 
     pub fn floor_of(&self, room: Tokens) -> Tokens {
         let floor = |budget: Tokens| (budget as f64 * self.policy.floor).ceil() as Tokens;
-        // A limit on bytes may have been guessed, by a step down to as little as three fifths.
-        let by_bytes = self.room.budget.bytes.map_or(0, |_| self.budget() * 5 / 3);
+        let by_bytes = self.room.budget.bytes.map_or(0, |_| before_step_down(self.budget()));
         let widest = room.max(self.budget()).max(by_bytes);
         floor(widest).min(floor(self.budget()).midpoint(self.target()))
     }

@@ -50,6 +50,11 @@ pub(crate) struct Tried {
     pub suspects_images: bool,
 }
 
+/// The most that a limit may truly be, if `guess` came from a step down.
+pub(crate) fn before_step_down(guess: u64) -> u64 {
+    guess * 5 / 3
+}
+
 /// From a request's first failure until its answer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Retry {

@@ -10,8 +10,8 @@ pub(crate) struct RequestLimits {
     pub budget: Budget,
     /// The stated room or, with no stated window, the most that has not failed.
     pub likely: Tokens,
-    /// The largest weight that has not failed for this request, whatever the window.
-    pub untried: Tokens,
+    /// The most on each axis that has not failed for this request, whatever the window.
+    pub untried: Load,
     /// The limits that outlast this request, with tokens for weight.
     pub standing: Load,
     /// The output that every request may ask for. Less is tried only for an unknown window.
@@ -39,9 +39,10 @@ impl Limits {
         let (bytes, images, messages) = (limit(Bytes), limit(Images), limit(Messages));
         let guessed = self.guess.map(|(_, failed)| failed).filter(|_| tokens < stated);
         let failed = retry.failed.or(guessed).filter(|_| self.window.is_none());
-        let just_under = |load: Option<Load>| load.unwrap_or_default().on(Weight).saturating_sub(1);
+        let just_under =
+            |load: Option<Load>| Load(load.unwrap_or_default().0.map(|it| it.saturating_sub(1)));
         RequestLimits {
-            likely: (window - reserve).min(just_under(failed)),
+            likely: (window - reserve).min(just_under(failed).on(Weight)),
             budget: Budget {
                 window,
                 reserve,

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::{deep_cut, note};
 use crate::budget::scale;
 use crate::draft::{Draft, ExportStatus, Item, roles};
+use crate::heal::{Axis, before_step_down};
 use crate::state::{BlockKind, Fold, Source};
 use crate::{BlockId, Event, Handoff, Kind, Role, Tokens};
 
@@ -99,13 +100,15 @@ fn room_for_results(draft: &Draft, items: &[usize]) -> Tokens {
     let results = newest.filter(|&at| draft.is_result(at)).map(|at| &draft.items[at]);
     let images = draft.required().chain(results).map(|item| item.view.image_weight(&room.budget));
     let stated = room.budget.without_guess() + images.sum::<Tokens>();
-    let most = stated.min(room.untried).max(room.budget.tokens);
+    let most = stated.min(room.untried.on(Axis::Weight)).max(room.budget.tokens);
     let Some(limit) = room.budget.bytes else { return most };
     // One item's weight may be for its bytes and another's for its tokens, which do not add up.
     let sum = |of: &dyn Fn(&Item) -> u64| items.iter().map(|&at| of(&draft.items[at])).sum::<u64>();
     let tokens = draft.overhead.weight + sum(&|it| it.view.weight_for(&room.budget));
     let bytes = draft.overhead.bytes + sum(&|it| it.view.bytes);
-    let bytes_left = limit.checked_sub(bytes).map(|left| scale(left, room.budget.tokens, limit));
+    let most_bytes = before_step_down(limit).min(room.untried.on(Axis::Bytes)).max(limit);
+    let bytes_left =
+        most_bytes.checked_sub(bytes).map(|left| scale(left, room.budget.tokens, limit));
     let left = most.checked_sub(tokens).zip(bytes_left).map(|(tokens, bytes)| tokens.min(bytes));
     let size = draft.overhead_weight() + sum(&|it| it.size);
     left.map_or(0, |left| size + left).max(room.budget.tokens)
