@@ -51,8 +51,9 @@ impl Recorder {
         self.followed.clear();
         // From the first message that has gone, the next request is recognised afresh.
         if let Some(first) = self.accepted.iter().position(|row| gone.contains(row.message.id())) {
-            self.accepted.truncate(first);
+            self.sent_past_a_change.extend(self.accepted.drain(first..).map(|row| row.message));
         }
+        self.sent_past_a_change.retain(|message| !gone.contains(message.id()));
         self.log(TraceEntry::HistoryChanged(change));
     }
 

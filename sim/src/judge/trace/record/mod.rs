@@ -30,6 +30,8 @@ pub struct Recorder {
     prompt: usize,
     offered: u64,
     accepted: Vec<Row>,
+    /// What that request held past a message that has since gone. A summariser may yet be shown it.
+    sent_past_a_change: Vec<Message>,
     accepted_history_len: usize,
     /// The request that was made last: how many rows of `accepted` it keeps, and the rest.
     proposed: (usize, Vec<Row>),
@@ -88,6 +90,7 @@ impl Recorder {
             prompt: usize::MAX,
             offered: 0,
             accepted: Vec::new(),
+            sent_past_a_change: Vec::new(),
             accepted_history_len: 0,
             proposed: Default::default(),
             sources: Sources::default(),

@@ -143,6 +143,7 @@ impl Recorder {
         if request.reply.is_kept() && !request.is_side_request {
             self.accepted.truncate(shared);
             self.accepted.extend(rest);
+            self.sent_past_a_change.clear();
             self.accepted_history_len = request.history_len;
         }
         self.reports.push(reported);

@@ -57,7 +57,8 @@ impl Recorder {
         let mut known: FxHashMap<u64, bool> = FxHashMap::default();
         let summaries = &self.trace.summaries;
         let (mut held, mut rest) = (BTreeSet::new(), shown.to_vec());
-        for message in whole.chain(self.accepted.iter().map(|row| &row.message)) {
+        let sent = self.accepted.iter().map(|row| &row.message).chain(&self.sent_past_a_change);
+        for message in whole.chain(sent) {
             let Some(origin) = self.trace.origin_of(message.id()) else { continue };
             let (is_page, text) = (self.trace.history[origin].is_repetition, message.text());
             let holds = |holder: &Message| follow::holds(holder.text(), text);
