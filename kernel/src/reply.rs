@@ -185,12 +185,13 @@ impl Ledger {
         }
         let retry = &mut self.attempt.retry;
         let signal = match (signal, guess) {
-            (Signal::ProbePassed | Signal::TooLarge(_, None), Some(guess)) => {
+            // A hint that the request was not even over does not explain its failure.
+            (Signal::TooLarge(axis, Some(hint)), Some(guess)) if sent.load.exceeds(hint) => {
+                Signal::TooLarge(axis, Some(hint.zip(guess, u64::min)))
+            }
+            (Signal::ProbePassed | Signal::TooLarge(..), Some(guess)) => {
                 retry.is_probing = false;
                 Signal::TooLarge(Axis::Weight, Some(guess))
-            }
-            (Signal::TooLarge(axis, Some(hint)), Some(guess)) => {
-                Signal::TooLarge(axis, Some(hint.zip(guess, u64::min)))
             }
             (signal, _) => signal,
         };
