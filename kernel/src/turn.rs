@@ -292,7 +292,7 @@ fn shape(draft: &Draft, messages: usize) -> Shape {
     (messages, (hash >> 32) as u32)
 }
 
-fn send(draft: Draft, sent: Sent, closing: Closing, restored: Vec<Source>) -> Plan {
+fn send(draft: Draft, sent: Sent, closing: Closing, mut restored: Vec<Source>) -> Plan {
     let (max_output, limits) = (sent.load.on(Axis::Output), draft.ledger.limits(&sent.model));
     let is_said = |kind: &Kind| !matches!(kind, Kind::Reasoning(_));
     let only_grew = draft.ledger.usage.single.is_some_and(|earlier| {
@@ -308,6 +308,9 @@ fn send(draft: Draft, sent: Sent, closing: Closing, restored: Vec<Source>) -> Pl
         (_, true) => Growth::Cut,
         _ => Growth::Changed,
     };
+    // A message that was cut may have become the last prompt. Its cut must not return unreported.
+    let were_cut = draft.required().filter(|item| draft.cut_of(item).is_some());
+    restored.extend(were_cut.map(|item| item.source));
     let mut pending = Pending {
         sent: Some(sent),
         // No later request repeats a nudge, so none can have this shape.

@@ -18,7 +18,7 @@ pub(crate) struct Pending {
     pub shape: Shape,
     #[serde(default)]
     pub growth: Growth,
-    /// The cuts and notes that it takes back, since the room has grown.
+    /// The cuts and notes that it takes back.
     #[serde(default)]
     pub restored: Vec<Source>,
     pub cuts: Vec<(Ref, Shortening)>,
