@@ -313,7 +313,13 @@ impl<'d, 'a> Selection<'d, 'a> {
         let spare = each * new().filter(may_need_filler).count() as u64;
         let fillers = spare + each * new().filter(|it| self.gaps.contains(it)).count() as u64;
         let sum = |draft: &Draft| new().map(|index| draft.items[index].size).sum::<Tokens>();
-        let (size, least) = (sum(self.fresh), sum(self.cut));
+        let (mut size, least) = (sum(self.fresh), sum(self.cut));
+        if self.size + size > self.fresh.target() {
+            // What cannot be cut in part will then be gone, and do nothing for the floor.
+            let saved =
+                |at: usize| self.fresh.items[at].size.saturating_sub(self.cut.items[at].size);
+            size -= new().filter(|&at| view(at).goes_whole()).map(saved).sum::<Tokens>();
+        }
         let is_fixed =
             |&at: &usize| self.fresh.is_kept_whole(at) || self.fresh.has_protected_images(at);
         let images: u64 = new().filter(is_fixed).map(|at| u64::from(view(at).images)).sum();
