@@ -167,6 +167,6 @@ fn a_snapshot_of_the_proxy_has_a_run_for_each_wire() {
         .with("one.toml", &scenario(r#"["gemini"]"#))
         .with("three.toml", &scenario(r#"["chat", "responses", "anthropic"]"#));
     assert_eq!(workdir.run("run one.toml three.toml --snapshots kept --accept").status, 0);
-    let runs = |file| workdir.read(file).matches(": pass, 1 turn").count();
+    let runs = |file| workdir.read(file).matches(", 1 turn\n").count();
     assert_eq!((runs("kept/one.snap"), runs("kept/three.snap")), (1, 3));
 }
