@@ -164,8 +164,8 @@ fn a_snapshot_of_the_proxy_has_a_run_for_each_wire() {
         format!("version = 1\n[provider]\nwindow = 4096\n[proxy]\nwires = {wires}\n[[step]]\n")
     };
     let workdir = Workdir::new()
-        .with("one.toml", &scenario(r#"["gemini"]"#))
-        .with("three.toml", &scenario(r#"["chat", "responses", "anthropic"]"#));
+        .with("one.toml", scenario(r#"["gemini"]"#))
+        .with("three.toml", scenario(r#"["chat", "responses", "anthropic"]"#));
     assert_eq!(workdir.run("run one.toml three.toml --snapshots kept --accept").status, 0);
     let runs = |file| workdir.read(file).matches(", 1 turn\n").count();
     assert_eq!((runs("kept/one.snap"), runs("kept/three.snap")), (1, 3));
