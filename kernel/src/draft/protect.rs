@@ -41,6 +41,10 @@ impl Draft<'_> {
             |&index: &usize| self.items[index].reference().is_some_and(|r| task.contains(&r));
         let mut order: Vec<usize> = (0..self.items.len()).rev().filter(is_task).collect();
         order.sort_by_key(|&index| self.items[index].reference() != Some(opening));
+        // What is left of one that was cut must not take the room of one that is still whole.
+        if let Some(first_and_newest) = order.first_chunk_mut::<2>() {
+            first_and_newest.sort_by_key(|&index| self.cut_of(&self.items[index]).is_some());
+        }
         let (mut size, target) = (self.required_size(), self.target());
         let places = self.room.budget.messages.map_or(u64::MAX, |most| most / 4);
         let mut images = self.images_left_to_keep();
