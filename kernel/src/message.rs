@@ -217,8 +217,8 @@ impl Message {
     }
 }
 
-/// Changes whenever a message's kind, tool, text or images do. It has 52 bits, so that it survives
-/// a trip through JavaScript.
+/// Changes whenever a message's kind, call id, text or images do. It has 52 bits, so that it
+/// survives a trip through JavaScript.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Digest(pub u64);
 

@@ -153,6 +153,10 @@ impl State {
         // An edited message starts afresh: what was cut or exported was another text.
         let (reference, frozen) = known.unwrap_or_else(|| (self.enter(key, content), false));
         self.cache.positions[reference.index()] = position as u32;
+        // A digest leaves out a tool's name and a signature, which must be sent as they now are.
+        if let Some(view) = self.cache.message_views.get_mut(reference.index()) {
+            view.take_if(|view| view.message.kind() != message.kind());
+        }
         if *message.kind() == Kind::User {
             self.note_interruption(reference);
             self.ledger.entries[reference.index()].opens |= self.cache.first_reply.is_none();

@@ -88,6 +88,19 @@ fn a_note_does_not_quote_a_task_that_was_edited_away() {
 }
 
 #[test]
+fn a_message_with_a_new_signature_or_tool_name_is_sent_as_it_now_is() {
+    let mut host = Host::new(10_000, "");
+    host.user(10).user(10).user(10).user(10);
+    for name in ["first", "second"] {
+        let tool = Tool::new(name, "call");
+        host.history[1] = Message::new("1", Kind::Reasoning(Some(name.into())), "Look.");
+        host.history[2] = Message::new("2", Kind::ToolCall(tool.clone()), "{}");
+        host.history[3] = Message::new("3", Kind::ToolResult(tool), "ok");
+        assert_eq!(host.send().messages, host.history);
+    }
+}
+
+#[test]
 fn the_state_shrinks_when_the_client_compacts() {
     let mut host = Host::new(10_000, "");
     let bytes = |host: &Host| serde_json::to_string(&host.state).unwrap().len();
