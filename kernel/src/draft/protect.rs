@@ -99,8 +99,12 @@ impl Draft<'_> {
     /// Whether the model has yet to answer the results in `unit`.
     pub fn holds_newest_results(&self, unit: &Range<usize>) -> bool {
         let is_input = |item: &Item| matches!(item.kind(), Kind::User | Kind::System);
-        matches!(self.items[unit.end - 1].kind(), Kind::ToolResult(_))
+        let last = &self.items[unit.end - 1];
+        // The answer may have gone into a summary, which stands ahead of results that it left out.
+        let mut unanswered = self.history.iter().rev().take_while(|placed| !placed.is_reply());
+        matches!(last.kind(), Kind::ToolResult(_))
             && self.items[unit.end..].iter().all(is_input)
+            && unanswered.any(|placed| placed.source == Some(last.source))
     }
 
     pub fn is_protected_tool(&self, index: usize) -> bool {

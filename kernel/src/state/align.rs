@@ -41,7 +41,7 @@ pub(crate) struct Placed {
 }
 
 impl Placed {
-    fn is_reply(&self) -> bool {
+    pub fn is_reply(&self) -> bool {
         match self.source {
             Some(Source::Message(_)) => self.message.kind().role() == Role::Assistant,
             source => source.is_some(),
