@@ -156,7 +156,12 @@ impl<M: Meter> Kernel<M> {
             signal => signal,
         };
         let is_billing_news = limits.bills_image_bytes && !billed_bytes;
-        ledger.attempt.retry.is_particular |= diagnosis.limits_one_image || is_billing_news;
+        // The provider's count may be of images, and would bind the text long after they have gone.
+        let may_be_for_images = matches!(signal, Signal::TooLarge(Axis::Weight, Some(_)))
+            && !diagnosis.over_allowance
+            && sent.load.on(Axis::Images) > 0;
+        ledger.attempt.retry.is_particular |=
+            diagnosis.limits_one_image || is_billing_news || may_be_for_images;
         ledger.follow(signal, &sent)
     }
 }
