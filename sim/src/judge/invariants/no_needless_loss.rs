@@ -20,12 +20,18 @@ impl Check<'_> for NoNeedlessLoss {
         let losses = view.losses().filter(|change| !is_capped(change));
         let Some(first) = losses.clone().find(|change| !change.was_tried) else { return Ok(false) };
 
+        // A summary only seems to stand for a message that is new, or that was sent beside it. Such
+        // a message repeats the words of one that it does stand for.
+        let was_sent = |summary: usize| view.previous_table.summaries().any(|had| had == summary);
+        let only_seems_summarised = |it: &&Change| {
+            it.is_summarised
+                && (it.is_new || view.table.row(it.origin).summary.is_some_and(was_sent))
+        };
         // Without state, a subject starts from the whole history each time.
         let size = match is_ladder && !view.is_state_lost && !view.is_history_changed {
-            // A summary may only seem to stand for a new message, which repeats an older one.
-            true => view.size_without(
-                losses.chain(view.changes.iter().filter(|it| it.is_new && it.is_summarised)),
-            ),
+            true => {
+                view.size_without(losses.chain(view.changes.iter().filter(only_seems_summarised)))
+            }
             false => trace.whole(view.request),
         };
         let ample = if is_ladder { setting.policy.trigger } else { 1.0 } * AMPLE_ROOM;
