@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Axis::{self, Bytes, Images, Messages, Output, Weight};
 use super::{Diagnosis, ErrorKind, Load, Retry, Sent, Signal};
-use crate::Tokens;
 use crate::budget::scale;
 use crate::version::Version;
+use crate::{Image, Tokens};
 
 /// A guess is obeyed for this many accepted requests, by how often one has been needed.
 const WAITS: [u16; 4] = [8, 32, 128, 512];
@@ -157,7 +157,8 @@ impl Limits {
             Load::default().with(Weight, fits.max(weight * 3 / 5))
         });
         // The count says nothing of the text, where images may have made most of it.
-        let is_of_images = reply.prompt_tokens > Some(2 * weight) && sent.may_be_mostly_images();
+        let with_images = sent.least_tokens + Image::tokens_as_text(sent.image_bytes);
+        let is_of_images = reply.prompt_tokens >= Some(with_images) && sent.may_be_mostly_images();
         Signal::TooLarge(Weight, hint.filter(|_| !is_of_images))
     }
 }
