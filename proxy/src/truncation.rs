@@ -34,13 +34,14 @@ pub(crate) enum Test {
     /// More words than any window that could have cut the request.
     #[default]
     Long,
-    /// About as many as the request had tokens, to stay within a minute's allowance.
-    Short,
     /// A token for each byte, to stay within a limit on bytes.
     Dense,
     /// A gateway that reckons by bytes counts dense text low, so a shorter one must show whether
     /// the last count was a ceiling.
     ShorterDense { last_count: Tokens },
+    /// About as many words as the request had tokens, to stay within a minute's allowance. It comes
+    /// last, since it may fit in a window that the request was over.
+    Short,
 }
 
 impl Suspicion {
@@ -69,8 +70,8 @@ impl Suspicion {
         let is_over_another_limit =
             matches!(verdict, Verdict::Rejected(it) if !it.is_overflow()) && !verdict.may_pass();
         let test = match (self.test, verdict) {
-            (Test::Long, _) if is_over_another_limit => Test::Short,
-            (Test::Short, _) if is_over_another_limit => Test::Dense,
+            (Test::Long, _) if is_over_another_limit => Test::Dense,
+            (Test::Dense, _) if is_over_another_limit => Test::Short,
             (Test::Dense, Verdict::Answered(answer)) if !self.is_cleared_by(verdict) => {
                 Test::ShorterDense { last_count: answer.usage.and_then(Usage::input)? }
             }
