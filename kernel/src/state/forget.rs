@@ -14,6 +14,20 @@ impl Ledger {
         })
     }
 
+    /// An older note would come out from under what is undone, though it may say less and what
+    /// called for it may be gone. So it is undone too, and made again if need be.
+    fn dissolve_with_inner_handoffs(&mut self, stale: Vec<bool>, in_place: &[bool]) {
+        let parents: Vec<_> = self.blocks.iter().map(|block| block.parent).collect();
+        self.dissolve(stale);
+        let mut uncovered = vec![false; parents.len()];
+        for (index, block) in self.blocks.iter().enumerate().rev() {
+            uncovered[index] = block.kind == BlockKind::Handoff
+                && !in_place[index]
+                && parents[index].is_some_and(|id| uncovered[id.index()] || !self.has_block(id));
+        }
+        self.dissolve(uncovered);
+    }
+
     fn checksum(&self, placed: &Placed) -> u32 {
         let Some(source @ Source::Message(reference)) = placed.source else { return 0 };
         (source.mixed_with(self.entry(reference).content.0) >> 32) as u32
@@ -60,7 +74,7 @@ impl State {
                 stale[index] |= block.kind == BlockKind::Handoff && !in_place[index];
             }
         }
-        ledger.dissolve(stale);
+        ledger.dissolve_with_inner_handoffs(stale, &in_place);
         let last = ledger.entries[..known].iter().rposition(|entry| !entry.content.is_none());
         ledger.entries.truncate(last.map_or(0, |last| last + 1));
         if ledger.entries.iter().all(|entry| entry.export.is_none()) {
