@@ -286,7 +286,9 @@ fn shape(draft: &Draft, messages: usize) -> Shape {
     let (mut hash, mut is_old) = (draft.overhead.weight, true);
     for item in draft.items.iter().take(messages) {
         is_old &= item.reference() != draft.current;
-        let word = item.view.bytes << 1 | u64::from(item.view.may_be_stripped && is_old);
+        // A marker may take as many bytes as the text that it replaces, so the weight counts too.
+        let size = (item.view.weight << 32) ^ item.view.bytes;
+        let word = size << 1 | u64::from(item.view.may_be_stripped && is_old);
         hash = item.source.mixed_with(hash ^ word);
     }
     (messages, (hash >> 32) as u32)
