@@ -23,7 +23,11 @@ impl Recorder {
         // The model may have been shown the originals of a summary that this one replaces.
         let is_unseen = |id: &&&str| sent.iter().all(|it| it.id() != **id);
         let earlier = replaced.iter().filter(is_unseen).filter_map(|&id| self.summary_ids.get(id));
-        let earlier = earlier.flat_map(|&index| &self.trace.summaries[index].covers);
+        // Summaries in the same words cannot be told apart, so one has stood for all of them.
+        let summaries = &self.trace.summaries;
+        let alike =
+            |&index: &usize| summaries.iter().filter(move |it| it.text == summaries[index].text);
+        let earlier = earlier.flat_map(alike).flat_map(|it| &it.covers);
         let claimed: FxHashSet<usize> =
             earlier.filter(|it| it.is_shown).map(|it| it.origin).collect();
         if !claimed.is_empty() {
