@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::scale;
-use crate::heal::{Axis, Retry, Sent, Signal, Tried, classify_unquoted};
+use crate::heal::{Axis, Retry, Sent, Signal, classify_unquoted};
 use crate::state::{Ledger, Pending};
 use crate::{Accuracy, Kernel, Message, Meter, Remedy, State, Tokens, Usage};
 
@@ -65,15 +65,13 @@ impl<M: Meter> Kernel<M> {
             ledger.follow(Signal::ProbePassed, &sent);
             return Receipt::Truncated;
         }
-        let Some(Pending { sent: Some(sent), shape, growth, .. }) = &ledger.pending else {
+        let Some(sent) = ledger.pending.as_ref().and_then(|it| it.sent.clone()) else {
             state.settle();
             return Receipt::Whole;
         };
-        let (sent, shape, growth) = (sent.clone(), *shape, *growth);
         let (check, tokens) = (&mut ledger.usage, usage.and_then(Usage::input));
         let was_distrusted = check.is_distrusted;
-        let is_truncated =
-            tokens.is_some_and(|it| check.shows_truncation(it, &sent, shape, growth));
+        let is_truncated = tokens.is_some_and(|it| check.shows_truncation(it, &sent));
         check.single.take_if(|_| tokens.is_none());
         if check.is_distrusted && !was_distrusted {
             // What this request left out, it left out for nothing.
@@ -81,8 +79,7 @@ impl<M: Meter> Kernel<M> {
             ledger.attempt.retry = Retry { tries: ledger.attempt.retry.tries, ..Retry::default() };
             return Receipt::Truncated;
         }
-        let may_shrink = sent.load.on(Axis::Weight) > sent.minimal.on(Axis::Weight);
-        if is_truncated && may_shrink {
+        if is_truncated && sent.has_slack(Axis::Weight) {
             // Less output would not help, since the input alone was more than the window.
             let input = Sent {
                 minimal: sent.minimal.with(Axis::Output, sent.load.on(Axis::Output)),
@@ -105,9 +102,9 @@ impl<M: Meter> Kernel<M> {
         let weight = sent.load.on(Axis::Weight);
         let is_believed = ledger.usage.single.is_some() && tokens >= Some(sent.least_tokens);
         let limits = ledger.limits_mut(&sent.model);
-        let is_billing_news = tokens
-            .filter(|&it| is_believed || it < sent.image_bytes / 4)
-            .is_some_and(|tokens| limits.learn_billing(tokens, 0, &sent));
+        if let Some(tokens) = tokens.filter(|&it| is_believed || it < sent.image_bytes / 4) {
+            limits.learn_billing(tokens, 0, &sent);
+        }
         let is_for_images = sent.image_bytes > 0 && tokens > Some(sent.most_tokens());
         let calibrates = is_believed && !is_for_images && self.policy.calibrate;
         if let Some(tokens) = tokens.filter(|_| calibrates) {
@@ -116,7 +113,6 @@ impl<M: Meter> Kernel<M> {
             let least = if self.meter.accuracy() == Accuracy::Exact { 1_000 } else { RATIOS.0 };
             limits.ratio = Some(ratio.clamp(least, RATIOS.1) as u16);
         }
-        ledger.attempt.retry.is_particular |= is_billing_news;
         state.settle();
         Receipt::Whole
     }
@@ -149,19 +145,11 @@ impl<M: Meter> Kernel<M> {
             Some(_) => return Remedy::Retry,
             None => return Remedy::Stop,
         };
-        let limits = ledger.limits_mut(&sent.model);
-        let billed_bytes = limits.bills_image_bytes;
-        let signal = match limits.read(&diagnosis, &sent) {
+        let signal = match ledger.limits_mut(&sent.model).read(&diagnosis, &sent) {
             Signal::Unexplained if rejection.retry_after.is_some() => Signal::Transient,
             signal => signal,
         };
-        let is_billing_news = limits.bills_image_bytes && !billed_bytes;
-        // The provider's count may be of images, and would bind the text long after they have gone.
-        let may_be_for_images = matches!(signal, Signal::TooLarge(Axis::Weight, Some(_)))
-            && !diagnosis.over_allowance
-            && sent.load.on(Axis::Images) > 0;
-        ledger.attempt.retry.is_particular |=
-            diagnosis.limits_one_image || is_billing_news || may_be_for_images;
+        ledger.attempt.retry.is_particular |= diagnosis.limits_one_image;
         ledger.follow(signal, &sent)
     }
 }
@@ -169,14 +157,12 @@ impl<M: Meter> Kernel<M> {
 impl Ledger {
     /// Whether `usage` would make the answer to the request in flight anything but whole.
     pub fn doubts(&self, usage: Usage) -> bool {
-        let (Some(Pending { sent: Some(sent), shape, growth, .. }), Some(tokens)) =
-            (&self.pending, usage.input())
+        let (Some(Pending { sent: Some(sent), .. }), Some(tokens)) = (&self.pending, usage.input())
         else {
             return false;
         };
         let mut check = self.usage.clone();
-        check.shows_truncation(tokens, sent, *shape, *growth)
-            || check.is_distrusted != self.usage.is_distrusted
+        check.shows_truncation(tokens, sent) || check.is_distrusted != self.usage.is_distrusted
     }
 
     fn follow(&mut self, signal: Signal, sent: &Sent) -> Remedy {
@@ -200,8 +186,7 @@ impl Ledger {
             }
             (signal, _) => signal,
         };
-        let suspects_images = sent.may_be_mostly_images();
-        let remedy = retry.after(signal, Tried { sent: sent.load, minimal, suspects_images });
+        let remedy = retry.after(signal, &Sent { minimal, ..sent.clone() });
         self.attempt.failed_request = retry.is_probing.then(|| sent.clone());
         self.attempt.waits = self.attempt.waits.saturating_add(u8::from(remedy == Remedy::Wait));
         if remedy == Remedy::Stop {

@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Remedy;
 use crate::heal::Axis::{self, Images, Output, Weight};
-use crate::heal::{Load, Retry, Signal, Tried};
+use crate::heal::{Load, Retry, Sent, Signal};
+use crate::{Model, Remedy};
 
 type Rule = fn(&mut Retry, Signal, Load) -> Remedy;
 
@@ -14,7 +14,22 @@ const WHOLE: Load = Load([16, 8, 9, 0, 1]);
 const MOST_TRIES: u8 = 18;
 
 fn real(retry: &mut Retry, signal: Signal, sent: Load) -> Remedy {
-    retry.after(signal, Tried { sent, minimal: MINIMAL, suspects_images: sent.on(Images) > 0 })
+    retry.after(signal, &request(sent))
+}
+
+/// Its images, if it has any, are so large that they are suspected.
+fn request(load: Load) -> Sent {
+    Sent {
+        model: Model::new("", 0, 0),
+        load,
+        minimal: MINIMAL,
+        least_tokens: 0,
+        image_bytes: load.on(Images) * 1_000,
+        spared_images: 0,
+        shape: (0, 0),
+        only_adds: false,
+        is_cut_to_target: false,
+    }
 }
 
 /// All that a planner may send: anything from the minimal request up to the ceiling. It refuses
@@ -140,20 +155,21 @@ fn the_minimal_request_is_reached_though_images_are_wrongly_suspected() {
     assert!(tries <= 26, "{tries}");
 }
 
-/// These two steps send no request and spend no try, so they have to end by themselves.
+/// This step sends no request and spends no try, so it has to end by itself.
 #[test]
 fn the_planner_gets_less_room_and_the_minimal_request_only_so_often() {
     for first in 0..=WHOLE.on(Weight) {
         let (mut retry, mut budget) = (Retry::default(), first);
-        while retry.tighten(budget, MINIMAL) {
-            assert!((MINIMAL.on(Weight)..budget).contains(&retry.ceiling.on(Weight)));
-            budget = retry.ceiling.on(Weight);
+        while !retry.is_last {
+            assert!(retry.tighten(budget, MINIMAL));
+            let less = retry.ceiling.on(Weight);
+            assert!(less >= MINIMAL.on(Weight) && (less < budget || retry.is_last));
+            budget = less;
         }
-        assert!(budget <= MINIMAL.on(Weight));
-        assert!(retry.try_minimal(MINIMAL));
+        assert_eq!(budget, MINIMAL.on(Weight));
         for signal in signals() {
             real(&mut retry, signal, MINIMAL);
-            assert!(!retry.try_minimal(MINIMAL));
+            assert!(!retry.tighten(budget, MINIMAL));
         }
     }
 }
@@ -194,7 +210,7 @@ fn the_check_catches_mutants() {
         (
             |retry, signal, sent| {
                 let minimal = MINIMAL.with(Weight, 0);
-                retry.after(signal, Tried { sent, minimal, suspects_images: false })
+                retry.after(signal, &Sent { minimal, ..request(sent) })
             },
             "not reached",
         ),

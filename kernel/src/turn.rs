@@ -1,7 +1,7 @@
 //! One turn: refs, fold, cap, emergency rungs, nudge.
 
 use crate::draft::{Draft, ExportStatus, Item, roles};
-use crate::heal::{Axis, Growth, LEAST_OUTPUT, Load, Sent, Shape};
+use crate::heal::{Axis, LEAST_OUTPUT, Load, Sent};
 use crate::state::{NudgeHistory, Pending, Source};
 use crate::view::View;
 use crate::{
@@ -21,11 +21,9 @@ enum Plan {
     Send(Request, Box<Pending>, Vec<View>),
     Export(Export),
     Refuse(Refusal),
-    /// It was too large, though it weighs no more than the minimal request and its history may be more than a note.
-    NearlyMinimal(Refusal, Load),
-    /// It is no smaller than a request that was too large, though the minimal one would be.
+    /// It is no smaller than a request that was too large, though the minimal one may be.
     TooLarge {
-        weight: Tokens,
+        refusal: Refusal,
         budget: Tokens,
         minimal: Load,
     },
@@ -90,16 +88,13 @@ impl<M: Meter> Kernel<M> {
                     (state.ledger.pending, state.cache.pending_views) = (Some(*pending), views);
                     return Outcome::Send(request);
                 }
-                Plan::NearlyMinimal(_, minimal)
-                    if state.ledger.attempt.retry.try_minimal(minimal) => {}
-                Plan::NearlyMinimal(refusal, _) | Plan::Refuse(refusal) => break refusal,
-                Plan::TooLarge { weight: tokens, budget, minimal } => {
-                    let refusal =
-                        first_refusal.get_or_insert(Refusal::NoRungLeft { tokens, budget });
+                Plan::Refuse(refusal) => break refusal,
+                Plan::TooLarge { refusal, budget, minimal } => {
+                    let is_proved = matches!(refusal, Refusal::CannotFit { .. });
+                    first_refusal.take_if(|_| is_proved);
+                    let refusal = first_refusal.get_or_insert(refusal);
                     let retry = &mut state.ledger.attempt.retry;
-                    if purpose == Purpose::Summary
-                        || !(retry.tighten(budget, minimal) || retry.try_minimal(minimal))
-                    {
+                    if purpose == Purpose::Summary || !retry.tighten(budget, minimal) {
                         break refusal.clone();
                     }
                 }
@@ -117,8 +112,9 @@ impl<M: Meter> Kernel<M> {
         conversation: &Conversation,
         purpose: Purpose,
     ) -> Plan {
-        let (room, retry) = (state.ledger.room(conversation.model), state.ledger.attempt.retry);
-        if !room.standing.zip(retry.ceiling, u64::min).exceeds(state.ledger.cut_for) {
+        let standing = state.ledger.limits(conversation.model).standing(conversation.model);
+        let room = standing.zip(state.ledger.attempt.retry.ceiling, u64::min);
+        if !room.exceeds(state.ledger.cut_for) {
             return self.plan(self.draft(state, conversation), conversation, purpose, Vec::new());
         }
         // What comes back stays only if the request is accepted, so this plans on a copy.
@@ -188,21 +184,25 @@ impl<M: Meter> Kernel<M> {
             Purpose::Turn => was_tried,
             Purpose::Summary => was_tried || weight > budget || blocked.is_some(),
         };
-        let has_slack = |axis| sent.load.on(axis) > sent.minimal.on(axis);
-        let may_shrink = has_slack(Axis::Weight)
-            || has_slack(Axis::Images)
-            || (has_slack(Axis::Bytes) && draft.room.budget.bytes.is_some())
-            || (has_slack(Axis::Messages) && draft.room.budget.messages.is_some());
+        let may_shrink = sent.has_slack(Axis::Weight)
+            || sent.has_slack(Axis::Images)
+            || (sent.has_slack(Axis::Bytes) && draft.room.budget.bytes.is_some())
+            || (sent.has_slack(Axis::Messages) && draft.room.budget.messages.is_some());
+        let minimal = sent.minimal;
         match blocked {
             _ if !is_hopeless && draft.needs_export => Plan::Export(export::unsaved(&draft)),
             _ if !is_hopeless => send(draft, sent, closing, restored),
             _ if purpose == Purpose::Turn && !may_shrink => match rungs::may_be_over_a_note(&draft)
             {
-                true => Plan::NearlyMinimal(cannot_fit(&draft), sent.minimal),
+                true => Plan::TooLarge { refusal: cannot_fit(&draft), budget: 0, minimal },
                 false => Plan::Refuse(cannot_fit(&draft)),
             },
             Some(reason) => Plan::Refuse(Refusal::ExportFailed { reason: reason.into() }),
-            None => Plan::TooLarge { weight, budget, minimal: sent.minimal },
+            None => Plan::TooLarge {
+                refusal: Refusal::NoRungLeft { tokens: weight, budget },
+                budget,
+                minimal,
+            },
         }
     }
 }
@@ -270,6 +270,15 @@ fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -
         |item: &&Item| item.reference().is_some_and(|it| draft.task.contains(&it));
     let task =
         draft.items.iter().filter(|it| it.is_task && !it.is_required).filter(is_of_this_turn);
+    let is_said = |item: &Item| !matches!(item.kind(), Kind::Reasoning(_));
+    let only_adds = draft.ledger.usage.single.is_some_and(|earlier| {
+        let added = draft.items.get(earlier.0..).unwrap_or_default();
+        added.iter().any(is_said) && shape(draft, earlier.0) == earlier
+    });
+    let is_for_room = |event: &Event| match event {
+        Event::Cut(cut) => cut.rung != Rung::Cap && !cut.is_for_images,
+        other => matches!(other, Event::Handoff(_)),
+    };
     Sent {
         model: conversation.model.clone(),
         load: sent.with(Axis::Output, output),
@@ -277,12 +286,16 @@ fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -
         least_tokens: items().map(|view| view.least_tokens).sum(),
         image_bytes: items().map(|view| view.image_bytes).sum(),
         spared_images: task.map(|item| u64::from(item.view.images)).sum(),
+        // No later request repeats a nudge, so none can have this shape.
+        shape: shape(draft, closing.map_or(draft.items.len(), |_| usize::MAX)),
+        only_adds,
+        is_cut_to_target: !only_adds && draft.events.iter().any(is_for_room),
     }
 }
 
 /// Of the first `messages` of the request. Providers may strip reasoning once the user has spoken
 /// again, so that changes it too.
-fn shape(draft: &Draft, messages: usize) -> Shape {
+fn shape(draft: &Draft, messages: usize) -> (usize, u32) {
     let (mut hash, mut is_old) = (draft.overhead.weight, true);
     for item in draft.items.iter().take(messages) {
         is_old &= item.reference() != draft.current;
@@ -296,28 +309,11 @@ fn shape(draft: &Draft, messages: usize) -> Shape {
 
 fn send(draft: Draft, sent: Sent, closing: Closing, mut restored: Vec<Source>) -> Plan {
     let (max_output, limits) = (sent.load.on(Axis::Output), draft.ledger.limits(&sent.model));
-    let is_said = |kind: &Kind| !matches!(kind, Kind::Reasoning(_));
-    let only_grew = draft.ledger.usage.single.is_some_and(|earlier| {
-        let added = draft.items.get(earlier.0..).unwrap_or_default();
-        added.iter().any(|item| is_said(item.kind())) && shape(&draft, earlier.0) == earlier
-    });
-    let is_for_room = |event: &Event| match event {
-        Event::Cut(cut) => cut.rung != Rung::Cap && !cut.is_for_images,
-        other => matches!(other, Event::Handoff(_)),
-    };
-    let growth = match (only_grew, draft.events.iter().any(is_for_room)) {
-        (true, _) => Growth::OnlyAdded,
-        (_, true) => Growth::Cut,
-        _ => Growth::Changed,
-    };
     // A message that was cut may have become the last prompt. Its cut must not return unreported.
     let were_cut = draft.required().filter(|item| draft.cut_of(item).is_some());
     restored.extend(were_cut.map(|item| item.source));
     let mut pending = Pending {
         sent: Some(sent),
-        // No later request repeats a nudge, so none can have this shape.
-        shape: shape(&draft, closing.view.as_ref().map_or(draft.items.len(), |_| usize::MAX)),
-        growth,
         restored,
         cuts: Vec::new(),
         handoff: draft.handoff,

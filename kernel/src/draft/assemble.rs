@@ -121,7 +121,7 @@ impl<M: Meter> Kernel<M> {
         let is_too_tight = draft.required_size() > draft.target()
             || draft.room.budget.images.is_some_and(|most| draft.required_images() > most);
         if is_too_tight && !ledger.usage.was_truncated {
-            draft.room = limits.room(model, &ledger.attempt.retry, false);
+            draft.room = limits.room(model, ledger.attempt.retry.ceiling);
             draft.reweigh();
         }
         draft

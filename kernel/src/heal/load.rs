@@ -31,11 +31,21 @@ pub(crate) struct Sent {
     pub image_bytes: u64,
     /// Beside the minimal request's, so many images do not go on a guess: those of a task that the
     /// user has interrupted, or all but those that this request brings back.
-    #[serde(default)]
     pub spared_images: u64,
+    /// Its number of messages, and a hash of them.
+    pub shape: (usize, u32),
+    /// It holds all of the last request whose usage could be told, and more.
+    pub only_adds: bool,
+    /// It may then well get the same usage as the last.
+    pub is_cut_to_target: bool,
 }
 
 impl Sent {
+    /// Whether it has more than the minimal request.
+    pub fn has_slack(&self, axis: Axis) -> bool {
+        self.load.on(axis) > self.minimal.on(axis)
+    }
+
     /// Unless images are billed as text. No text has more tokens than bytes.
     pub fn most_tokens(&self) -> Tokens {
         self.load.on(Axis::Weight) + self.load.on(Axis::Bytes).saturating_sub(self.image_bytes)
@@ -56,6 +66,11 @@ impl Default for Load {
 }
 
 impl Load {
+    /// A ceiling that limits nothing else.
+    pub fn only(axis: Axis, limit: u64) -> Self {
+        Self::default().with(axis, limit)
+    }
+
     pub fn on(self, axis: Axis) -> u64 {
         self.0[axis as usize]
     }

@@ -4,14 +4,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::Axis::{self, Images, Output, Weight};
-use super::Load;
+use super::{Load, Sent};
 
 const MAX_TRIES: u8 = 64;
 /// One for each kind of limit that a request may be over at once. More would only be misleading.
 const MAX_HINTS: u8 = 3;
 /// Size is to blame once a request has failed again after this many probes that passed.
 const PROBES_TO_BLAME_SIZE: u8 = 2;
-pub(crate) const LEAST_OUTPUT: u64 = 128;
 
 /// What to do about a rejected request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,15 +40,6 @@ pub(crate) enum Signal {
     TooLarge(Axis, Option<Load>),
 }
 
-/// The last request that was no probe.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Tried {
-    pub sent: Load,
-    pub minimal: Load,
-    /// Its images may be what makes it too large, whatever they weigh.
-    pub suspects_images: bool,
-}
-
 /// The most that a limit may truly be, if `guess` came from a step down.
 pub(crate) fn before_step_down(guess: u64) -> u64 {
     guess * 5 / 3
@@ -66,7 +56,6 @@ pub(crate) struct Retry {
     /// This provider hides overflows, so one probe is enough to blame size.
     pub hides_overflow: bool,
     /// Nothing but the minimal request is left to try.
-    #[serde(default)]
     pub is_last: bool,
     pub ceiling: Load,
     /// The last load that was too large.
@@ -76,13 +65,14 @@ pub(crate) struct Retry {
 }
 
 impl Retry {
-    pub fn after(&mut self, signal: Signal, tried: Tried) -> Remedy {
+    /// `sent` is the last request that was no probe.
+    pub fn after(&mut self, signal: Signal, sent: &Sent) -> Remedy {
         self.tries = self.tries.saturating_add(1);
         let was_probing = std::mem::take(&mut self.is_probing);
         match signal {
             Signal::Fatal => return Remedy::Stop,
             _ if self.tries >= MAX_TRIES => return Remedy::Stop,
-            Signal::ProbePassed if self.hides_overflow => self.lower(Weight, None, tried),
+            Signal::ProbePassed if self.hides_overflow => self.lower(Weight, None, sent),
             Signal::ProbePassed => self.probes_passed = self.probes_passed.saturating_add(1),
             _ if was_probing => {
                 self.probes_passed = 0;
@@ -92,80 +82,59 @@ impl Retry {
             Signal::Repaired => {}
             Signal::Unexplained if self.probes_passed >= PROBES_TO_BLAME_SIZE => {
                 (self.hides_overflow, self.probes_passed) = (true, 0);
-                self.lower(Weight, None, tried);
+                self.lower(Weight, None, sent);
             }
             Signal::Unexplained => self.is_probing = true,
             Signal::Stated if self.hints < MAX_HINTS => {
-                (self.hints, self.failed) = (self.hints + 1, Some(tried.sent));
+                (self.hints, self.failed) = (self.hints + 1, Some(sent.load));
             }
-            Signal::Stated => self.lower(Weight, None, tried),
-            Signal::TooLarge(axis, hint) => self.lower(axis, hint, tried),
+            Signal::Stated => self.lower(Weight, None, sent),
+            Signal::TooLarge(axis, hint) => self.lower(axis, hint, sent),
         }
         Remedy::Retry
     }
 
     /// Where the planner finds nothing smaller than what failed within `budget`, it gets less room.
-    /// False if it had no more than the minimal request takes.
+    /// A meter may weigh a little history at less than the note that would replace it, so the
+    /// minimal request itself is tried last. False if it has been.
     pub fn tighten(&mut self, budget: u64, minimal: Load) -> bool {
         let weight = (budget * 4 / 5).max(minimal.on(Weight));
-        self.ceiling = self.ceiling.zip(Load::default().with(Weight, weight), u64::min);
+        self.ceiling = self.ceiling.zip(Load::only(Weight, weight), u64::min);
         self.is_particular = true;
-        weight < budget
+        self.failed.take_if(|_| weight >= budget);
+        weight < budget || !std::mem::replace(&mut self.is_last, true)
     }
 
-    /// A meter may weigh a little history at less than the note that would replace it. So the minimal
-    /// request itself is tried before the turn is refused. False if it has been.
-    pub fn try_minimal(&mut self, minimal: Load) -> bool {
-        self.tighten(0, minimal);
-        self.failed = None;
-        !std::mem::replace(&mut self.is_last, true)
-    }
-
-    fn lower(&mut self, axis: Axis, hint: Option<Load>, tried: Tried) {
-        let Tried { sent, minimal, .. } = tried;
-        let hint = hint.map(|hint| hint.zip(minimal, u64::max));
-        let hint = hint.filter(|&hint| self.hints < MAX_HINTS && sent.exceeds(hint));
+    fn lower(&mut self, axis: Axis, hint: Option<Load>, sent: &Sent) {
+        let hint = hint.map(|hint| hint.zip(sent.minimal, u64::max));
+        let hint = hint.filter(|&hint| self.hints < MAX_HINTS && sent.load.exceeds(hint));
         self.hints += u8::from(hint.is_some());
-        self.is_particular |= hint == Some(minimal);
-        let next = hint.unwrap_or_else(|| self.step_down(axis, tried));
-        (self.ceiling, self.failed) = (self.ceiling.zip(next, u64::min), Some(sent));
+        let next = hint.unwrap_or_else(|| self.step_down(axis, sent).zip(sent.minimal, u64::max));
+        // Images may have been what was too much, and must not bind the text once they have gone.
+        let lowers_input = axis == Weight && sent.load.with(Output, 0).exceeds(next);
+        self.is_particular |= hint.is_none() && lowers_input && sent.load.on(Images) > 0;
+        // Nor do other requests suffer for one that cannot fit, or whose reply was misread.
+        self.is_particular |= next == sent.minimal || !sent.has_slack(axis);
+        (self.ceiling, self.failed) = (self.ceiling.zip(next, u64::min), Some(sent.load));
     }
 
-    /// To four fifths of what was sent, and to three fifths of a ceiling that did not help.
-    fn step_down(&mut self, axis: Axis, tried: Tried) -> Load {
-        let Tried { sent, minimal, suspects_images } = tried;
-        let lower = sent.zip(self.ceiling, |sent, ceiling| (sent * 4 / 5).min(ceiling * 3 / 5));
-        let lower = lower.zip(sent, |lower, sent| lower.max(sent * 3 / 5)).zip(minimal, u64::max);
-        let only = |axis| Load::default().with(axis, lower.on(axis));
-        let (weight, output) = (sent.on(Weight), sent.on(Output));
-        let has_slack = |axis| sent.on(axis) > minimal.on(axis);
+    /// To four fifths of what was sent, and to three fifths where a ceiling did not help.
+    fn step_down(&self, axis: Axis, sent: &Sent) -> Load {
+        let step = |sent: u64, ceiling: u64| (ceiling * 3 / 5).clamp(sent * 3 / 5, sent * 4 / 5);
+        let lower = |axis| step(sent.load.on(axis), self.ceiling.on(axis));
+        let (weight, output) = (sent.load.on(Weight), sent.load.on(Output));
         // Input and output may share the window. One that is under half of the other is spared.
-        let blames_output = has_slack(Output) && 2 * output > weight;
-        // A reply that blames what cannot be lowered may have been misread.
-        self.is_particular |= !has_slack(axis);
-        match if has_slack(axis) { axis } else { Weight } {
+        let next = Load::only(Output, if 2 * output > weight { lower(Output) } else { u64::MAX });
+        let spares_input = sent.has_slack(Output) && output > 2 * weight;
+        match (spares_input, sent.has_slack(Images) && sent.may_be_mostly_images()) {
+            _ if axis != Weight && sent.has_slack(axis) => Load::only(axis, lower(axis)),
+            (true, false) => next,
             // The images will need tries too, so the output goes at once as far as it would.
-            Weight
-                if blames_output && output > 2 * weight && has_slack(Images) && suspects_images =>
-            {
-                Load::default()
-                    .with(Output, lower.on(Output).min(2 * weight).max(minimal.on(Output)))
-            }
-            Weight if blames_output && output > 2 * weight => only(Output),
-            Weight if has_slack(Weight) => {
-                self.is_particular |= sent.on(Images) > 0;
-                let next = if blames_output { only(Output) } else { Load::default() };
-                // With the text spared, the images must run out in a few tries.
-                let few = sent.on(Images).div_ceil(4).max(minimal.on(Images)).min(lower.on(Images));
-                let were_lowered = self.ceiling.on(Images) < Load::default().on(Images);
-                match has_slack(Images) && suspects_images {
-                    true => next.with(Images, if were_lowered { few } else { lower.on(Images) }),
-                    false => next.with(Weight, lower.on(Weight)),
-                }
-            }
-            Weight if blames_output => only(Output),
-            Weight => Load::default().with(Output, minimal.on(Output)),
-            axis => only(axis),
+            (true, true) => next.with(Output, lower(Output).min(2 * weight)),
+            // With the text spared, the images must run out in a few tries.
+            (_, true) => next.with(Images, lower(Images).min(self.ceiling.on(Images).div_ceil(4))),
+            _ if sent.has_slack(Weight) => next.with(Weight, lower(Weight)),
+            _ => next.with(Output, 0),
         }
     }
 }

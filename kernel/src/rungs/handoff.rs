@@ -95,18 +95,20 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
 /// All the room that there may be for a request with these `items`, though the budget is less.
 fn room_for_results(draft: &Draft, items: &[usize]) -> Tokens {
     let room = &draft.room;
+    let failed = draft.ledger.attempt.retry.failed.unwrap_or_default();
+    let untried = |axis| failed.on(axis).saturating_sub(1);
     // What images cost is only an estimate, and so no reason to drop a result.
     let newest = draft.units().filter(|unit| draft.holds_newest_results(unit)).flatten();
     let results = newest.filter(|&at| draft.is_result(at)).map(|at| &draft.items[at]);
     let images = draft.required().chain(results).map(|item| item.view.image_weight(&room.budget));
     let stated = room.budget.without_guess() + images.sum::<Tokens>();
-    let most = stated.min(room.untried.on(Axis::Weight)).max(room.budget.tokens);
+    let most = stated.min(untried(Axis::Weight)).max(room.budget.tokens);
     let Some(limit) = room.budget.bytes else { return most };
     // One item's weight may be for its bytes and another's for its tokens, which do not add up.
     let sum = |of: &dyn Fn(&Item) -> u64| items.iter().map(|&at| of(&draft.items[at])).sum::<u64>();
     let tokens = draft.overhead.weight + sum(&|it| it.view.weight_for(&room.budget));
     let bytes = draft.overhead.bytes + sum(&|it| it.view.bytes);
-    let most_bytes = before_step_down(limit).min(room.untried.on(Axis::Bytes)).max(limit);
+    let most_bytes = before_step_down(limit).min(untried(Axis::Bytes)).max(limit);
     let bytes_left =
         most_bytes.checked_sub(bytes).map(|left| scale(left, room.budget.tokens, limit));
     let left = most.checked_sub(tokens).zip(bytes_left).map(|(tokens, bytes)| tokens.min(bytes));

@@ -6,6 +6,7 @@ use super::refusal::is_a_refusal;
 use super::{Session, Step};
 use crate::budget::share;
 use crate::draft::{Draft, ExportStatus};
+use crate::heal::before_step_down;
 use crate::state::Source;
 use crate::view::View;
 use crate::{
@@ -138,7 +139,8 @@ fn readable_part(draft: &Draft, range: &Range) -> Vec<usize> {
     // The rest of the budget is for the instruction, the labels and the summary.
     let most = draft.budget() * 7 / 10;
     // A summary stands for what goes, so it need not allow for a room that is only possible.
-    let floor = draft.floor_of(draft.room.likely);
+    let floor =
+        draft.floor_of(before_step_down(draft.budget()).min(draft.room.budget.without_guess()));
     let (mut part, mut sum) = (Vec::new(), 0);
     for unit in draft.units().map(Vec::from_iter) {
         // A summary is undone when anything in its midst changes, as a kept message may.
@@ -173,8 +175,8 @@ impl SummaryRequest {
     fn new(draft: &Draft, model: &Model, tier: u8, items: &[usize]) -> Self {
         let excerpt = || items.iter().map(|&at| &draft.items[at]);
         let tokens = weight(draft, items);
-        let length = (draft.ledger.limits(model).most_output())
-            .min((tokens / 4).clamp(OUTPUT_TOKENS.0, OUTPUT_TOKENS.1));
+        let length = (tokens / 4).clamp(OUTPUT_TOKENS.0, OUTPUT_TOKENS.1);
+        let length = length.min(draft.ledger.limits(model).max_output.unwrap_or(length));
         // Hidden reasoning counts as output too, so it gets as much as a turn would.
         let max_output = length.max(draft.room.output_for(draft.budget()));
         let mut prompt =

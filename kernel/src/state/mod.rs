@@ -154,7 +154,7 @@ impl Ledger {
         Self {
             limits: limits.collect(),
             measured_with: self.measured_with.clone(),
-            usage: self.usage.afresh(),
+            usage: self.usage.clone().afresh(),
             ..Self::default()
         }
     }
@@ -174,7 +174,8 @@ impl Ledger {
     }
 
     pub fn room(&self, model: &Model) -> RequestLimits {
-        self.limits(model).room(model, &self.attempt.retry, true)
+        let limits = self.limits(model);
+        limits.room(model, limits.standing_guess().zip(self.attempt.retry.ceiling, u64::min))
     }
 
     pub fn limits(&self, model: &Model) -> Limits {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Fold, Ledger, NudgeHistory, Source, State};
 use crate::cut::Shortening;
-use crate::heal::{Growth, Retry, Sent, Shape};
+use crate::heal::{Retry, Sent};
 use crate::message::Digest;
 use crate::{Conversation, Ref};
 
@@ -14,10 +14,6 @@ pub(crate) struct Pending {
     /// Versions 1 and 2 of the state measured it otherwise, so theirs have none.
     #[serde(rename = "request")]
     pub sent: Option<Sent>,
-    #[serde(default)]
-    pub shape: Shape,
-    #[serde(default)]
-    pub growth: Growth,
     /// The cuts and notes that it takes back.
     #[serde(default)]
     pub restored: Vec<Source>,
@@ -86,8 +82,8 @@ impl State {
             let limits = ledger.limits_mut(&sent.model);
             limits.learn(&retry);
             // The room that its cuts were made for: from before a guess runs out with it.
-            let standing = limits.room(&sent.model, &Retry::default(), true).standing;
-            limits.accepted(sent.load, sent.least_tokens);
+            let standing = limits.standing(&sent.model);
+            limits.accepted(&sent);
             ledger.cut_for = standing;
         }
     }

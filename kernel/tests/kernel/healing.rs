@@ -239,6 +239,20 @@ fn a_limit_that_is_met_again_is_tried_ever_more_rarely() {
 }
 
 #[test]
+fn a_lifted_guess_is_raised_by_a_quarter_before_it_is_gone_back_to() {
+    let mut host = Host::metered(Accuracy::Exact, 100_000, "nudge_repeats = 0");
+    (0..100).for_each(|_| _ = host.user(500 - 4));
+    (0..2).for_each(|_| _ = reject(&mut host, 400, NO_WINDOW));
+    let guess = [(); 9].map(|()| host.send().budget.tokens)[8];
+    assert_eq!(host.request().budget.tokens, 100_000);
+    let budgets = [(); 2].map(|()| {
+        host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
+        host.request().budget.tokens
+    });
+    assert_eq!(budgets, [guess * 5 / 4, guess]);
+}
+
+#[test]
 fn a_guess_gives_way_to_a_message_that_needs_the_room() {
     let mut host = half_full(Accuracy::Exact);
     reject(&mut host, 400, NO_WINDOW);

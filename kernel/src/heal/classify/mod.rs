@@ -1,4 +1,4 @@
-//! Reads a provider's error reply.
+//! Reads a provider's reply: an error, or the [`usage`] of an answer.
 //!
 //! [`envelope`] takes the words out of their wrapping, [`passage`] turns them into the terms of
 //! [`vocabulary`], [`figures`] says what each number stands for, and [`kind`] weighs it all.
@@ -10,6 +10,7 @@ mod message_limit;
 mod passage;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod vocabulary;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ use figures::Figures;
 use kind::Evidence;
 use message_limit::message_limit;
 use passage::Passage;
+pub use usage::Usage;
 use vocabulary::Term;
 
 /// A quotation starts and ends at one of these.
@@ -55,7 +57,7 @@ pub struct Diagnosis {
     pub(crate) requested: Option<Tokens>,
     /// The stated window is for input alone.
     #[serde(skip)]
-    pub(crate) limits_input: bool,
+    limits_input: bool,
     /// The limit on bytes is for one image, and says nothing of a request without it.
     #[serde(skip)]
     pub(crate) limits_one_image: bool,
@@ -134,6 +136,13 @@ pub(crate) fn classify_unquoted(
 }
 
 impl Diagnosis {
+    /// Whether output counts against the window, where an overflow shows it either way.
+    pub(super) fn shares_output(&self) -> Option<bool> {
+        let input_fitted = self.prompt_tokens.zip(self.window).is_some_and(|(it, of)| it <= of);
+        let is_shared = self.output_shared || input_fitted;
+        (is_shared || self.limits_input).then_some(is_shared)
+    }
+
     fn is_about_size(&self) -> bool {
         matches!(self.kind, ErrorKind::Overflow | ErrorKind::OutputLimit | ErrorKind::TooLargeBytes)
             || self.too_many_images
