@@ -17,7 +17,7 @@ use crate::play::subject::{PartialMessage, identify};
 use crate::provider::Limits;
 
 pub fn trace(setting: Setting, limits: Limits, script: &Script, played: &[Played]) -> Trace {
-    let recorder = Recorder::new(setting, None, Default::default());
+    let recorder = Recorder::new(setting, None);
     let requests = played.iter().flat_map(|turn| &turn.heard).filter(|it| !it.is_side());
     let sends_calls = !requests
         .map(|it| &it.request.messages)

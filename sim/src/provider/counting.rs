@@ -80,9 +80,6 @@ impl Sum for MessageSize {
     }
 }
 
-/// True tokens, by the fingerprint of a text.
-pub type KnownSizes = FxHashMap<u64, u64>;
-
 /// Counts each text once.
 #[derive(Debug)]
 pub struct Counter {
@@ -90,25 +87,13 @@ pub struct Counter {
     meter: MeterKind,
     framing: u64,
     images: ImageBilling,
-    known: KnownSizes,
     counted: FxHashMap<u64, (u64, u64)>,
 }
 
 impl Counter {
     pub fn new(provider: &Provider, meter: MeterKind) -> Self {
         let Provider { tokenizer, framing, images, .. } = *provider;
-        Self {
-            tokenizer,
-            meter,
-            framing,
-            images,
-            known: KnownSizes::default(),
-            counted: FxHashMap::default(),
-        }
-    }
-
-    pub fn knowing(self, known: KnownSizes) -> Self {
-        Self { known, ..self }
+        Self { tokenizer, meter, framing, images, counted: FxHashMap::default() }
     }
 
     pub fn size(&mut self, message: &Message) -> MessageSize {
@@ -176,8 +161,7 @@ impl Counter {
 
     fn count(&mut self, text: &Text) -> (u64, u64) {
         *self.counted.entry(text.fingerprint()).or_insert_with(|| {
-            let known = self.known.get(&text.fingerprint()).copied();
-            let tokens = known.unwrap_or_else(|| self.tokenizer.count(text));
+            let tokens = self.tokenizer.count(text);
             let meter = Some(self.meter).filter(|&meter| meter != MeterKind::Exact);
             (tokens, meter.map_or(tokens, |meter| meter.meter(self.tokenizer).count(text)))
         })

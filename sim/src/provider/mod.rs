@@ -13,7 +13,7 @@ mod simulated;
 
 pub use admission::{Cause, Rejection, RequestSize};
 pub use cache::Prompt;
-pub use counting::{Counter, KnownSizes, MessageSize};
+pub use counting::{Counter, MessageSize};
 pub use faults::Fault;
 pub use limits::Limits;
 pub use model::{Compliance, Summariser};

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use super::{Recording, parse_one};
 use crate::base::input::{self, InputError};
-use crate::provider::KnownSizes;
 use crate::scenario::{Length, Plan, Scenario, Step, World, catalogue};
 
 impl Recording {
@@ -56,7 +55,6 @@ impl Recording {
             system,
             schemas,
             turns: exchanges.into_iter().map(|exchange| (0, exchange)).collect(),
-            sizes: KnownSizes::default(),
             values: Vec::new(),
         })
     }

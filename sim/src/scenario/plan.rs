@@ -6,7 +6,6 @@ use std::sync::Arc;
 use overbrim_kernel::{Image, Text};
 use serde_json::json;
 
-use crate::provider::KnownSizes;
 use crate::scenario::script::{Asides, Call, Exchange, Reasoning, Round};
 use crate::scenario::{ImageSpec, Scenario, Step, TextSpec, ToolSpec};
 use crate::text::{Canaries, ConversationTag, Size, TextKind, Tokenizer, with_canaries};
@@ -19,8 +18,6 @@ pub struct Plan {
     pub schemas: Option<Text>,
     /// Each with the index of the step that stages it.
     pub turns: Vec<(usize, Exchange)>,
-    /// The texts that were made to a number of tokens, and so need no counting.
-    pub sizes: KnownSizes,
     /// Those that `recall` planted. The scripted model repeats them in its summaries.
     pub values: Vec<String>,
 }
@@ -53,22 +50,13 @@ impl Plan {
             tokenizer: scenario.provider.tokenizer,
             written: HashMap::new(),
             calls: 0,
-            sizes: KnownSizes::default(),
         };
         let system = scenario.host.system.as_ref().map(|spec| writer.words(spec));
         let schemas = scenario.host.schemas.as_ref().map(|spec| writer.words(spec));
         let steps = scenario.steps.iter().enumerate();
         let repeated = steps.flat_map(|step| std::iter::repeat_n(step, step.1.repeat as usize));
         let turns = repeated.map(|(index, step)| (index, writer.exchange(step))).collect();
-        Self {
-            name: name.into(),
-            scenario,
-            system,
-            schemas,
-            turns,
-            sizes: writer.sizes,
-            values: Vec::new(),
-        }
+        Self { name: name.into(), scenario, system, schemas, turns, values: Vec::new() }
     }
 }
 
@@ -79,7 +67,6 @@ struct Writer {
     tokenizer: Tokenizer,
     written: HashMap<u64, u64>,
     calls: u64,
-    sizes: KnownSizes,
 }
 
 impl Writer {
@@ -165,7 +152,7 @@ impl Writer {
                 if let Size::Tokens(tokens) = size
                     && self.tokenizer.counts_in_parts()
                 {
-                    self.sizes.insert(text.fingerprint(), tokens);
+                    self.tokenizer.remember(&text, tokens);
                 }
                 text
             }

@@ -1,28 +1,46 @@
 //! Remembers the counts of texts, in bounded memory.
 
-use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Room for the lines of every kind of generated text, plain and escaped.
-const MAX_ENTRIES: usize = 100_000;
+const BUCKETS: usize = 1 << 15;
+const WAYS: usize = 5;
 
-/// Keyed by a 64-bit hash, since comparing the text would double the cost. When it is full, it
-/// forgets the texts that have not come since it was last full.
+/// Keyed by a 64-bit hash, since comparing the text would double the cost. A search spends its time
+/// here waiting for memory, so a lookup reads one cache line, where a hash map would read two.
 #[derive(Default)]
 pub(super) struct Memo {
-    recent: FxHashMap<u64, u64>,
-    older: FxHashMap<u64, u64>,
+    buckets: Vec<Bucket>,
+}
+
+/// The last one is forgotten first. A key moves up when it is used.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Bucket {
+    keys: [u64; WAYS],
+    counts: [u32; WAYS],
 }
 
 impl Memo {
     pub fn count<'a>(&mut self, text: &'a str, count_afresh: impl FnOnce(&'a str) -> u64) -> u64 {
-        if self.recent.len() >= MAX_ENTRIES {
-            std::mem::swap(&mut self.recent, &mut self.older);
-            self.recent.clear();
+        self.count_of(xxh3_64(text.as_bytes()), || count_afresh(text))
+    }
+
+    /// For a text whose hash is `key`.
+    pub fn count_of(&mut self, key: u64, count_afresh: impl FnOnce() -> u64) -> u64 {
+        if self.buckets.is_empty() {
+            self.buckets = vec![Bucket::default(); BUCKETS];
         }
-        let key = xxh3_64(text.as_bytes());
-        let count = || self.older.get(&key).copied().unwrap_or_else(|| count_afresh(text));
-        *self.recent.entry(key).or_insert_with(count)
+        let Bucket { keys, counts } = &mut self.buckets[key as usize % BUCKETS];
+        let way = keys.iter().position(|&known| known == key);
+        let count = way.map_or_else(count_afresh, |way| counts[way].into());
+        if let Ok(count) = u32::try_from(count) {
+            let way = way.unwrap_or(WAYS - 1);
+            let higher = way.saturating_sub(1);
+            (keys[way], counts[way]) = (keys[higher], counts[higher]);
+            (keys[higher], counts[higher]) = (key, count);
+        }
+        count
     }
 }
 
@@ -31,13 +49,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_memo_stays_bounded_and_keeps_what_recurs() {
+    fn a_memo_gives_the_right_count_when_full_and_keeps_what_recurs() {
         let mut memo = Memo::default();
         memo.count("again", |_| 7);
-        for number in 0..3 * MAX_ENTRIES {
+        for number in (0..2 * WAYS * BUCKETS).chain(0..BUCKETS) {
             assert_eq!(memo.count(&number.to_string(), |_| number as u64), number as u64);
             assert_eq!(memo.count("again", |_| 0), 7);
-            assert!(memo.recent.len().max(memo.older.len()) <= MAX_ENTRIES);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! A text with its white space, escapes and invisible characters set aside.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::{memchr2, memmem};
 use regex::{Captures, Regex};
 
 /// The escapes of JSON, Python and XML. Each may have been escaped again.
@@ -40,14 +41,24 @@ fn is_visible(c: char) -> bool {
     !(c.is_whitespace() || c.is_control() || c == '\\' || has_no_width)
 }
 
+/// Where `text` has its first escape from `start` on.
+fn next_escape(text: &str, start: usize) -> Option<Range<usize>> {
+    let at = start + memchr2(b'\\', b'&', &text.as_bytes()[start..])?;
+    match text.as_bytes()[at..] {
+        // By far the commonest, and not worth a search.
+        [b'\\', b'n', ..] => Some(at..at + 2),
+        _ => ESCAPE.find_at(text, at).map(|escape| escape.range()),
+    }
+}
+
 pub fn plain(text: &str) -> String {
     let (mut plain, mut end) = (Vec::with_capacity(text.len()), 0);
-    for escape in ESCAPE.find_iter(text) {
-        plain.extend(&text.as_bytes()[end..escape.start()]);
-        end = escape.end();
+    while let Some(escape) = next_escape(text, end) {
+        plain.extend(&text.as_bytes()[end..escape.start]);
+        end = escape.end;
         // Most escapes are of white space, and captures are slow.
-        if escape.as_str().trim_start_matches('\\').len() > 1
-            && let Some(char) = ESCAPE.captures(escape.as_str()).as_ref().and_then(unescape)
+        if text[escape.clone()].trim_start_matches('\\').len() > 1
+            && let Some(char) = ESCAPE.captures(&text[escape]).as_ref().and_then(unescape)
         {
             plain.extend(char.encode_utf8(&mut [0; 4]).as_bytes());
         }
@@ -77,11 +88,13 @@ pub fn holds(text: &str, wanted: &str) -> bool {
     /// For a text this short, `contains` prepares nothing.
     const END_BYTES: usize = 32;
     let end = &wanted[wanted.ceil_char_boundary(wanted.len().saturating_sub(END_BYTES))..];
-    wanted.len() <= text.len()
-        && text.contains(end)
-        && (end == wanted
-            || text == wanted
-            || memmem::find(text.as_bytes(), wanted.as_bytes()).is_some())
+    if wanted.len() > text.len() || !text.contains(end) {
+        return false;
+    }
+    let find = |wanted: &str| memmem::find(text.as_bytes(), wanted.as_bytes());
+    end == wanted
+        || find(end).is_some_and(|at| text[..at + end.len()].ends_with(wanted))
+        || find(wanted).is_some()
 }
 
 /// Whether `text` has all the characters of `wanted` in order, with any others between them, such

@@ -94,6 +94,17 @@ impl<'a> Difference<'a> {
     }
 }
 
+/// Digits count too, and each byte that is not ASCII.
+fn has_more_letters_than(text: &str, most: usize) -> bool {
+    let is_letter = |byte: &u8| u8::from(byte.is_ascii_alphanumeric() | !byte.is_ascii());
+    let mut letters = 0;
+    text.len() > most
+        && text.as_bytes().chunks(4 * BLOCK).any(|block| {
+            letters += usize::from(block.iter().map(is_letter).sum::<u8>());
+            letters > most
+        })
+}
+
 /// How much of the text of `original` is in `sent`: from gone, for a stub, to whole.
 pub fn fate_in(sent: &Message, original: &Message, sources: &Sources) -> Fate {
     let (text, whole) = (sent.text(), original.text());
@@ -117,11 +128,8 @@ pub fn fate_in(sent: &Message, original: &Message, sources: &Sources) -> Fate {
     };
     let is_cut = || difference.shares_text(least_head) && !is_another();
     // Most cuts take out far more than they put in, which spares a search.
-    let mut removed = difference
-        .removed()
-        .bytes()
-        .filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    if removed.nth(MAX_ESCAPE_RATIO * difference.inserted(END_BYTES).len()).is_some() && is_cut() {
+    let most = MAX_ESCAPE_RATIO * difference.inserted(END_BYTES).len();
+    if has_more_letters_than(difference.removed(), most) && is_cut() {
         return Fate::Cut;
     }
     sources.fate_of(whole, text).unwrap_or_else(|| if is_cut() { Fate::Cut } else { Fate::Gone })

@@ -79,7 +79,7 @@ impl Story {
     pub fn behind_the_proxy() -> Self {
         let story = Self::of_another_subject();
         let setting = Setting { is_behind_proxy: true, ..story.recorder.trace().setting.clone() };
-        Self { recorder: Recorder::new(setting, None, Default::default()), ..story }
+        Self { recorder: Recorder::new(setting, None), ..story }
     }
 
     pub fn beside(self, without_faults: Self) -> Self {
@@ -110,7 +110,7 @@ impl Story {
         };
         Self {
             without_faults: None,
-            recorder: Recorder::new(setting, None, Default::default()),
+            recorder: Recorder::new(setting, None),
             limits: scenario.limits_at(WINDOW, None),
             calls: 0,
         }

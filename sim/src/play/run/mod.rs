@@ -145,7 +145,7 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
             false => plan.earlier_tag().filter(|_| !subject.is_ours()),
         },
     };
-    let recorder = Recorder::new(setting, plan.schemas.as_ref(), plan.sizes.clone());
+    let recorder = Recorder::new(setting, plan.schemas.as_ref());
     let limits = scenario.limits();
     let host = Host {
         plan,

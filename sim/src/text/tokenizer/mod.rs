@@ -10,7 +10,7 @@ mod tests;
 use std::fmt;
 use std::str::FromStr;
 
-use overbrim_kernel::{Accuracy, Meter};
+use overbrim_kernel::{Accuracy, Meter, Text};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use split_points::Pattern;
 pub(crate) use split_points::stands_alone_after_newline;
@@ -103,6 +103,11 @@ impl Tokenizer {
     /// words that this thread has met before.
     pub fn count(self, text: &str) -> u64 {
         parts::count(self, text)
+    }
+
+    /// Spares this thread the counting of a text that was made to have so many `tokens`.
+    pub fn remember(self, text: &Text, tokens: u64) {
+        parts::remember(self, text, tokens);
     }
 
     /// The tokens in `text`, counted afresh.

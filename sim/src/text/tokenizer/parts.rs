@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use overbrim_kernel::Text;
+
 use super::{ENCODINGS, split_points};
 use crate::text::Tokenizer;
 use crate::text::memo::Memo;
@@ -29,4 +31,10 @@ pub(super) fn count(tokenizer: Tokenizer, text: &str) -> u64 {
         let count_line = |line| lines.count(line, &mut by_words);
         texts.count(text, |text| split_points::lines(text, pattern).map(count_line).sum())
     })
+}
+
+pub(super) fn remember(tokenizer: Tokenizer, text: &Text, tokens: u64) {
+    MEMOS.with_borrow_mut(|memos| {
+        memos[tokenizer.slot()].texts.count_of(text.fingerprint(), || tokens)
+    });
 }

@@ -58,7 +58,7 @@ pub(super) fn words(text: &str, pattern: Pattern) -> impl Iterator<Item = &str> 
 /// Whether there is a split point between any text that ends in `\n` and `text`.
 pub(crate) fn stands_alone_after_newline(text: &str) -> bool {
     let first_mark = text.chars().find(|&char| !char.is_whitespace() || is_line_break(char));
-    !text.starts_with('/') && first_mark.is_some_and(|char| !is_line_break(char))
+    text.as_bytes().first() != Some(&b'/') && first_mark.is_some_and(|char| !is_line_break(char))
 }
 
 fn is_line_break(char: char) -> bool {

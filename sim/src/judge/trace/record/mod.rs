@@ -15,7 +15,7 @@ use serde_json::json;
 use self::messages::Followed;
 use super::{Call, Ending, Evidence, Probe, SelfReport, Setting, Trace, TraceEntry, Turn};
 use crate::judge::follow::Sources;
-use crate::provider::{Counter, KnownSizes, Limits, MessageSize};
+use crate::provider::{Counter, Limits, MessageSize};
 
 #[derive(Debug)]
 pub struct Recorder {
@@ -59,8 +59,8 @@ struct Row {
 }
 
 impl Recorder {
-    pub fn new(setting: Setting, schemas: Option<&Text>, known: KnownSizes) -> Self {
-        let mut counter = Counter::new(&setting.provider, setting.meter).knowing(known);
+    pub fn new(setting: Setting, schemas: Option<&Text>) -> Self {
+        let mut counter = Counter::new(&setting.provider, setting.meter);
         let mut overhead = counter.overhead(schemas);
         if let Some(schemas) = schemas.filter(|_| setting.proxy_has_window.is_some()) {
             // The proxy gets them as a tool's description, and may fairly count that with its escapes.
