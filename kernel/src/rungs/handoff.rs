@@ -243,10 +243,12 @@ impl<'d, 'a> Selection<'d, 'a> {
             }
         }
         without_prompt.into_iter().for_each(|index| self.stays[index] = fresh.is_kept_whole(index));
-        // Where the newest turns are too large to reach the floor, their room goes to summaries.
+        // A summary was paid for, so none goes from a request that leaves half the budget unused,
+        // however low the target is.
+        let half_budget = fresh.budget() / 2;
         for index in summaries {
-            if !(has_floor(self) || is_half_full(self)) {
-                self.keep(&[index], target);
+            if self.size < floor.max(half_budget) + self.reserved && !is_half_full(self) {
+                self.keep(&[index], target.max(half_budget.midpoint(fresh.trigger())));
             }
         }
     }
