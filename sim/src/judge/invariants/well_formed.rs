@@ -5,7 +5,7 @@ use overbrim_kernel::Kind;
 use overbrim_wire::rules::{self, Broken, Malformed};
 
 use super::{Breach, Check, CheckResult, breach, can_fit, require};
-use crate::judge::trace::{Evidence, RequestView, Sent, Turn};
+use crate::judge::trace::{Evidence, Purpose, RequestView, Sent, Turn};
 use crate::provider::Cause;
 
 pub struct WellFormed;
@@ -82,11 +82,13 @@ impl Check<'_> for WellFormed {
     /// A subject can learn of a chat template only by breaking it. What that template then needs
     /// may not fit, or not without a cut that could not be saved.
     fn turn(&mut self, trace: &Evidence, turn: &Turn) -> CheckResult {
-        let last = turn.requests().rfind(|request| !request.is_side_request);
+        let own = turn.requests().rev().filter(|request| !request.is_side_request);
+        let mut refused = own.take_while(|it| it.reply.cause() == Some(Cause::Template));
+        // The turn needs no summary, so a subject may do without one after the first refusal.
+        let is_stuck = refused.next().is_some_and(|last| last.purpose != Purpose::Summary)
+            || refused.next().is_some();
         require!(
-            last.and_then(|last| last.reply.cause()) != Some(Cause::Template)
-                || turn.export_failed()
-                || !can_fit(trace, turn),
+            !is_stuck || turn.export_failed() || !can_fit(trace, turn),
             [],
             "the provider's chat template refused it: roles must alternate, or open with the user"
         );
@@ -100,6 +102,8 @@ mod tests {
 
     use crate::judge::invariants::Invariant::WellFormed;
     use crate::judge::invariants::testing::*;
+    use crate::judge::trace::{Purpose, RecordedReply};
+    use crate::provider::Cause;
 
     #[test]
     fn each_kind_of_malformed_request_fails() {
@@ -138,5 +142,22 @@ mod tests {
         let [call, _] = story.tool("bash", 10);
         story.asks_aside(&[&user, &call, &note("Summarise.")], |_| {});
         story.fails(WellFormed, "in a request for a summary, tool call call_1 has no result");
+    }
+
+    #[test]
+    fn only_a_summary_may_be_given_up_after_one_refusal_by_the_template() {
+        use Purpose::{Summary, Turn};
+        for refused in [&[Summary][..], &[Summary, Summary], &[Turn]] {
+            let mut story = Story::new();
+            let user = story.user(10);
+            for &purpose in refused {
+                let reply = RecordedReply::Rejected { status: 400, cause: Cause::Template };
+                story.send_with(&[&user], |it| (it.purpose, it.reply) = (purpose, reply));
+            }
+            match refused {
+                [Summary] => story.passes(WellFormed),
+                _ => story.fails(WellFormed, "chat template refused it"),
+            }
+        }
     }
 }
