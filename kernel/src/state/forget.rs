@@ -28,6 +28,19 @@ impl Ledger {
         self.dissolve(uncovered);
     }
 
+    /// After an edit, an id that comes from content may have passed to a like message, with its
+    /// cut. The prompt cache is lost anyway, so the disk gets another try. True if there were any.
+    fn take_back_unsaved_cuts(&mut self, history: &[Placed]) -> bool {
+        let mut were_any = false;
+        for placed in history.iter().filter(|placed| !placed.frozen) {
+            if let Some(Source::Message(reference)) = placed.source {
+                let cut = &mut self.entries[reference.index()].cut;
+                were_any |= cut.take_if(|cut| cut.marker == Marker::Unsaved).is_some();
+            }
+        }
+        were_any
+    }
+
     fn checksum(&self, placed: &Placed) -> u32 {
         let Some(source @ Source::Message(reference)) = placed.source else { return 0 };
         (source.mixed_with(self.entry(reference).content.0) >> 32) as u32
@@ -60,7 +73,11 @@ impl State {
         {
             stale[id.index()] |= !in_place[id.index()];
         }
-        if gone == 0 && !stale.contains(&true) {
+        let is_new = |placed: &Placed| matches!(placed.source, Some(Source::Message(it)) if it.index() >= known);
+        let from_first_new = cache.history.iter().skip_while(|placed| !is_new(placed));
+        let is_edited = gone > 0 || from_first_new.filter(|it| !it.frozen).any(|it| !is_new(it));
+        let had_unsaved_cuts = is_edited && ledger.take_back_unsaved_cuts(&cache.history);
+        if gone == 0 && !had_unsaved_cuts && !stale.contains(&true) {
             return false;
         }
         // After a rewind, what called for the cuts may be gone. They are made again if need be.
