@@ -241,13 +241,13 @@ fn a_summary_request_that_cannot_fit_or_be_saved_is_refused() {
 }
 
 #[test]
-fn a_handoff_keeps_the_newest_summaries_that_fit_in_half_the_room() {
+fn a_handoff_keeps_the_newest_summaries_until_half_the_room_is_used() {
     let mut host = Host::new(100_000, "deep_cut = false\nlast_resort = false");
-    host.chat(6, 12_000);
-    for (start, end) in [("m1", "m2"), ("m3", "m4"), ("m5", "m6")] {
+    host.chat(7, 12_000);
+    for (start, end) in [("m1", "m2"), ("m3", "m4"), ("m5", "m6"), ("m7", "m8")] {
         compress(&mut host, start, end, 19_000).unwrap();
     }
-    assert_eq!(ids(host.user(10)), "b4 b2 b3 12");
+    assert_eq!(ids(host.user(10)), "b5 b2 b3 b4 14");
 }
 
 #[test]
