@@ -4,7 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Immutable text that is cheap to clone and is hashed at most once.
+use crate::Tokens;
+use crate::pre_tokens::pre_tokens;
+
+/// Immutable text that is cheap to clone, and is hashed and measured at most once.
 #[derive(Clone, Default)]
 pub struct Text(Arc<Shared>);
 
@@ -12,6 +15,8 @@ pub struct Text(Arc<Shared>);
 struct Shared {
     string: Box<str>,
     fingerprint: OnceLock<u64>,
+    char_count: OnceLock<usize>,
+    pre_tokens: OnceLock<Tokens>,
 }
 
 impl Text {
@@ -25,6 +30,14 @@ impl Text {
     pub fn fingerprint(&self) -> u64 {
         *self.0.fingerprint.get_or_init(|| xxhash_rust::xxh3::xxh3_64(self.as_bytes()))
     }
+
+    pub(crate) fn char_count(&self) -> usize {
+        *self.0.char_count.get_or_init(|| self.chars().count())
+    }
+
+    pub(crate) fn pre_tokens(&self) -> Tokens {
+        *self.0.pre_tokens.get_or_init(|| pre_tokens(self))
+    }
 }
 
 impl Deref for Text {
@@ -37,7 +50,7 @@ impl Deref for Text {
 
 impl From<String> for Text {
     fn from(string: String) -> Self {
-        Self(Arc::new(Shared { string: string.into(), fingerprint: OnceLock::new() }))
+        Self(Arc::new(Shared { string: string.into(), ..Shared::default() }))
     }
 }
 

@@ -1,12 +1,13 @@
 //! One turn: refs, fold, cap, emergency rungs, nudge.
 
-use crate::draft::{Draft, ExportStatus, Item, roles};
+use crate::draft::{Draft, ExportStatus, roles};
 use crate::heal::{Axis, LEAST_OUTPUT, Load, Sent};
+use crate::measure::Loads;
 use crate::state::{NudgeHistory, Pending, Source};
 use crate::view::View;
 use crate::{
-    Accuracy, Conversation, Event, Export, Kernel, Kind, Message, Meter, Nudge, Outcome, Ref,
-    Refusal, Request, Rung, State, Tokens, compress, export, rungs,
+    Accuracy, Conversation, Export, Kernel, Message, Meter, Nudge, Outcome, Ref, Refusal, Request,
+    State, Tokens, compress, export, rungs,
 };
 
 /// What a request is for.
@@ -172,26 +173,31 @@ impl<M: Meter> Kernel<M> {
         draft.needs_export |= draft.saving == ExportStatus::Possible
             && draft.ledger.blocks.iter().any(|block| block.awaits_export);
 
-        let sent = measure(&draft, conversation, closing.view.as_ref());
+        let loads @ Loads { load, minimal } = draft.loads(closing.view.as_ref());
         let (weight, budget) = (draft.size + draft.appended, draft.budget());
         let blocked = conversation.export_failure.filter(|_| draft.saving == ExportStatus::Blocked);
         // An estimate alone refuses no turn: an oversized request goes out unless one that was no
         // larger has just been rejected.
         let retry = &draft.ledger.attempt.retry;
-        let was_tried = retry.failed.is_some_and(|it| !it.exceeds(sent.load))
+        let was_tried = retry.failed.is_some_and(|it| !it.exceeds(load))
             || (retry.is_last && draft.handoff.is_none());
         let is_hopeless = match purpose {
             Purpose::Turn => was_tried,
             Purpose::Summary => was_tried || weight > budget || blocked.is_some(),
         };
-        let may_shrink = sent.has_slack(Axis::Weight)
-            || sent.has_slack(Axis::Images)
-            || (sent.has_slack(Axis::Bytes) && draft.room.budget.bytes.is_some())
-            || (sent.has_slack(Axis::Messages) && draft.room.budget.messages.is_some());
-        let minimal = sent.minimal;
+        let has_slack = |axis| load.on(axis) > minimal.on(axis);
+        let may_shrink = has_slack(Axis::Weight)
+            || has_slack(Axis::Images)
+            || (has_slack(Axis::Bytes) && draft.room.budget.bytes.is_some())
+            || (has_slack(Axis::Messages) && draft.room.budget.messages.is_some());
         match blocked {
             _ if !is_hopeless && draft.needs_export => Plan::Export(export::unsaved(&draft)),
-            _ if !is_hopeless => send(draft, sent, closing, restored),
+            _ if !is_hopeless => {
+                draft.finish_cuts();
+                let sent = draft.as_sent(conversation.model, loads, closing.view.is_some());
+                send(draft, sent, closing, restored)
+            }
+            // A budget of 0 goes straight to the minimal request.
             _ if purpose == Purpose::Turn && !may_shrink => match rungs::may_be_over_a_note(&draft)
             {
                 true => Plan::TooLarge { refusal: cannot_fit(&draft), budget: 0, minimal },
@@ -245,66 +251,6 @@ fn append(draft: &mut Draft, message: Message) -> View {
     let filler = if draft.ends_on_users_side() { draft.filler_weight() } else { 0 };
     draft.appended = draft.weigh(&view) + filler;
     view
-}
-
-fn load<'a>(views: impl Iterator<Item = &'a View>, Draft { overhead, room, .. }: &Draft) -> Load {
-    let add = |sum: Load, view: &View| {
-        sum.zip(
-            Load([view.weight_for(&room.budget), 0, view.bytes, view.images.into(), 1]),
-            u64::saturating_add,
-        )
-    };
-    views.fold(Load([overhead.weight, 0, overhead.bytes, 0, 0]), add)
-}
-
-fn measure(draft: &Draft, conversation: &Conversation, closing: Option<&View>) -> Sent {
-    let fillers = |count| draft.fillers.iter().flat_map(move |(view, _)| vec![view; count]);
-    let items = || draft.items.iter().map(|item| &item.view);
-    let sent = load(items().chain(closing).chain(fillers(draft.filler_count())), draft);
-    let note = rungs::bare_note(draft);
-    let required = draft.required().map(|item| &item.view).chain([&note]).chain(fillers(2));
-    let (minimal, output) = (load(required, draft), draft.room.output_for(sent.on(Axis::Weight)));
-    // A reply needs some room beside a long prompt.
-    let least_output = draft.room.least_output.max(minimal.on(Axis::Weight) / 16).min(output);
-    let is_of_this_turn =
-        |item: &&Item| item.reference().is_some_and(|it| draft.task.contains(&it));
-    let task =
-        draft.items.iter().filter(|it| it.is_task && !it.is_required).filter(is_of_this_turn);
-    let is_said = |item: &Item| !matches!(item.kind(), Kind::Reasoning(_));
-    let only_adds = draft.ledger.usage.single.is_some_and(|earlier| {
-        let added = draft.items.get(earlier.0..).unwrap_or_default();
-        added.iter().any(is_said) && shape(draft, earlier.0) == earlier
-    });
-    let is_for_room = |event: &Event| match event {
-        Event::Cut(cut) => cut.rung != Rung::Cap && !cut.is_for_images,
-        other => matches!(other, Event::Handoff(_)),
-    };
-    Sent {
-        model: conversation.model.clone(),
-        load: sent.with(Axis::Output, output),
-        minimal: minimal.with(Axis::Output, least_output),
-        least_tokens: items().map(|view| view.least_tokens).sum(),
-        image_bytes: items().map(|view| view.image_bytes).sum(),
-        spared_images: task.map(|item| u64::from(item.view.images)).sum(),
-        // No later request repeats a nudge, so none can have this shape.
-        shape: shape(draft, closing.map_or(draft.items.len(), |_| usize::MAX)),
-        only_adds,
-        is_cut_to_target: !only_adds && draft.events.iter().any(is_for_room),
-    }
-}
-
-/// Of the first `messages` of the request. Providers may strip reasoning once the user has spoken
-/// again, so that changes it too.
-fn shape(draft: &Draft, messages: usize) -> (usize, u32) {
-    let (mut hash, mut is_old) = (draft.overhead.weight, true);
-    for item in draft.items.iter().take(messages) {
-        is_old &= item.reference() != draft.current;
-        // A marker may take as many bytes as the text that it replaces, so the weight counts too.
-        let size = (item.view.weight << 32) ^ item.view.bytes;
-        let word = size << 1 | u64::from(item.view.may_be_stripped && is_old);
-        hash = item.source.mixed_with(hash ^ word);
-    }
-    (messages, (hash >> 32) as u32)
 }
 
 fn send(draft: Draft, sent: Sent, closing: Closing, mut restored: Vec<Source>) -> Plan {

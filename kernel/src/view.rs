@@ -1,6 +1,6 @@
 //! A message as it is sent, and its size.
 
-use crate::meter::pre_tokens;
+use crate::pre_tokens::pre_tokens;
 use crate::{Accuracy, Budget, Image, Kind, Message, Meter, Ref, Tags, Tokens};
 
 /// What a provider is assumed to add to each message, and once to prime the reply.
@@ -26,10 +26,12 @@ pub(crate) struct View {
 
 impl View {
     pub fn of(message: Message, meter: &dyn Meter) -> Self {
-        Self::weighed(message, meter).with_least_tokens(meter)
+        let mut view = Self::weighed(message, meter);
+        view.find_least_tokens(meter);
+        view
     }
 
-    /// For a cut that is only being sized. It has no `least_tokens` yet.
+    /// For a text that may never be sent. It has no `least_tokens` yet.
     pub fn weighed(message: Message, meter: &dyn Meter) -> Self {
         let (text, tool, images) = (message.text(), message.kind().tool(), message.images());
         let text_tokens = meter.count(text);
@@ -54,18 +56,19 @@ impl View {
         }
     }
 
-    pub fn with_least_tokens(self, meter: &dyn Meter) -> Self {
+    pub fn find_least_tokens(&mut self, meter: &dyn Meter) {
         let text = self.message.text();
         // Chat templates also strip the reasoning that some models write into their replies.
         let is_reply = *self.message.kind() == Kind::Assistant;
         let said = is_reply.then(|| after_inline_reasoning(text)).flatten();
         let least = match (said, meter.accuracy()) {
             _ if self.is_reasoning => 0,
+            (Some(said), _) => pre_tokens(said),
             (None, Accuracy::Exact) => self.text_tokens,
-            _ => pre_tokens(said.unwrap_or(text)),
+            (None, _) => text.pre_tokens(),
         };
-        let may_be_stripped = self.is_reasoning || said.is_some();
-        Self { least_tokens: least * 4 / 5, may_be_stripped, ..self }
+        self.may_be_stripped = self.is_reasoning || said.is_some();
+        self.least_tokens = least * 4 / 5;
     }
 
     /// With its ref as a tag, if `tags` cover its kind.

@@ -4,10 +4,12 @@ mod arguments;
 pub(crate) mod marker;
 pub(crate) mod search;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use arguments::StringValue;
 pub(crate) use marker::{Marker, Rest};
 
 use crate::message::Digest;
@@ -30,6 +32,18 @@ pub(crate) struct Shortening {
     pub shown: Digest,
 }
 
+/// A message to be cut. A search tries several cuts of it, and parses a call's arguments once.
+pub(crate) struct Original<'a> {
+    pub message: &'a Message,
+    strings: OnceCell<Vec<StringValue>>,
+}
+
+impl<'a> Original<'a> {
+    pub fn new(message: &'a Message) -> Self {
+        Self { message, strings: OnceCell::new() }
+    }
+}
+
 impl Shortening {
     /// The export that it names.
     pub fn export(&self) -> Option<u32> {
@@ -44,7 +58,8 @@ impl Shortening {
         self.keep == 0 && (self.wrapped || !matches!(kind, Kind::ToolCall(_)))
     }
 
-    pub fn apply(&self, original: &Message, exports: &[Arc<str>]) -> Message {
+    pub fn apply(&self, original: &Original, exports: &[Arc<str>]) -> Message {
+        let Original { message: original, strings } = original;
         let mut marker = String::with_capacity(USUAL_MARKER_BYTES);
         let _ = self.marker.write(&mut marker, self.original, exports);
         if let Some(rest) = self.rest {
@@ -57,10 +72,13 @@ impl Shortening {
                 return Message::new(original.shared_id(), Kind::Assistant, marker);
             }
             Kind::ToolCall(_) if self.wrapped => arguments::wrap(text, keep, &marker),
-            Kind::ToolCall(_) => arguments::shorten_strings(text, keep, &marker),
+            Kind::ToolCall(_) => {
+                let strings = strings.get_or_init(|| arguments::string_values(text));
+                arguments::shorten_strings(text, strings, keep, &marker)
+            }
             _ => ends(text, keep, &marker),
         };
-        let message = original.clone().with_text(short);
+        let message = Message::clone(original).with_text(short);
         if self.marker == Marker::Cap { message } else { message.with_images(Vec::new()) }
     }
 }

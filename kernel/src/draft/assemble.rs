@@ -1,7 +1,7 @@
 //! Starts a draft: the history with its blocks folded and its stored cuts repeated.
 
 use super::{Draft, ExportStatus, Item, roles};
-use crate::cut::Shortening;
+use crate::cut::{Original, Shortening};
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{BlockKind, Cache, Ledger, Placed, Source, State};
 use crate::view::View;
@@ -47,7 +47,8 @@ impl<M: Meter> Kernel<M> {
                     let cut = ledger.entry(reference).cut.as_deref().filter(|_| !placed.frozen);
                     let render = |cut: Option<&Shortening>| {
                         let original = &placed.message;
-                        let apply = |cut: &Shortening| cut.apply(original, &ledger.exports);
+                        let apply =
+                            |cut: &Shortening| cut.apply(&Original::new(original), &ledger.exports);
                         let message = cut.map_or_else(|| original.clone(), apply);
                         View::tagged(message, reference, tags, meter)
                     };

@@ -2,7 +2,7 @@
 
 use super::{Draft, ExportStatus, Item};
 use crate::budget::scale;
-use crate::cut::{Marker, Rest, Shortening, search};
+use crate::cut::{Marker, Original, Rest, Shortening, search};
 use crate::message::Digest;
 use crate::view::View;
 use crate::{Cut, Event, Ref, Rung, Tokens};
@@ -56,7 +56,17 @@ impl<'a> Draft<'a> {
         wrapped: bool,
     ) -> Option<Proposal> {
         let item = &self.items[index];
-        let (original, reference) = (item.original?, item.reference()?);
+        self.propose_from(item, &Original::new(item.original?), (marker, wrapped), keep)
+    }
+
+    fn propose_from(
+        &self,
+        item: &Item,
+        original: &Original,
+        (marker, wrapped): (Marker, bool),
+        keep: u32,
+    ) -> Option<Proposal> {
+        let reference = item.reference()?;
         let earlier = self.cut_of(item);
         let marker = match earlier.map_or(marker, |earlier| earlier.marker.max(marker)) {
             // The disk may work again.
@@ -85,8 +95,8 @@ impl<'a> Draft<'a> {
         measure: fn(&View, Tokens) -> Tokens,
     ) -> Option<Proposal> {
         let item = &self.items[index];
-        let original = item.original?.text();
-        let half = || original.chars().count().div_ceil(2) as u64;
+        let original = Original::new(item.original?);
+        let half = || original.message.text().char_count().div_ceil(2) as u64;
         let (most, whole) = match self.cut_of(item) {
             Some(cut) if cut.wrapped == wrapped => {
                 (cut.keep.into(), measure(&item.view, item.size))
@@ -95,7 +105,7 @@ impl<'a> Draft<'a> {
             None => (half(), measure(&item.view, item.size)),
         };
         search::largest_within(allowance, (most.min(u32::MAX.into()), whole), |keep| {
-            let proposal = self.propose(index, marker, keep as u32, wrapped);
+            let proposal = self.propose_from(item, &original, (marker, wrapped), keep as u32);
             let size = proposal.as_ref().map_or(Tokens::MAX / 2, |p| measure(&p.view, p.size));
             (proposal, size)
         })
@@ -193,6 +203,16 @@ impl<'a> Draft<'a> {
         std::mem::replace(&mut self.items[index], item)
     }
 
+    /// Reads the new cuts through, once they are sure to be sent. Most cuts never are.
+    pub fn finish_cuts(&mut self) {
+        for Item { new_cut, view, .. } in &mut self.items {
+            if let Some(cut) = new_cut {
+                cut.shown = Digest::of(&view.message);
+                view.find_least_tokens(self.meter);
+            }
+        }
+    }
+
     /// Makes the cut if it saves anything.
     pub fn make(&mut self, index: usize, rung: Rung, proposal: Proposal) -> bool {
         let is_for_images =
@@ -205,9 +225,7 @@ impl<'a> Draft<'a> {
             return false;
         };
         self.size = self.size_with(index, &proposal);
-        let Proposal { mut cut, view, size } = proposal;
-        let view = view.with_least_tokens(self.meter);
-        cut.shown = Digest::of(&view.message);
+        let Proposal { cut, view, size } = proposal;
         self.needs_export |= cut.export() == Some(self.ledger.exports.len() as u32);
         let item = &mut self.items[index];
         self.uncut.extend((rung != Rung::Cap).then(|| item.clone()));

@@ -10,6 +10,9 @@ use crate::Tokens;
 use crate::budget::scale;
 use crate::version::Version;
 
+/// For how many more requests a guess stands, each time that one is needed. The last repeats.
+const WAITS: [u16; 4] = [8, 32, 128, 512];
+
 /// What replies have taught about one model. It holds nothing of any conversation, so
 /// conversations can share it: see [`State::limits`](crate::State::limits).
 ///
@@ -44,11 +47,11 @@ impl Limits {
         Self { ratio: self.ratio, ..Self::default() }
     }
 
-    /// Keeps the ceiling that `retry` has reached, for 8, 32, 128 and at last 512 more requests.
+    /// Keeps the ceiling that `retry` has reached, for this request and some more.
     pub(crate) fn learn(&mut self, retry: &Retry) {
         if retry.ceiling != Load::default() && !retry.is_particular {
             self.guess = retry.ceiling.zip(self.standing_guess(), u64::min);
-            self.wait = 1 + 8 * 4_u16.pow(self.rounds.min(3).into());
+            self.wait = 1 + WAITS[usize::from(self.rounds).min(WAITS.len() - 1)];
             self.rounds = self.rounds.saturating_add(1);
         }
     }

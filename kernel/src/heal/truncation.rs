@@ -33,8 +33,9 @@ pub(crate) struct UsageCheck {
 
 impl UsageCheck {
     /// With nothing but what is known of how the provider counts.
-    pub fn afresh(self) -> Self {
-        Self { followed: self.followed, is_distrusted: self.is_distrusted, ..Self::default() }
+    pub fn afresh(&self) -> Self {
+        let (followed, is_distrusted) = (self.followed.clone(), self.is_distrusted);
+        Self { followed, is_distrusted, ..Self::default() }
     }
 
     /// Call it after a request of another kind, whose usage the next figure may have added in.

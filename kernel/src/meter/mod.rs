@@ -1,10 +1,8 @@
 //! Token counters.
 
 mod estimate;
-mod pre_tokens;
 
 pub use estimate::Estimate;
-pub(crate) use pre_tokens::pre_tokens;
 
 use crate::Tokens;
 

@@ -25,7 +25,7 @@ pub(crate) fn run(draft: &mut Draft) {
             Kind::ToolResult(_) => (Rung::ToolResults, Some(Marker::ToolResult)),
             _ => (Rung::DeepCut, draft.saving_marker(item)),
         };
-        let whole = || item.view.message.text().chars().count() as u32;
+        let whole = || item.view.message.text().char_count() as u32;
         let keep = draft.cut_of(item).map_or_else(whole, |cut| cut.keep);
         if let Some(proposal) = marker.and_then(|marker| draft.propose(index, marker, keep, false))
             && let Some(proposal) = draft.under_cap(index, proposal)

@@ -28,14 +28,13 @@ impl Ledger {
         self.dissolve(uncovered);
     }
 
-    /// After an edit, an id that comes from content may have passed to a like message, with its
-    /// cut. The prompt cache is lost anyway, so the disk gets another try. True if there were any.
-    fn take_back_unsaved_cuts(&mut self, history: &[Placed]) -> bool {
+    /// Takes back the cuts whose marker `is_chosen`, where the original is there. True if it found any.
+    fn take_back_cuts(&mut self, history: &[Placed], is_chosen: fn(Marker) -> bool) -> bool {
         let mut were_any = false;
         for placed in history.iter().filter(|placed| !placed.frozen) {
             if let Some(Source::Message(reference)) = placed.source {
                 let cut = &mut self.entries[reference.index()].cut;
-                were_any |= cut.take_if(|cut| cut.marker == Marker::Unsaved).is_some();
+                were_any |= cut.take_if(|cut| is_chosen(cut.marker)).is_some();
             }
         }
         were_any
@@ -76,17 +75,16 @@ impl State {
         let is_new = |placed: &Placed| matches!(placed.source, Some(Source::Message(it)) if it.index() >= known);
         let from_first_new = cache.history.iter().skip_while(|placed| !is_new(placed));
         let is_edited = gone > 0 || from_first_new.filter(|it| !it.frozen).any(|it| !is_new(it));
-        let had_unsaved_cuts = is_edited && ledger.take_back_unsaved_cuts(&cache.history);
+        // After an edit, an id that comes from content may have passed to a like message, with its
+        // cut. The prompt cache is lost anyway, so the disk gets another try.
+        let had_unsaved_cuts =
+            is_edited && ledger.take_back_cuts(&cache.history, |marker| marker == Marker::Unsaved);
         if gone == 0 && !had_unsaved_cuts && !stale.contains(&true) {
             return false;
         }
         // After a rewind, what called for the cuts may be gone. They are made again if need be.
         if gone > 0 && ledger.entries.len() - known <= gone && kept > 0 {
-            for placed in cache.history.iter().filter(|placed| !placed.frozen) {
-                if let Some(Source::Message(reference)) = placed.source {
-                    ledger.entries[reference.index()].cut.take_if(|cut| cut.marker != Marker::Cap);
-                }
-            }
+            ledger.take_back_cuts(&cache.history, |marker| marker != Marker::Cap);
             for (index, block) in ledger.blocks.iter().enumerate() {
                 stale[index] |= block.kind == BlockKind::Handoff && !in_place[index];
             }

@@ -154,7 +154,7 @@ impl Ledger {
         Self {
             limits: limits.collect(),
             measured_with: self.measured_with.clone(),
-            usage: self.usage.clone().afresh(),
+            usage: self.usage.afresh(),
             ..Self::default()
         }
     }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the bottom up.
-const LAYERS: &str = "version text refs budget message meter policy conversation cut view event \
-                      heal state draft export rungs compress restore read outcome turn reply tools session retry_check";
+const LAYERS: &str = "version pre_tokens text refs budget message meter policy conversation cut \
+                      view event heal state draft export rungs compress restore read outcome \
+                      measure turn reply tools session retry_check";
 
 fn files(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {

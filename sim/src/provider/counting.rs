@@ -3,7 +3,7 @@
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use overbrim_kernel::{Image, Message, Text};
+use overbrim_kernel::{Image, Message, Ref, Text};
 use rustc_hash::FxHashMap;
 
 use crate::provider::{ImageBilling, Provider};
@@ -87,23 +87,27 @@ pub struct Counter {
     meter: MeterKind,
     framing: u64,
     images: ImageBilling,
-    counted: FxHashMap<u64, (u64, u64)>,
+    texts: FxHashMap<u64, (u64, u64)>,
+    tags: FxHashMap<Ref, (u64, u64)>,
 }
 
 impl Counter {
     pub fn new(provider: &Provider, meter: MeterKind) -> Self {
         let Provider { tokenizer, framing, images, .. } = *provider;
-        Self { tokenizer, meter, framing, images, counted: FxHashMap::default() }
+        let (texts, tags) = Default::default();
+        Self { tokenizer, meter, framing, images, texts, tags }
     }
 
     pub fn size(&mut self, message: &Message) -> MessageSize {
         let (text_tokens, metered) = self.count(message.text());
         let tool = message.kind().tool();
-        let tokens = text_tokens + self.beside_text(message, Tokenizer::count);
-        let meter = self.meter.meter(self.tokenizer);
+        let (tag, metered_tag) = message.tag().map_or((0, 0), |tag| self.count_tag(tag));
+        let (name, metered_name) =
+            tool.map_or((0, 0), |tool| count_both_ways(self.tokenizer, self.meter, &tool.name));
+        let tokens = text_tokens + tag + name + self.framing_and_images(message);
         let beside = LADDER_FRAMING
-            + message.tag().map_or(0, |reference| meter.count(&reference.tag()))
-            + tool.map_or(0, |tool| meter.count(&tool.name))
+            + metered_tag
+            + metered_name
             + message.images().iter().map(by_patches).sum::<u64>();
         let upper = text_tokens.max(metered) + beside.max(tokens - text_tokens);
         let image_bytes = message.images().iter().map(|image| u64::from(image.bytes)).sum();
@@ -154,24 +158,29 @@ impl Counter {
     /// A whole request, counted afresh by the reference tokenizer.
     pub fn recount(&self, messages: &[Message], schemas: Option<&Text>) -> u64 {
         let each = messages.iter().map(|message| {
-            self.tokenizer.recount(message.text()) + self.beside_text(message, Tokenizer::recount)
+            let count = |text: &str| self.tokenizer.recount(text);
+            count(message.text())
+                + message.tag().map_or(0, |reference| count(&reference.tag()))
+                + message.kind().tool().map_or(0, |tool| count(&tool.name))
+                + self.framing_and_images(message)
         });
         each.sum::<u64>() + schemas.map_or(0, |text| self.tokenizer.recount(text)) + self.framing
     }
 
     fn count(&mut self, text: &Text) -> (u64, u64) {
-        *self.counted.entry(text.fingerprint()).or_insert_with(|| {
-            let tokens = self.tokenizer.count(text);
-            let meter = Some(self.meter).filter(|&meter| meter != MeterKind::Exact);
-            (tokens, meter.map_or(tokens, |meter| meter.meter(self.tokenizer).count(text)))
-        })
+        let (tokenizer, meter) = (self.tokenizer, self.meter);
+        let counted = self.texts.entry(text.fingerprint());
+        *counted.or_insert_with(|| count_both_ways(tokenizer, meter, text))
     }
 
-    fn beside_text(&self, message: &Message, count: fn(Tokenizer, &str) -> u64) -> u64 {
-        self.framing
-            + message.tag().map_or(0, |reference| count(self.tokenizer, &reference.tag()))
-            + message.kind().tool().map_or(0, |tool| count(self.tokenizer, &tool.name))
-            + message.images().iter().map(|image| self.image_tokens(image)).sum::<u64>()
+    fn count_tag(&mut self, reference: Ref) -> (u64, u64) {
+        let (tokenizer, meter) = (self.tokenizer, self.meter);
+        let counted = self.tags.entry(reference);
+        *counted.or_insert_with(|| count_both_ways(tokenizer, meter, &reference.tag()))
+    }
+
+    fn framing_and_images(&self, message: &Message) -> u64 {
+        self.framing + message.images().iter().map(|image| self.image_tokens(image)).sum::<u64>()
     }
 
     fn image_tokens(&self, image: &Image) -> u64 {
@@ -180,6 +189,12 @@ impl Counter {
             ImageBilling::Bytes => u64::from(image.bytes).div_ceil(3),
         }
     }
+}
+
+/// By the provider, and by the host.
+fn count_both_ways(tokenizer: Tokenizer, meter: MeterKind, text: &str) -> (u64, u64) {
+    let tokens = tokenizer.count(text);
+    (tokens, if meter == MeterKind::Exact { tokens } else { meter.meter(tokenizer).count(text) })
 }
 
 fn by_patches(image: &Image) -> u64 {

@@ -8,7 +8,7 @@ mod rendering;
 mod sources;
 
 pub use plain::holds;
-pub use rendering::{Difference, fate_in};
+pub use rendering::{Difference, fate_in, shared_head, shared_tail};
 use serde::Serialize;
 pub use sources::{Source, Sources};
 

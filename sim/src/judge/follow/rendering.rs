@@ -27,13 +27,13 @@ pub struct Difference<'a> {
 /// Whole blocks are compared many times as fast as their bytes.
 const BLOCK: usize = 32;
 
-fn shared_head(a: &[u8], b: &[u8]) -> usize {
+pub fn shared_head(a: &[u8], b: &[u8]) -> usize {
     let blocks = a.as_chunks::<BLOCK>().0.iter().zip(b.as_chunks::<BLOCK>().0);
     let known = BLOCK * blocks.take_while(|(a, b)| a == b).count();
     known + a[known..].iter().zip(&b[known..]).take_while(|(a, b)| a == b).count()
 }
 
-fn shared_tail(a: &[u8], b: &[u8]) -> usize {
+pub fn shared_tail(a: &[u8], b: &[u8]) -> usize {
     let (of_a, of_b) = (a.as_rchunks::<BLOCK>().1, b.as_rchunks::<BLOCK>().1);
     let known =
         BLOCK * of_a.iter().rev().zip(of_b.iter().rev()).take_while(|(a, b)| a == b).count();

@@ -54,7 +54,8 @@ pub struct Sources {
     /// The first text that has each sign, and the later ones, as when a result quotes a message.
     by_sign: FxHashMap<Sign, (usize, Vec<usize>)>,
     without_signs: Vec<usize>,
-    has_lines: bool,
+    /// The hashes among the signs. They are few, and are looked for at every byte of a text.
+    line_hashes: FxHashSet<u64>,
 }
 
 /// A known text inside another.
@@ -162,7 +163,9 @@ impl Sources {
         if index == next {
             let known = Known::new(text.clone());
             for &sign in &known.signs {
-                self.has_lines |= matches!(sign, Sign::Line(_));
+                if let Sign::Line(hash) = sign {
+                    self.line_hashes.insert(hash);
+                }
                 let holders = self.by_sign.entry(sign);
                 holders.and_modify(|(_, later)| later.push(index)).or_insert((index, Vec::new()));
             }
@@ -208,10 +211,11 @@ impl Sources {
     }
 
     fn signs_in(&self, plain_holder: &str) -> FxHashSet<Sign> {
-        let pieces = plain_holder.as_bytes().windows(LINE_BYTES).take_while(|_| self.has_lines);
-        let lines = pieces.map(|piece| Sign::Line(xxh3_64(piece)));
-        let all = Canary::all_in(plain_holder).map(Sign::Canary).chain(lines);
-        all.filter(|sign| self.by_sign.contains_key(sign)).collect()
+        let pieces = plain_holder.as_bytes().windows(LINE_BYTES);
+        let hashes = pieces.take_while(|_| !self.line_hashes.is_empty()).map(xxh3_64);
+        let lines = hashes.filter(|hash| self.line_hashes.contains(hash)).map(Sign::Line);
+        let canaries = Canary::all_in(plain_holder).map(Sign::Canary);
+        canaries.filter(|sign| self.by_sign.contains_key(sign)).chain(lines).collect()
     }
 
     /// The known texts that `holder` has any of, in the order in which they became known. What it

@@ -6,6 +6,7 @@ use memchr::memmem::Finder;
 use overbrim_kernel::{CAP_MARKER, Kind, LAST_RESORT_MARKER, Policy, Rung, TOOL_RESULT_MARKER};
 
 use super::{Change, RequestView};
+use crate::judge::follow::{shared_head, shared_tail};
 
 /// Gentlest first.
 pub static MARKERS: LazyLock<[(Finder, Rung); 3]> = LazyLock::new(|| {
@@ -49,9 +50,8 @@ pub(super) fn rung_of(view: &RequestView, change: &Change) -> Option<Rung> {
     }
     let original = &trace.history[change.origin];
     let (whole, cut) = (original.message.text().as_bytes(), after.message.text().as_bytes());
-    let same = |(a, b): &(&u8, &u8)| a == b;
-    let head = whole.iter().zip(cut).take_while(same).count();
-    let tail = whole.iter().rev().zip(cut[head..].iter().rev()).take_while(same).count();
+    let head = shared_head(whole, cut);
+    let tail = shared_tail(whole, &cut[head..]);
     // A marker that the kept ends merely quote does not count, unless the cut fell right on one.
     let between = MARKERS.iter().rfind(|(marker, _)| {
         let reach = marker.needle().len() - 1;

@@ -7,17 +7,19 @@ use super::choices::Choices;
 
 pub fn keys(choices: &mut Choices) -> Table {
     let mut keys = Table::new();
+    let mut policy = Policy::default();
     if choices.chance(6) {
         keys.insert("base".into(), "rescue".into());
+        policy = Policy::named("rescue").expect("it is built in");
     }
     let rate = choices.weight(35);
     let mut vary = |key: &str, options: &[Value]| {
         let Some(value) = choices.maybe(rate.min(40), |choices| choices.pick(options)) else {
             return;
         };
-        keys.insert(key.into(), value);
-        if Policy::default().with_toml(&keys.to_string()).is_err() {
-            keys.remove(key);
+        if let Ok(varied) = policy.with_toml(&format!("{key} = {value}")) {
+            policy = varied;
+            keys.insert(key.into(), value);
         }
     };
     let numbers = |numbers: &[i64]| numbers.iter().copied().map(Value::from).collect::<Vec<_>>();

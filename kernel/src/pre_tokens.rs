@@ -37,7 +37,7 @@ mod tests {
         let tokenizer = tiktoken_rs::o200k_base_singleton();
         for (text, least) in [
             ("It doesn't say much, and it says it in 12 plain words. ".repeat(50), 0.85),
-            (include_str!("mod.rs").to_owned(), 0.6),
+            (include_str!("meter/mod.rs").to_owned(), 0.6),
             ("telecommunications responsibilities ".repeat(99), 0.9),
             ("=-".repeat(500), 0.0),
             ("//\n".repeat(500), 0.0),
