@@ -65,16 +65,16 @@ fn main() {
             Ok(())
         })
     });
-    let others = compaction::TESTS.iter().chain(presets::TESTS).chain(commands::TESTS).map(
-        |&(name, test)| {
-            Trial::test(name, move || {
-                test();
-                Ok(())
-            })
-        },
-    );
+    let trial = |&(name, test): &Test| {
+        Trial::test(name, move || {
+            test();
+            Ok(())
+        })
+    };
+    let others = compaction::TESTS.iter().chain(presets::TESTS).chain(commands::TESTS).map(trial);
+    let slow = compaction::SLOW_TESTS.iter().map(|test| trial(test).with_ignored_flag(true));
     let mut arguments = Arguments::from_args();
     // Most of the time goes into waiting for an agent to fall quiet.
     arguments.test_threads = arguments.test_threads.or(Some(8));
-    libtest_mimic::run(&arguments, others.chain(judged).collect()).exit();
+    libtest_mimic::run(&arguments, others.chain(slow).chain(judged).collect()).exit();
 }
