@@ -1,8 +1,8 @@
 //! The least of a host, with a meter whose sums can be done in the head.
 
 use overbrim_kernel::{
-    Accuracy, Conversation, Cut, Event, Kernel, Kind, Message, Meter, Model, Outcome, Policy,
-    Request, State, Summary, Tags, Tool,
+    Accuracy, Conversation, Cut, Event, Image, Kernel, Kind, Message, Meter, Model, Outcome,
+    Policy, Request, State, Summary, Tags, Tool,
 };
 
 /// One token a character.
@@ -77,6 +77,13 @@ impl Host {
 
     pub fn user(&mut self, chars: usize) -> &mut Self {
         self.say(Kind::User, text(chars))
+    }
+
+    /// Gives them to the last message.
+    pub fn with_images(&mut self, images: &[Image]) -> &mut Self {
+        let last = self.history.pop().unwrap();
+        self.history.push(last.with_images(images.to_vec()));
+        self
     }
 
     pub fn chat(&mut self, turns: usize, chars: usize) -> &mut Self {
