@@ -135,7 +135,9 @@ impl Shrinker<'_> {
     fn attempt(&mut self, edit: impl FnOnce(&mut Value)) -> Result<bool, InputError> {
         let mut tree = self.tree.clone();
         edit(&mut tree);
-        let scenario = tree.clone().try_into::<Scenario>().ok();
+        // By way of text, since a second reader of scenarios would slow every build.
+        let text = tree.as_table().map(ToString::to_string);
+        let scenario = text.and_then(|text| toml::from_str::<Scenario>(&text).ok());
         let Some(mut scenario) = scenario.filter(|_| self.may_go_on()) else { return Ok(false) };
         if scenario.check().is_err() || !self.player.admits(&scenario) {
             return Ok(false);

@@ -128,16 +128,16 @@ impl<'a> Session<'a> {
                 }
             }
             let send = |line| process.send(format!("{line}\n").into());
-            let events = self.editor.as_mut().map(|editor| editor.step(line.as_deref(), send));
-            for event in events.into_iter().flatten() {
-                match event {
-                    Event::Version(version) => drop(self.driver.version.set(version)),
-                    Event::Stopped(how) => idle = Some((Instant::now(), format!(" ({how:.300})"))),
-                    Event::Failed(why) => {
-                        let why = format!("the Agent Client Protocol failed: {why:.500}");
-                        return Ok(Stop::Exited(process.kill_because(why)));
-                    }
+            match self.editor.as_mut().and_then(|editor| editor.step(line.as_deref(), send)) {
+                Some(Event::Version(version)) => drop(self.driver.version.set(version)),
+                Some(Event::Stopped(how)) => {
+                    idle = Some((Instant::now(), format!(" ({how:.300})")))
                 }
+                Some(Event::Failed(why)) => {
+                    let why = format!("the Agent Client Protocol failed: {why:.500}");
+                    return Ok(Stop::Exited(process.kill_because(why)));
+                }
+                None => {}
             }
             // An editor cannot send a prompt until the last one has its response.
             if progress.is_holding && (idle.is_some() || matches!(preset.turns, Turns::Session(_)))
