@@ -59,8 +59,10 @@ fn usual_sizes(run: &Evidence) -> BTreeMap<(u64, u64), [u64; 3]> {
         let cut_from = cut_from(view).map_or([u64::MAX; 3], measures);
         // A prompt that is too large by itself may be truncated, and says nothing of the usual size.
         let has_fitted = view.request.reply.is_kept() && !view.request.reply.was_too_large();
+        // Nor does a request that grew because nothing could be saved, and so nothing be cut.
+        let is_usual = has_fitted && !view.turn.export_failed();
         for (index, size) in measures(view.request.size).into_iter().enumerate() {
-            sent[index] = sent[index].max(if has_fitted { size } else { 0 });
+            sent[index] = sent[index].max(if is_usual { size } else { 0 });
             cut[index] = cut[index].min(cut_from[index]);
         }
     });
