@@ -7,6 +7,7 @@ mod handoff;
 mod healing;
 mod history;
 mod host;
+mod images;
 mod layers;
 mod policies;
 mod properties;
