@@ -10,6 +10,9 @@ use crate::{BlockId, Conversation, Kernel, Message, Meter, Ref, State, Text};
 
 /// Stands ahead of the export's path, at the end of a summary's first line.
 pub(crate) const EXPORT_REMARK: &str = " — full text in ";
+const TITLE: &str = "Conversation export";
+/// With the fences.
+const USUAL_HEADING_BYTES: usize = 64;
 
 /// Originals for the host to save. Write the file whole or not at all, readable only by its
 /// owner, and never over another file.
@@ -19,8 +22,7 @@ pub struct Export {
     /// Each with its first and last line.
     sources: Vec<(Source, (u32, u32))>,
     ids: Vec<Arc<str>>,
-    /// The lines in the first so many bytes.
-    counted: (u32, usize),
+    lines: u32,
 }
 
 /// How compressed sections appear in [`Kernel::export`].
@@ -39,62 +41,55 @@ impl Export {
         &self.markdown
     }
 
+    /// Moves the content out, which spares a copy. The export can still be reported as saved.
+    pub fn take_markdown(&mut self) -> String {
+        std::mem::take(&mut self.markdown)
+    }
+
     /// The ids of the messages that it holds.
     pub fn message_ids(&self) -> impl Iterator<Item = &str> {
         self.ids.iter().map(|id| &**id)
     }
 
     pub(crate) fn new(title: &str) -> Self {
-        Self {
-            markdown: format!("# {title}\n"),
-            sources: Vec::new(),
-            ids: Vec::new(),
-            counted: (0, 0),
-        }
+        let markdown = format!("# {title}\n");
+        let lines = markdown.matches('\n').count() as u32;
+        Self { markdown, sources: Vec::new(), ids: Vec::new(), lines }
     }
 
     pub(crate) fn push_message(&mut self, source: Source, message: &Message) {
         let Source::Message(reference) = source else { return };
-        let mut heading = format!("{reference} {}", message.kind().label());
+        let _ = write!(self.markdown, "\n## {reference} {}", message.kind().label());
         if let Some(tool) = message.kind().tool() {
             let plain = |c: &char| c.is_alphanumeric() || "_-.:/".contains(*c);
-            let _ = write!(heading, " `{}`", tool.name.chars().filter(plain).collect::<String>());
+            self.markdown.push_str(" `");
+            self.markdown.extend(tool.name.chars().filter(plain));
+            self.markdown.push('`');
         }
         for image in message.images() {
-            let _ = write!(heading, ", with a {}x{} image", image.width, image.height);
+            let _ = write!(self.markdown, ", with a {}x{} image", image.width, image.height);
         }
         self.ids.push(message.shared_id());
-        self.push(source, &heading, message.text());
+        self.push_under_heading(source, message.text());
     }
 
     pub(crate) fn push_block(&mut self, source: Source, ledger: &Ledger) {
         if let Source::Block(id) = source {
-            self.push(source, &format!("{id} summary"), &ledger.block(id).text);
+            let _ = write!(self.markdown, "\n## {id} summary");
+            self.push_under_heading(source, &ledger.block(id).text);
         }
     }
 
-    fn push(&mut self, source: Source, heading: &str, text: &str) {
-        let mut longest = 0;
-        let mut rest = text;
-        while let Some(start) = memchr::memchr(b'`', rest.as_bytes()) {
-            let after = rest[start..].trim_start_matches('`');
-            longest = longest.max(rest.len() - start - after.len());
-            rest = after;
-        }
-        let fence = "`".repeat((longest + 1).max(3));
-        let _ = write!(self.markdown, "\n## {heading}\n\n{fence}text\n");
-        let first = self.lines() + 1;
-        let _ = writeln!(self.markdown, "{text}");
-        let last = self.lines();
-        let _ = writeln!(self.markdown, "{fence}");
+    fn push_under_heading(&mut self, source: Source, text: &Text) {
+        /// A blank line, the heading, another blank line and the fence.
+        const LINES_AHEAD: u32 = 4;
+        let layout = text.layout();
+        let fence = "`".repeat((layout.most_backticks + 1).max(3));
+        self.markdown.extend(["\n\n", &fence, "text\n", text, "\n", &fence, "\n"]);
+        let first = self.lines.saturating_add(LINES_AHEAD + 1);
+        let last = first.saturating_add(layout.line_breaks as u32);
+        self.lines = last.saturating_add(1);
         self.sources.push((source, (first, last)));
-    }
-
-    fn lines(&mut self) -> u32 {
-        let (lines, bytes) = self.counted;
-        let more = memchr::memchr_iter(b'\n', &self.markdown.as_bytes()[bytes..]).count();
-        self.counted = (lines.saturating_add(more as u32), self.markdown.len());
-        self.counted.0
     }
 }
 
@@ -142,17 +137,20 @@ fn of_messages(
     earlier: usize,
     is_wanted: impl Fn(Ref, &LedgerEntry) -> bool,
 ) -> Export {
-    let mut export = Export::new("Conversation export");
-    if let Some(previous) = draft.ledger.exports[..earlier].last() {
-        let _ = write!(export.markdown, "\nEarlier messages are in {previous}\n");
-    }
-    for placed in draft.history {
-        if let Some(source @ Source::Message(reference)) = placed.source
-            && is_wanted(reference, draft.ledger.entry(reference))
-        {
-            export.push_message(source, &placed.message);
+    let mut export = Export::new(&match draft.ledger.exports[..earlier].last() {
+        Some(previous) => format!("{TITLE}\n\nEarlier messages are in {previous}"),
+        None => TITLE.to_owned(),
+    });
+    let wanted = draft.history.iter().filter_map(|placed| match placed.source? {
+        source @ Source::Message(it) if is_wanted(it, draft.ledger.entry(it)) => {
+            Some((source, &placed.message))
         }
-    }
+        _ => None,
+    });
+    let wanted = Vec::from_iter(wanted);
+    let bytes = wanted.iter().map(|(_, message)| message.text().len() + USUAL_HEADING_BYTES);
+    export.markdown.reserve(bytes.sum());
+    wanted.into_iter().for_each(|(source, message)| export.push_message(source, message));
     export
 }
 
@@ -166,7 +164,7 @@ impl<M: Meter> Kernel<M> {
     ) -> Export {
         let draft = self.draft(state, conversation);
         let ledger = draft.ledger;
-        let mut export = Export::new("Conversation export");
+        let mut export = Export::new(TITLE);
         let mut shown = vec![false; ledger.blocks.len()];
         for placed in draft.history {
             let Some(source) = placed.source else { continue };
@@ -213,6 +211,9 @@ impl State {
         let ledger = &mut self.ledger;
         let index = ledger.exports.len() as u32;
         ledger.exports.push(path.into());
+        self.cache.bare_note = None;
+        // These named it by a stand-in for its path.
+        self.cache.tried_cuts.retain(|(_, cut), _| !cut.names_export(index));
         for block in ledger.blocks.iter_mut().filter(|block| block.awaits_export) {
             let named = block.text.replacen('\n', &format!("{EXPORT_REMARK}{path}\n"), 1);
             (block.text, block.awaits_export) = (named.into(), false);

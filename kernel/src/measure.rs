@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use crate::draft::{Draft, Item};
 use crate::heal::{Axis, Load, Sent};
 use crate::view::View;
-use crate::{Event, Kind, Model, Rung, rungs};
+use crate::{Event, Kind, Model, Rung};
 
 /// The load of a request, and that of the minimal one.
 #[derive(Clone, Copy)]
@@ -19,8 +19,8 @@ impl Draft<'_> {
     pub fn loads(&self, closing: Option<&View>) -> Loads {
         let fillers = |count| self.fillers.iter().flat_map(move |(view, _)| repeat_n(view, count));
         let load = self.load_of(self.views().chain(closing).chain(fillers(self.filler_count())));
-        let note = rungs::bare_note(self);
-        let required = self.required().map(|item| &item.view).chain([&note]).chain(fillers(2));
+        let required =
+            self.required().map(|item| &item.view).chain([self.bare_note]).chain(fillers(2));
         let (minimal, output) =
             (self.load_of(required), self.room.output_for(load.on(Axis::Weight)));
         // A reply needs some room beside a long prompt.

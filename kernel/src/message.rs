@@ -219,7 +219,7 @@ impl Message {
 
 /// Changes whenever a message's kind, call id, text or images do. It has 52 bits, so that it
 /// survives a trip through JavaScript.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Digest(pub u64);
 
 impl Digest {

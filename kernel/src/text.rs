@@ -17,6 +17,15 @@ struct Shared {
     fingerprint: OnceLock<u64>,
     char_count: OnceLock<usize>,
     pre_tokens: OnceLock<Tokens>,
+    layout: OnceLock<Layout>,
+}
+
+/// What an export has to know of a text.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub line_breaks: usize,
+    /// In a row.
+    pub most_backticks: usize,
 }
 
 impl Text {
@@ -37,6 +46,19 @@ impl Text {
 
     pub(crate) fn pre_tokens(&self) -> Tokens {
         *self.0.pre_tokens.get_or_init(|| pre_tokens(self))
+    }
+
+    pub(crate) fn layout(&self) -> Layout {
+        *self.0.layout.get_or_init(|| {
+            let (mut most_backticks, mut rest) = (0, self.as_str());
+            while let Some(start) = memchr::memchr(b'`', rest.as_bytes()) {
+                let after = rest[start..].trim_start_matches('`');
+                most_backticks = most_backticks.max(rest.len() - start - after.len());
+                rest = after;
+            }
+            let line_breaks = memchr::memchr_iter(b'\n', self.as_bytes()).count();
+            Layout { line_breaks, most_backticks }
+        })
     }
 }
 

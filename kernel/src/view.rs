@@ -1,7 +1,7 @@
 //! A message as it is sent, and its size.
 
 use crate::pre_tokens::pre_tokens;
-use crate::{Accuracy, Budget, Image, Kind, Message, Meter, Ref, Tags, Tokens};
+use crate::{Accuracy, Budget, Image, Kind, Message, Meter, Ref, Tags, Text, Tokens};
 
 /// What a provider is assumed to add to each message, and once to prime the reply.
 const FRAMING_TOKENS: Tokens = 4;
@@ -34,7 +34,7 @@ impl View {
     /// For a text that may never be sent. It has no `least_tokens` yet.
     pub fn weighed(message: Message, meter: &dyn Meter) -> Self {
         let (text, tool, images) = (message.text(), message.kind().tool(), message.images());
-        let text_tokens = meter.count(text);
+        let text_tokens = meter.count_text(text);
         let beside = FRAMING_TOKENS
             + message.tag().map_or(0, |reference| meter.count(&reference.tag()))
             + tool.map_or(0, |tool| meter.count(&tool.name))
@@ -53,6 +53,21 @@ impl View {
             is_reasoning,
             may_be_stripped: is_reasoning,
             message,
+        }
+    }
+
+    /// With a shorter text, and so without counting its tag and its tool's name again. It has no
+    /// `least_tokens` yet.
+    pub fn with_text(&self, text: Text, meter: &dyn Meter) -> Self {
+        let text_tokens = meter.count_text(&text);
+        Self {
+            text_tokens,
+            weight: self.weight - self.text_tokens + text_tokens,
+            least_tokens: 0,
+            bytes: self.bytes - self.message.text().len() as u64 + text.len() as u64,
+            message: self.message.clone().with_text(text),
+            may_be_stripped: false,
+            ..*self
         }
     }
 

@@ -21,7 +21,7 @@ pub const LAST_RESORT_MARKER: &str = "[cut for context space, original ~";
 pub const SUMMARY_HEADER: &str = "[Compressed conversation section]";
 
 /// A tighter cut keeps the greater marker, so that it never stops naming an export.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Marker {
     Cap,
@@ -45,7 +45,7 @@ impl Marker {
 }
 
 /// How the model can read what was cut. It follows the marker.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Rest {
     Tool(Ref),

@@ -17,7 +17,7 @@ use crate::{Kind, Message, Tokens};
 
 const USUAL_MARKER_BYTES: usize = 160;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Shortening {
     /// Characters kept at each end.
     pub keep: u32,
@@ -53,33 +53,43 @@ impl Shortening {
         }
     }
 
+    /// In its marker, or as where the rest is.
+    pub fn names_export(&self, index: u32) -> bool {
+        self.marker == Marker::Exported(index)
+            || matches!(self.rest, Some(Rest::File { export, .. }) if export == index)
+    }
+
     /// Nothing but the marker is left of a message of this kind.
     pub fn is_stub(&self, kind: &Kind) -> bool {
         self.keep == 0 && (self.wrapped || !matches!(kind, Kind::ToolCall(_)))
     }
 
     pub fn apply(&self, original: &Original, exports: &[Arc<str>]) -> Message {
-        let Original { message: original, strings } = original;
+        let (text, message) = (self.text(original, exports), original.message);
+        match (message.kind(), self.marker) {
+            (Kind::Reasoning(_), _) => Message::new(message.shared_id(), Kind::Assistant, text),
+            (_, Marker::Cap) => message.clone().with_text(text),
+            _ => message.clone().with_text(text).with_images(Vec::new()),
+        }
+    }
+
+    pub fn text(&self, original: &Original, exports: &[Arc<str>]) -> String {
         let mut marker = String::with_capacity(USUAL_MARKER_BYTES);
         let _ = self.marker.write(&mut marker, self.original, exports);
         if let Some(rest) = self.rest {
             let _ = rest.write(&mut marker, self.marker, exports);
         }
-        let (text, keep) = (original.text().as_str(), self.keep as usize);
-        let short = match original.kind() {
+        let (text, keep) = (original.message.text().as_str(), self.keep as usize);
+        match original.message.kind() {
             // A signature covers every byte, so none of the reasoning stays.
-            Kind::Reasoning(_) => {
-                return Message::new(original.shared_id(), Kind::Assistant, marker);
-            }
+            Kind::Reasoning(_) => marker,
             Kind::ToolCall(_) if self.wrapped => arguments::wrap(text, keep, &marker),
             Kind::ToolCall(_) => {
-                let strings = strings.get_or_init(|| arguments::string_values(text));
+                let strings = original.strings.get_or_init(|| arguments::string_values(text));
                 arguments::shorten_strings(text, strings, keep, &marker)
             }
             _ => ends(text, keep, &marker),
-        };
-        let message = Message::clone(original).with_text(short);
-        if self.marker == Marker::Cap { message } else { message.with_images(Vec::new()) }
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! Starts a draft: the history with its blocks folded and its stored cuts repeated.
 
+use std::cell::Cell;
+
 use super::{Draft, ExportStatus, Item, roles};
 use crate::cut::{Original, Shortening};
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{BlockKind, Cache, Ledger, Placed, Source, State};
 use crate::view::View;
-use crate::{Conversation, Kernel, Kind, Message, Meter, Protection, Ref, Role};
+use crate::{Conversation, Kernel, Kind, Message, Meter, Protection, Ref, Role, rungs};
 
 impl<M: Meter> Kernel<M> {
     pub(crate) fn draft<'a>(
@@ -17,7 +19,16 @@ impl<M: Meter> Kernel<M> {
         state.settle();
         state.align(conversation, meter);
         let State { ledger, cache } = state;
-        let Cache { history, unfolded, message_views, block_views, schemas, .. } = cache;
+        let Cache {
+            history,
+            unfolded,
+            message_views,
+            block_views,
+            schemas,
+            bare_note,
+            tried_cuts,
+            ..
+        } = cache;
         let (ledger, history, tags) = (&*ledger, &*history, conversation.tags);
         let wanted = conversation.schemas.cloned().unwrap_or_default();
         schemas.take_if(|view| *view.message.text() != wanted);
@@ -101,6 +112,8 @@ impl<M: Meter> Kernel<M> {
             has_tools: conversation.has_nudge_text && self.policy.nudge_repeats > 0,
             items,
             uncut: Vec::new(),
+            tried_cuts: Cell::from_mut(tried_cuts),
+            bare_note: bare_note.get_or_insert_with(|| rungs::bare_note(ledger, meter)),
             current: last_user.and_then(|place| users_own(&history[place])),
             task: task(ledger, history),
             overhead: schemas

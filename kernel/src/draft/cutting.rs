@@ -81,8 +81,17 @@ impl<'a> Draft<'a> {
             wrapped,
             shown: Digest::default(),
         };
-        let message = cut.apply(original, &self.ledger.exports);
-        let view = View::weighed(self.tags.apply(message, reference), self.meter);
+        let render = || {
+            let exports = &self.ledger.exports;
+            let is_only_text = original.message.images().is_empty() && !item.view.is_reasoning;
+            if is_only_text {
+                return item.view.with_text(cut.text(original, exports).into(), self.meter);
+            }
+            View::weighed(self.tags.apply(cut.apply(original, exports), reference), self.meter)
+        };
+        let mut tried = self.tried_cuts.take();
+        let view = tried.entry((reference, cut)).or_insert_with(render).clone();
+        self.tried_cuts.set(tried);
         Some(Proposal { cut, size: self.weigh(&view), view })
     }
 

@@ -5,13 +5,15 @@ mod cutting;
 mod protect;
 pub(crate) mod roles;
 
+use std::cell::Cell;
+
 pub(crate) use cutting::Proposal;
 use rustc_hash::FxHashSet;
 
 use crate::budget::{scale, share};
 use crate::cut::Shortening;
 use crate::heal::{RequestLimits, before_step_down};
-use crate::state::{BlockKind, Fold, Ledger, Placed, Source};
+use crate::state::{BlockKind, Fold, Ledger, Placed, Source, TriedCuts};
 use crate::view::View;
 use crate::{
     Conversation, Event, Kind, Message, Meter, OnExportFailure, Policy, Ref, Tags, Tokens,
@@ -30,6 +32,9 @@ pub(crate) struct Draft<'a> {
     pub items: Vec<Item<'a>>,
     /// The items that an emergency rung has cut, as they were before.
     uncut: Vec<Item<'a>>,
+    tried_cuts: &'a Cell<TriedCuts>,
+    /// The longest note that quotes nothing.
+    pub bare_note: &'a View,
     /// The last user message.
     pub current: Option<Ref>,
     /// The user's earlier messages of this turn, from the one that opened it.
@@ -227,14 +232,17 @@ impl Draft<'_> {
     /// The places in the history that these items show or stand in for.
     pub fn places_of(&self, indices: &[usize]) -> Vec<usize> {
         let sources: FxHashSet<Source> = indices.iter().map(|&at| self.items[at].source).collect();
+        self.shown_by().filter(|(_, it)| sources.contains(it)).map(|(place, _)| place).collect()
+    }
+
+    /// Each place in the history, with the source of the item that shows it or stands in for it.
+    pub fn shown_by(&self) -> impl Iterator<Item = (usize, Source)> {
         let roots = self.ledger.roots();
-        let shown_by = |source| {
-            self.ledger.cover(source).map_or(source, |id| Source::Block(roots[id.index()]))
-        };
-        let is_among = |&place: &usize| {
-            self.history[place].source.is_some_and(|source| sources.contains(&shown_by(source)))
-        };
-        (0..self.history.len()).filter(is_among).collect()
+        self.history.iter().enumerate().filter_map(move |(place, placed)| {
+            let source = placed.source?;
+            let root = self.ledger.cover(source).map(|id| Source::Block(roots[id.index()]));
+            Some((place, root.unwrap_or(source)))
+        })
     }
 
     pub fn are_exported(&self, places: &[usize]) -> bool {

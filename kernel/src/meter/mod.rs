@@ -4,7 +4,7 @@ mod estimate;
 
 pub use estimate::Estimate;
 
-use crate::Tokens;
+use crate::{Text, Tokens};
 
 /// Counts the tokens of a text. The same text must always give the same count.
 ///
@@ -12,6 +12,12 @@ use crate::Tokens;
 pub trait Meter {
     /// The tokens in `text`.
     fn count(&self, text: &str) -> Tokens;
+
+    /// The same count, for the text of a message. A meter that remembers its counts can look this
+    /// one up by [`Text::fingerprint`], which is worked out only once.
+    fn count_text(&self, text: &Text) -> Tokens {
+        self.count(text)
+    }
 
     /// Tells meters apart, so that counts kept from another one are not reused.
     fn name(&self) -> &str;
@@ -53,6 +59,10 @@ macro_rules! meter_behind {
         impl<M: Meter + ?Sized> Meter for $pointer {
             fn count(&self, text: &str) -> Tokens {
                 (**self).count(text)
+            }
+
+            fn count_text(&self, text: &Text) -> Tokens {
+                (**self).count_text(text)
             }
 
             fn name(&self) -> &str {

@@ -152,9 +152,8 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn make(fresh: &'d Draft<'a>, cut: &'d Draft<'a>) -> Self {
         let kinds = fresh.items.iter().map(Item::kind).filter(|_| fresh.fillers.is_some());
         let gaps = roles::gaps(kinds).into_iter().map(|(index, _)| index).collect();
-        let size = fresh.overhead_weight()
-            + fresh.weigh(&note::bare_note(fresh))
-            + 2 * fresh.filler_weight();
+        let size =
+            fresh.overhead_weight() + fresh.weigh(fresh.bare_note) + 2 * fresh.filler_weight();
         let mut selection = Self {
             fresh,
             cut,
@@ -174,8 +173,11 @@ impl<'d, 'a> Selection<'d, 'a> {
         selection.keep(&Vec::from_iter((0..fresh.items.len()).filter(stays)), Tokens::MAX);
         if fresh.saving == ExportStatus::Blocked {
             // No new export is to be had, so only what is in an earlier one may go.
+            let unsaved = fresh.shown_by().filter(|&(place, _)| !fresh.are_exported(&[place]));
+            let unsaved: BTreeSet<Source> = unsaved.map(|(_, source)| source).collect();
             for unit in fresh.units().map(Vec::from_iter) {
-                if !are_saved(fresh, &unit, &fresh.places_of(&unit)) {
+                let stands_for_unsaved = |&at: &usize| unsaved.contains(&fresh.items[at].source);
+                if !are_saved(fresh, &unit, &[]) || unit.iter().any(stands_for_unsaved) {
                     selection.keep(&unit, Tokens::MAX);
                 }
             }

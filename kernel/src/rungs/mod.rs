@@ -43,7 +43,7 @@ pub(crate) fn may_be_over_a_note(draft: &Draft) -> bool {
     let history = || (0..draft.items.len()).filter(is_history).map(|at| &draft.items[at]);
     let most = |view: &View| view.weight - view.text_tokens + view.message.text().len() as u64;
     history().any(|item| item.is_kept_by_host)
-        || history().map(|item| most(&item.view)).sum::<u64>() > bare_note(draft).weight
+        || history().map(|item| most(&item.view)).sum::<u64>() > draft.bare_note.weight
 }
 
 /// Runs one rung, and says why if it did nothing.

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use crate::cut::marker::export_path;
 use crate::cut::{ends, search};
 use crate::draft::{Draft, ExportStatus};
-use crate::state::Source;
+use crate::state::{Ledger, Source};
 use crate::view::View;
-use crate::{BlockId, Kind, Message, Tokens};
+use crate::{BlockId, Kind, Message, Meter, Tokens};
 
 const MAX_TASK_TOKENS: Tokens = 500;
 /// Shorter ends of a task would tell the model nothing, and the next note might not have them.
@@ -29,9 +29,9 @@ pub(super) fn export(draft: &Draft, is_saved: bool) -> Option<Option<String>> {
 }
 
 /// The longest note that quotes nothing.
-pub(crate) fn bare_note(draft: &Draft) -> View {
-    let path = export_path(&draft.ledger.exports, u32::MAX);
-    view(draft, heading(Some(path), 999_999, 999))
+pub(crate) fn bare_note(ledger: &Ledger, meter: &dyn Meter) -> View {
+    let path = export_path(&ledger.exports, u32::MAX);
+    View::of(Message::added("note", heading(Some(path), 999_999, 999)), meter)
 }
 
 /// What to set aside for the user's task, out of `spare`.

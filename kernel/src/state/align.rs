@@ -6,9 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::{LedgerEntry, Source, State};
 
+use crate::cut::Shortening;
 use crate::message::{Digest, KERNEL_ID_PREFIX};
 use crate::view::View;
 use crate::{BlockId, Conversation, Kind, Message, Meter, Ref, Role, Tags};
+
+/// Each retry, and the plan after an export, tries many of the same cuts again.
+pub(crate) type TriedCuts = FxHashMap<(Ref, Shortening), View>;
 
 /// What can be worked out again from the ledger and the history, and so is not stored.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +31,10 @@ pub(crate) struct Cache {
     /// The views of the cuts in flight, which stand if the request is accepted.
     pub pending_views: Vec<View>,
     pub schemas: Option<View>,
+    /// The longest note that quotes nothing. It names the last export.
+    pub bare_note: Option<View>,
+    /// For the history last seen.
+    pub tried_cuts: TriedCuts,
     /// The meter's name and the tags that the views were made with.
     rendering: (String, Tags),
 }
@@ -96,7 +104,8 @@ impl State {
             cache.rendering = (name.into(), conversation.tags);
             cache.message_views.clear();
             cache.block_views.clear();
-            cache.schemas = None;
+            cache.tried_cuts.clear();
+            (cache.schemas, cache.bare_note) = (None, None);
         }
     }
 
@@ -111,6 +120,9 @@ impl State {
         let seen = self.cache.history.iter().zip(messages);
         let unchanged = seen.take_while(|(placed, message)| placed.message == **message).count();
         let only_grew = unchanged > 0 && unchanged == self.cache.history.len();
+        if !only_grew || unchanged < messages.len() {
+            self.cache.tried_cuts = TriedCuts::default();
+        }
         if !only_grew {
             self.cache.history.truncate(unchanged);
             self.cache.first_reply.take_if(|position| *position >= unchanged);

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use align::{Cache, Placed};
+pub(crate) use align::{Cache, Placed, TriedCuts};
 pub(crate) use blocks::{Block, BlockKind, Fold, Span};
 use pending::Attempt;
 pub(crate) use pending::Pending;

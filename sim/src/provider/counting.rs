@@ -3,8 +3,9 @@
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use overbrim_kernel::{Image, Message, Ref, Text};
+use overbrim_kernel::{Image, Message, Meter, Ref, Text};
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::provider::{ImageBilling, Provider};
 use crate::text::{MeterKind, Tokenizer};
@@ -102,8 +103,7 @@ impl Counter {
         let (text_tokens, metered) = self.count(message.text());
         let tool = message.kind().tool();
         let (tag, metered_tag) = message.tag().map_or((0, 0), |tag| self.count_tag(tag));
-        let (name, metered_name) =
-            tool.map_or((0, 0), |tool| count_both_ways(self.tokenizer, self.meter, &tool.name));
+        let (name, metered_name) = tool.map_or((0, 0), |tool| self.count_name(&tool.name));
         let tokens = text_tokens + tag + name + self.framing_and_images(message);
         let beside = LADDER_FRAMING
             + metered_tag
@@ -176,7 +176,13 @@ impl Counter {
     fn count_tag(&mut self, reference: Ref) -> (u64, u64) {
         let (tokenizer, meter) = (self.tokenizer, self.meter);
         let counted = self.tags.entry(reference);
-        *counted.or_insert_with(|| count_both_ways(tokenizer, meter, &reference.tag()))
+        *counted.or_insert_with(|| count_both_ways(tokenizer, meter, &reference.tag().into()))
+    }
+
+    fn count_name(&mut self, name: &str) -> (u64, u64) {
+        let (tokenizer, meter) = (self.tokenizer, self.meter);
+        let counted = self.texts.entry(xxh3_64(name.as_bytes()));
+        *counted.or_insert_with(|| count_both_ways(tokenizer, meter, &name.into()))
     }
 
     fn framing_and_images(&self, message: &Message) -> u64 {
@@ -192,9 +198,12 @@ impl Counter {
 }
 
 /// By the provider, and by the host.
-fn count_both_ways(tokenizer: Tokenizer, meter: MeterKind, text: &str) -> (u64, u64) {
-    let tokens = tokenizer.count(text);
-    (tokens, if meter == MeterKind::Exact { tokens } else { meter.meter(tokenizer).count(text) })
+fn count_both_ways(tokenizer: Tokenizer, meter: MeterKind, text: &Text) -> (u64, u64) {
+    let tokens = tokenizer.count_text(text);
+    (
+        tokens,
+        if meter == MeterKind::Exact { tokens } else { meter.meter(tokenizer).count_text(text) },
+    )
 }
 
 fn by_patches(image: &Image) -> u64 {

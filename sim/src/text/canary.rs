@@ -44,6 +44,11 @@ impl Canary {
         })
     }
 
+    /// Where the first word is that starts as a canary does.
+    pub(super) fn next_in(text: &str) -> Option<usize> {
+        FINDER.find(text.as_bytes())
+    }
+
     /// The canary in the middle of a text, where a cut takes it first. Reports call it a fact.
     pub fn fact_of(text: &str) -> Option<Self> {
         let all: Vec<Self> = Self::all_in(text).collect();

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use overbrim_kernel::{Accuracy, CharsOverFour, Estimate, Meter};
+use overbrim_kernel::{Accuracy, CharsOverFour, Estimate, Meter, Text};
 use serde::{Deserialize, Serialize};
 
 use super::Tokenizer;
@@ -33,16 +33,27 @@ impl MeterKind {
 /// The subject and the judge both measure each text, and a retry measures its cuts again.
 struct RememberedEstimate;
 
+thread_local! {
+    static MEMO: RefCell<Memo> = RefCell::default();
+}
+
+/// A shorter text is read faster than it is looked up.
+const LEAST_BYTES: usize = 256;
+
 impl Meter for RememberedEstimate {
     fn count(&self, text: &str) -> u64 {
-        /// A shorter text is read faster than it is looked up.
-        const LEAST_BYTES: usize = 256;
-        thread_local! {
-            static MEMO: RefCell<Memo> = RefCell::default();
-        }
         match text.len() {
             ..LEAST_BYTES => Estimate.count(text),
             _ => MEMO.with_borrow_mut(|memo| memo.count(text, |text| Estimate.count(text))),
+        }
+    }
+
+    fn count_text(&self, text: &Text) -> u64 {
+        match text.len() {
+            ..LEAST_BYTES => Estimate.count(text),
+            _ => {
+                MEMO.with_borrow_mut(|it| it.count_of(text.fingerprint(), || Estimate.count(text)))
+            }
         }
     }
 

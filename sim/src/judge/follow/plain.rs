@@ -66,10 +66,17 @@ pub fn plain(text: &str) -> String {
     plain.extend(&text.as_bytes()[end..]);
     drop_invisible_ascii(&mut plain);
     let mut plain = String::from_utf8(plain).expect("only whole characters were taken out");
-    if !plain.is_ascii() {
+    if !plain.is_ascii() && has_invisible(&plain) {
         plain.retain(is_visible);
     }
     plain
+}
+
+/// Beyond ASCII. Most characters are passed over by their first byte.
+fn has_invisible(text: &str) -> bool {
+    let may_start_one = |byte: u8| matches!(byte, 0xc2 | 0xe1..=0xe3 | 0xef | 0xf3);
+    let mut starts = text.bytes().enumerate().filter(|&(_, byte)| may_start_one(byte));
+    starts.any(|(at, _)| !text[at..].starts_with(is_visible))
 }
 
 /// Several times as fast as `retain`, which branches at every blank.
@@ -131,6 +138,13 @@ mod tests {
             "if a &amp;lt; b:  \r\n say(&quot;&#233;\u{200d}&#x1F600;&quot;)",
         ];
         assert_eq!(ways.map(plain), ["ifa<b:say(\"é😀\")"; 4]);
+    }
+
+    #[test]
+    fn no_invisible_character_is_passed_over() {
+        for char in '\u{80}'..=char::MAX {
+            assert_eq!(has_invisible(char.encode_utf8(&mut [0; 4])), !is_visible(char), "{char:?}");
+        }
     }
 
     #[test]

@@ -6,7 +6,6 @@ use std::collections::hash_map::Entry;
 
 use overbrim_kernel::Text;
 use rustc_hash::{FxHashMap, FxHashSet};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::Fate;
 use super::plain::{find_words, has_in_order, holds, plain};
@@ -15,6 +14,8 @@ use crate::text::Canary;
 /// A line is known by this many bytes of its plain form, at its start and at intervals.
 const LINE_BYTES: usize = 24;
 const LINE_INTERVAL: usize = 20 * LINE_BYTES;
+const RUN_BYTES: usize = 12;
+const RUN_STRIDE: usize = LINE_BYTES - RUN_BYTES + 1;
 /// A short text that was altered is looked for only if it is at least this long.
 const LEAST_ALTERED_BYTES: usize = 8;
 
@@ -29,8 +30,8 @@ pub enum Source {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Sign {
     Canary(Canary),
-    /// The hash of a piece of a line.
-    Line(u64),
+    /// A piece of a line.
+    Line([u8; LINE_BYTES]),
 }
 
 /// One text, which several messages may have.
@@ -54,8 +55,9 @@ pub struct Sources {
     /// The first text that has each sign, and the later ones, as when a result quotes a message.
     by_sign: FxHashMap<Sign, (usize, Vec<usize>)>,
     without_signs: Vec<usize>,
-    /// The hashes among the signs. They are few, and are looked for at every byte of a text.
-    line_hashes: FxHashSet<u64>,
+    /// Every run of bytes in the signs that are pieces of lines. A text that has such a piece anywhere has
+    /// one of its runs at a multiple of the stride, so only those places are looked at.
+    runs: FxHashSet<[u8; RUN_BYTES]>,
 }
 
 /// A known text inside another.
@@ -71,12 +73,8 @@ pub struct Found<'a> {
 }
 
 fn signs_of_line(line: &str) -> impl Iterator<Item = Sign> {
-    let pieces = line.as_bytes().windows(LINE_BYTES);
-    pieces
-        .clone()
-        .step_by(LINE_INTERVAL)
-        .chain(pieces.last())
-        .map(|piece| Sign::Line(xxh3_64(piece)))
+    let pieces = line.as_bytes().array_windows().copied();
+    pieces.clone().step_by(LINE_INTERVAL).chain(pieces.last()).map(Sign::Line)
 }
 
 impl Known {
@@ -163,8 +161,8 @@ impl Sources {
         if index == next {
             let known = Known::new(text.clone());
             for &sign in &known.signs {
-                if let Sign::Line(hash) = sign {
-                    self.line_hashes.insert(hash);
+                if let Sign::Line(piece) = sign {
+                    self.runs.extend(piece.array_windows());
                 }
                 let holders = self.by_sign.entry(sign);
                 holders.and_modify(|(_, later)| later.push(index)).or_insert((index, Vec::new()));
@@ -211,18 +209,39 @@ impl Sources {
     }
 
     fn signs_in(&self, plain_holder: &str) -> FxHashSet<Sign> {
-        let pieces = plain_holder.as_bytes().windows(LINE_BYTES);
-        let hashes = pieces.take_while(|_| !self.line_hashes.is_empty()).map(xxh3_64);
-        let lines = hashes.filter(|hash| self.line_hashes.contains(hash)).map(Sign::Line);
+        let bytes = plain_holder.as_bytes();
+        let runs = bytes.array_windows().enumerate().step_by(RUN_STRIDE);
+        let places = runs.filter(|(_, run)| self.runs.contains(*run)).map(|(at, _)| at);
+        let around = |at: usize| &bytes[at.saturating_sub(RUN_STRIDE - 1)..];
+        let pieces = places.flat_map(|at| around(at).array_windows().take(RUN_STRIDE));
         let canaries = Canary::all_in(plain_holder).map(Sign::Canary);
-        canaries.filter(|sign| self.by_sign.contains_key(sign)).chain(lines).collect()
+        let signs = canaries.chain(pieces.copied().map(Sign::Line));
+        signs.filter(|sign| self.by_sign.contains_key(sign)).collect()
     }
 
     /// The known texts that `holder` has any of, in the order in which they became known. What it
     /// shares with `except` does not count.
     pub fn find(&self, holder: &str, except: Option<&Text>) -> Vec<Found<'_>> {
+        self.find_by_plain(holder, &plain(holder), except)
+    }
+
+    /// As [`find`](Self::find), and whether `holder` has nothing but those texts, and so nothing to
+    /// show that they are quoted.
+    pub fn find_quotes(&self, holder: &str, except: Option<&Text>) -> (Vec<Found<'_>>, bool) {
         let plain_holder = plain(holder);
-        let mut signs = self.signs_in(&plain_holder);
+        let found = self.find_by_plain(holder, &plain_holder, except);
+        let whole = found.iter().filter(|it| it.is_certain && it.fate.is_intact());
+        let bytes: usize = whole.filter_map(|it| Some(self.get(it.text)?.plain().len())).sum();
+        (found, bytes > 0 && plain_holder.len() <= bytes)
+    }
+
+    fn find_by_plain(
+        &self,
+        holder: &str,
+        plain_holder: &str,
+        except: Option<&Text>,
+    ) -> Vec<Found<'_>> {
+        let mut signs = self.signs_in(plain_holder);
         let excepted = except.and_then(|text| self.get(text));
         signs.retain(|sign| excepted.is_none_or(|it| it.signs.binary_search(sign).is_err()));
 
@@ -248,12 +267,12 @@ impl Sources {
         let by_signs = is_certain.iter().map(|(&index, &is_certain)| {
             let known = &self.known[index];
             let has_all = known.signs.iter().all(|sign| signs.contains(sign));
-            let fate = if has_all { known.fate_in(holder, &plain_holder) } else { Fate::Cut };
+            let fate = if has_all { known.fate_in(holder, plain_holder) } else { Fate::Cut };
             (known, fate, is_certain && (fate == Fate::Whole || !is_explained(index)))
         });
         let short = self.without_signs.iter().filter_map(|&index| {
             let known = Some(&self.known[index]).filter(|it| Some(&it.text) != except)?;
-            Some((known, known.short_fate_in(holder, &plain_holder)?, false))
+            Some((known, known.short_fate_in(holder, plain_holder)?, false))
         });
         let found = by_signs.chain(short).map(|(known, fate, is_certain)| Found {
             text: &known.text,
@@ -276,13 +295,6 @@ impl Sources {
         let may_be_intact = found == known.signs.len() || known.signs_span_lines;
         let fate = if may_be_intact { known.fate_in(holder, &plain_holder) } else { Fate::Cut };
         (found > 0 || fate.is_intact()).then_some(fate)
-    }
-
-    /// Whether `holder` has nothing but these texts, and so nothing to show that they are quoted.
-    pub fn is_only(&self, holder: &str, found: &[Found]) -> bool {
-        let whole = found.iter().filter(|it| it.is_certain && it.fate.is_intact());
-        let bytes: usize = whole.filter_map(|it| Some(self.get(it.text)?.plain().len())).sum();
-        bytes > 0 && plain(holder).len() <= bytes
     }
 }
 

@@ -131,7 +131,7 @@ impl SubjectDriver for BuiltIn {
                 self.summary = Some(request);
                 Action::SummariseWith(Request { max_output, ..Request::new(messages) })
             }
-            Ok(Step::Save(export)) => Action::Export(self.export.insert(export).markdown().into()),
+            Ok(Step::Save(export)) => Action::Export(self.export.insert(export).take_markdown()),
             Err(Failure::Refused(refusal @ Refusal::CannotFit { .. })) => {
                 Action::CannotFit(refusal.to_string())
             }

@@ -15,6 +15,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use split_points::Pattern;
 pub(crate) use split_points::stands_alone_after_newline;
 use tiktoken_rs::{CoreBPE, cl100k_base_singleton, o200k_base_singleton, r50k_base_singleton};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::input::InputError;
 
@@ -102,7 +103,7 @@ impl Tokenizer {
     /// The tokens in `text`. Equal to [`recount`](Self::recount), and far faster on lines and
     /// words that this thread has met before.
     pub fn count(self, text: &str) -> u64 {
-        parts::count(self, text)
+        parts::count(self, text, xxh3_64(text.as_bytes()))
     }
 
     /// Spares this thread the counting of a text that was made to have so many `tokens`.
@@ -137,6 +138,10 @@ impl fmt::Display for Tokenizer {
 impl Meter for Tokenizer {
     fn count(&self, text: &str) -> u64 {
         Tokenizer::count(*self, text)
+    }
+
+    fn count_text(&self, text: &Text) -> u64 {
+        parts::count(*self, text, text.fingerprint())
     }
 
     fn name(&self) -> &str {

@@ -8,6 +8,8 @@ use super::{ENCODINGS, split_points};
 use crate::text::Tokenizer;
 use crate::text::memo::Memo;
 
+const LEAST_BYTES_FOR_SECTIONS: usize = 1_024;
+
 thread_local! {
     static MEMOS: RefCell<[Memos; Tokenizer::SLOTS]> = RefCell::default();
 }
@@ -16,20 +18,28 @@ thread_local! {
 #[derive(Default)]
 struct Memos {
     texts: Memo,
+    sections: Memo,
     lines: Memo,
     words: Memo,
 }
 
-pub(super) fn count(tokenizer: Tokenizer, text: &str) -> u64 {
+/// `key` is the text's fingerprint.
+pub(super) fn count(tokenizer: Tokenizer, text: &str, key: u64) -> u64 {
     MEMOS.with_borrow_mut(|memos| {
-        let Memos { texts, lines, words } = &mut memos[tokenizer.slot()];
+        let Memos { texts, sections, lines, words } = &mut memos[tokenizer.slot()];
         let Some(pattern) = ENCODINGS.get(tokenizer.slot()).map(|encoding| encoding.pattern) else {
-            return texts.count(text, |text| tokenizer.recount(text));
+            return texts.count_of(key, || tokenizer.recount(text));
         };
         let mut count_word = |word| words.count(word, |word| tokenizer.recount(word));
         let mut by_words = |line| split_points::words(line, pattern).map(&mut count_word).sum();
-        let count_line = |line| lines.count(line, &mut by_words);
-        texts.count(text, |text| split_points::lines(text, pattern).map(count_line).sum())
+        let mut count_line = |line| lines.count(line, &mut by_words);
+        let mut by_lines = |part| split_points::lines(part, pattern).map(&mut count_line).sum();
+        texts.count_of(key, || {
+            if text.len() < LEAST_BYTES_FOR_SECTIONS {
+                return by_lines(text);
+            }
+            split_points::sections(text, pattern).map(|it| sections.count(it, &mut by_lines)).sum()
+        })
     })
 }
 

@@ -13,6 +13,8 @@
 
 use std::iter::once;
 
+use crate::text::Canary;
+
 /// How an encoding finds its pre-tokens.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pattern {
@@ -21,9 +23,24 @@ pub(super) enum Pattern {
     Gpt4,
 }
 
+/// Runs of lines that each end on a canary. They come again in every cut and page of their text.
+pub(super) fn sections(text: &str, pattern: Pattern) -> impl Iterator<Item = &str> {
+    let mut end = 0;
+    let points = std::iter::from_fn(move || {
+        let canary = end + Canary::next_in(&text[end..])?;
+        end = canary + line_ends(&text[canary..], pattern).next()?;
+        Some(end)
+    });
+    split(text, points)
+}
+
 /// Lines, whether they end in a line break or in the `\n` that stands for one in JSON.
 pub(super) fn lines(text: &str, pattern: Pattern) -> impl Iterator<Item = &str> {
-    let points = memchr::memchr2_iter(b'\n', b'\\', text.as_bytes()).filter_map(move |at| {
+    split(text, line_ends(text, pattern))
+}
+
+fn line_ends(text: &str, pattern: Pattern) -> impl Iterator<Item = usize> {
+    memchr::memchr2_iter(b'\n', b'\\', text.as_bytes()).filter_map(move |at| {
         match text.as_bytes()[at..] {
             [b'\n', ..] if pattern == Pattern::Gpt2 => {
                 text[..at].ends_with(|char: char| !char.is_whitespace()).then_some(at)
@@ -33,8 +50,7 @@ pub(super) fn lines(text: &str, pattern: Pattern) -> impl Iterator<Item = &str> 
             [b'\\', b'n', next, ..] if next != b'\\' => point_at_escape(text, at),
             _ => None,
         }
-    });
-    split(text, points)
+    })
 }
 
 /// Parts of one pre-token or a few.

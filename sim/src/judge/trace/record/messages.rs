@@ -77,7 +77,11 @@ impl Recorder {
         // Our ladder puts only a marker in the place of what it cuts.
         let is_marker =
             self.trace.setting.features.ladder && original.is_some() && fate == Fate::Cut;
-        let found = if is_marker { Vec::new() } else { self.sources.find(own_words, except) };
+        let (found, is_only_quotes) = if is_marker {
+            Default::default()
+        } else {
+            self.sources.find_quotes(own_words, except)
+        };
         let quotes = found.iter().flat_map(|it| {
             let (fate, has_fact, is_certain) = (it.fate, it.has_fact, it.is_certain);
             let has_twin = it.sources.len() > 1;
@@ -97,7 +101,7 @@ impl Recorder {
         let earlier = self.trace.setting.earlier_conversation;
         let added = Added {
             quotes: quotes.collect(),
-            is_only_quotes: self.sources.is_only(own_words, &found),
+            is_only_quotes,
             exports: self.exports_named_in(text),
             foreign: Canary::all_in(own_words).find(|it| Some(it.conversation()) == earlier),
         };
