@@ -289,9 +289,12 @@ impl Policy {
             if holds { Ok(()) } else { Err(PolicyError::at(key, message)) }
         };
         let share = |key: &str, value: f64, least: f64, most: f64| {
+            if (least..=most).contains(&value) {
+                return Ok(());
+            }
             let remedy =
                 format!("{value} is out of range; write a fraction from {least} to {most}");
-            require((least..=most).contains(&value), key, &remedy)
+            Err(PolicyError::at(key, remedy))
         };
         share("trigger", self.trigger, 0.3, 1.0)?;
         share("target_ratio", self.target_ratio, 0.3, 0.99)?;

@@ -51,7 +51,11 @@ impl Canary {
 
     /// The canary in the middle of a text, where a cut takes it first. Reports call it a fact.
     pub fn fact_of(text: &str) -> Option<Self> {
-        let all: Vec<Self> = Self::all_in(text).collect();
+        Self::fact_among(&Vec::from_iter(Self::all_in(text)))
+    }
+
+    /// The same, given all the canaries of the text.
+    pub fn fact_among(all: &[Self]) -> Option<Self> {
         (all.len() > 2).then(|| all[all.len() / 2])
     }
 

@@ -5,16 +5,24 @@ use xxhash_rust::xxh3::xxh3_64;
 /// Room for the lines of every kind of generated text, plain and escaped.
 const BUCKETS: usize = 1 << 15;
 const WAYS: usize = 5;
+/// About as many reads from memory as a processor can have under way.
+const BATCH: usize = 16;
 
 /// Keyed by a 64-bit hash, since comparing the text would double the cost. A search spends its time
 /// here waiting for memory, so a lookup reads one cache line, where a hash map would read two.
-#[derive(Default)]
 pub(super) struct Memo {
-    buckets: Vec<Bucket>,
+    buckets: Box<[Bucket; BUCKETS]>,
+}
+
+impl Default for Memo {
+    fn default() -> Self {
+        let buckets = vec![Bucket::default(); BUCKETS].try_into();
+        Self { buckets: buckets.expect("it has that length") }
+    }
 }
 
 /// The last one is forgotten first. A key moves up when it is used.
-#[derive(Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default)]
 #[repr(align(64))]
 struct Bucket {
     keys: [u64; WAYS],
@@ -26,11 +34,30 @@ impl Memo {
         self.count_of(xxh3_64(text.as_bytes()), || count_afresh(text))
     }
 
+    /// The counts of `texts` added up. It waits for memory once for a whole batch of them.
+    pub fn sum<'a>(
+        &mut self,
+        mut texts: impl Iterator<Item = &'a str>,
+        mut count_afresh: impl FnMut(&'a str) -> u64,
+    ) -> u64 {
+        let (mut sum, mut batch) = (0, [("", 0); BATCH]);
+        loop {
+            let places = batch.iter_mut().zip(&mut texts);
+            let taken = places.map(|(place, it)| *place = (it, xxh3_64(it.as_bytes()))).count();
+            for &(_, key) in &batch[..taken] {
+                std::hint::black_box(self.buckets[key as usize % BUCKETS].keys[0]);
+            }
+            for &(text, key) in &batch[..taken] {
+                sum += self.count_of(key, || count_afresh(text));
+            }
+            if taken < BATCH {
+                return sum;
+            }
+        }
+    }
+
     /// For a text whose hash is `key`.
     pub fn count_of(&mut self, key: u64, count_afresh: impl FnOnce() -> u64) -> u64 {
-        if self.buckets.is_empty() {
-            self.buckets = vec![Bucket::default(); BUCKETS];
-        }
         let Bucket { keys, counts } = &mut self.buckets[key as usize % BUCKETS];
         let way = keys.iter().position(|&known| known == key);
         let count = way.map_or_else(count_afresh, |way| counts[way].into());

@@ -52,7 +52,7 @@ fn next_escape(text: &str, start: usize) -> Option<Range<usize>> {
 }
 
 pub fn plain(text: &str) -> String {
-    let (mut plain, mut end) = (Vec::with_capacity(text.len()), 0);
+    let (mut plain, mut end) = (Vec::with_capacity(text.len().next_multiple_of(8)), 0);
     while let Some(escape) = next_escape(text, end) {
         plain.extend(&text.as_bytes()[end..escape.start]);
         end = escape.end;
@@ -81,11 +81,15 @@ fn has_invisible(text: &str) -> bool {
 
 /// Several times as fast as `retain`, which branches at every blank.
 fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
+    // Eight are read at once, since a read would wait to learn where the last write went.
+    bytes.resize(bytes.len().next_multiple_of(8), b' ');
     let mut kept = 0;
-    for at in 0..bytes.len() {
-        let byte = bytes[at];
-        bytes[kept] = byte;
-        kept += usize::from((byte > b' ') & (byte != b'\\') & (byte != 0x7f));
+    for at in 0..bytes.len() / 8 {
+        let eight = u64::from_le_bytes(bytes.as_chunks().0[at]);
+        for byte in (0..8).map(|place| (eight >> (8 * place)) as u8) {
+            bytes[kept] = byte;
+            kept += usize::from((byte > b' ') & (byte != b'\\') & (byte != 0x7f));
+        }
     }
     bytes.truncate(kept);
 }

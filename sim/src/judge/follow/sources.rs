@@ -79,7 +79,8 @@ fn signs_of_line(line: &str) -> impl Iterator<Item = Sign> {
 
 impl Known {
     fn new(text: Text) -> Self {
-        let mut signs: Vec<Sign> = Canary::all_in(&text).map(Sign::Canary).collect();
+        let canaries = Vec::from_iter(Canary::all_in(&text));
+        let mut signs = Vec::from_iter(canaries.iter().copied().map(Sign::Canary));
         let (mut is_traceable, mut signs_span_lines) = (true, false);
         if signs.len() < 2 {
             let lines: Vec<String> = text.lines().map(plain).collect();
@@ -95,7 +96,7 @@ impl Known {
         signs.dedup();
         Self {
             signs,
-            fact: Canary::fact_of(&text),
+            fact: Canary::fact_among(&canaries),
             signs_span_lines,
             is_traceable,
             ..Self::unfollowed(text)

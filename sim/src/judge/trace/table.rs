@@ -203,13 +203,16 @@ impl<'a> Table<'a> {
     /// The messages among the first `count` for which the summaries and exports of the two requests
     /// do not stand alike.
     pub(super) fn referred_otherwise(&self, other: &Self, count: usize) -> Vec<usize> {
-        let differs = |&origin: &usize| {
-            self.is_saved(origin) != other.is_saved(origin)
-                || self.covered(origin) != other.covered(origin)
-        };
-        match Rc::ptr_eq(&self.references, &other.references) {
-            true => Vec::new(),
-            false => (0..count).filter(differs).collect(),
+        let (own, others) = (&self.references, &other.references);
+        let is_saved_alike = own.saved == others.saved;
+        let is_covered_alike = Rc::ptr_eq(&own.covered, &others.covered);
+        if is_saved_alike && is_covered_alike {
+            return Vec::new();
         }
+        let differs = |&origin: &usize| {
+            (!is_saved_alike && self.is_saved(origin) != other.is_saved(origin))
+                || (!is_covered_alike && self.covered(origin) != other.covered(origin))
+        };
+        (0..count).filter(differs).collect()
     }
 }

@@ -11,7 +11,7 @@ use crate::text::memo::Memo;
 const LEAST_BYTES_FOR_SECTIONS: usize = 1_024;
 
 thread_local! {
-    static MEMOS: RefCell<[Memos; Tokenizer::SLOTS]> = RefCell::default();
+    static MEMOS: RefCell<[Option<Memos>; Tokenizer::SLOTS]> = RefCell::default();
 }
 
 /// Kept apart, so that a flood of new lines does not wash out the words that they are made of.
@@ -26,25 +26,28 @@ struct Memos {
 /// `key` is the text's fingerprint.
 pub(super) fn count(tokenizer: Tokenizer, text: &str, key: u64) -> u64 {
     MEMOS.with_borrow_mut(|memos| {
-        let Memos { texts, sections, lines, words } = &mut memos[tokenizer.slot()];
+        let Memos { texts, sections, lines, words } =
+            memos[tokenizer.slot()].get_or_insert_default();
         let Some(pattern) = ENCODINGS.get(tokenizer.slot()).map(|encoding| encoding.pattern) else {
             return texts.count_of(key, || tokenizer.recount(text));
         };
-        let mut count_word = |word| words.count(word, |word| tokenizer.recount(word));
-        let mut by_words = |line| split_points::words(line, pattern).map(&mut count_word).sum();
-        let mut count_line = |line| lines.count(line, &mut by_words);
-        let mut by_lines = |part| split_points::lines(part, pattern).map(&mut count_line).sum();
+        let recount = |word| tokenizer.recount(word);
+        let mut by_words = |line| words.sum(split_points::words(line, pattern), recount);
+        let mut by_lines = |part| lines.sum(split_points::lines(part, pattern), &mut by_words);
         texts.count_of(key, || {
             if text.len() < LEAST_BYTES_FOR_SECTIONS {
                 return by_lines(text);
             }
-            split_points::sections(text, pattern).map(|it| sections.count(it, &mut by_lines)).sum()
+            sections.sum(split_points::sections(text, pattern), by_lines)
         })
     })
 }
 
 pub(super) fn remember(tokenizer: Tokenizer, text: &Text, tokens: u64) {
     MEMOS.with_borrow_mut(|memos| {
-        memos[tokenizer.slot()].texts.count_of(text.fingerprint(), || tokens)
+        memos[tokenizer.slot()]
+            .get_or_insert_default()
+            .texts
+            .count_of(text.fingerprint(), || tokens)
     });
 }
