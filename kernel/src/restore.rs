@@ -1,7 +1,7 @@
 //! Brings back what was cut, once there is more room than it was cut for.
 
 use crate::draft::{Draft, Item};
-use crate::state::Source;
+use crate::state::{Ledger, Source};
 use crate::view::View;
 use crate::{Conversation, Kernel, Meter, State, rungs};
 
@@ -18,7 +18,7 @@ impl<M: Meter> Kernel<M> {
     pub(crate) fn restore(&self, state: &mut State, conversation: &Conversation) -> Vec<Source> {
         let mut restored = Vec::new();
         // An older note may not quote the task. This is how things stood while the model still saw it.
-        let mut with_task: Option<(State, usize, String)> = None;
+        let mut with_task: Option<(Ledger, usize, String)> = None;
         loop {
             let cuts = restorable_cuts(&self.draft(state, conversation), Gain::Text);
             state.restore(&cuts);
@@ -26,25 +26,24 @@ impl<M: Meter> Kernel<M> {
             let Some((note, quote)) = restorable_note(&self.draft(state, conversation)) else {
                 break;
             };
-            let mut trial = state.clone();
-            trial.restore(&[note]);
+            let (before, count) = (state.ledger.clone(), restored.len());
+            state.restore(&[note]);
             let task = with_task.as_ref().map_or(&quote, |(_, _, quote)| quote);
-            let quoted = cuts_of_the_quoted(&self.draft(&mut trial, conversation), task);
-            trial.restore(&quoted);
+            let quoted = cuts_of_the_quoted(&self.draft(state, conversation), task);
+            state.restore(&quoted);
+            restored.push(note);
+            restored.extend(quoted);
             // Images that are too many are cut from what comes back.
-            let draft = self.draft(&mut trial, conversation);
+            let draft = self.draft(state, conversation);
             if draft.excess() > 0 || draft.has_too_many_parts() {
+                state.go_back_to(before, &restored.split_off(count));
                 break;
             }
             let is_shown = shows(&draft, task);
-            let before = (std::mem::replace(state, trial), restored.len(), quote);
-            with_task = with_task.or(Some(before)).filter(|_| !is_shown);
-            restored.push(note);
-            restored.extend(quoted);
+            with_task = with_task.or(Some((before, count, quote))).filter(|_| !is_shown);
         }
         if let Some((earlier, count, _)) = with_task {
-            *state = earlier;
-            restored.truncate(count);
+            state.go_back_to(earlier, &restored.split_off(count));
         }
         // Under a limit on images, those that a note brings back may have taken their places.
         if state.ledger.room(conversation.model).budget.images.is_some() {

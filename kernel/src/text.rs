@@ -41,7 +41,7 @@ impl Text {
     }
 
     pub(crate) fn char_count(&self) -> usize {
-        *self.0.char_count.get_or_init(|| self.chars().count())
+        *self.0.char_count.get_or_init(|| char_count(self))
     }
 
     pub(crate) fn pre_tokens(&self) -> Tokens {
@@ -60,6 +60,11 @@ impl Text {
             Layout { line_breaks, most_backticks }
         })
     }
+}
+
+/// Most text is ASCII, which is several times as fast to tell as its characters are to count.
+pub(crate) fn char_count(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().count() }
 }
 
 impl Deref for Text {

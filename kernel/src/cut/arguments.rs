@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::ends;
+use crate::text::char_count;
 
 /// A string of the arguments that is not a key.
 pub(super) struct StringValue {
@@ -34,7 +35,7 @@ pub(super) fn shorten_strings(
         let Some(value) = unescaped.get_or_init(unescape) else {
             return wrap(arguments, keep, marker);
         };
-        if span == longest || value.chars().count() > 2 * keep + 32 {
+        if span == longest || char_count(value) > 2 * keep + 32 {
             let gap = if span == longest { marker } else { "…" };
             short.push_str(&arguments[copied..span.start]);
             short.push_str(&literal(&ends(value, keep, gap)));

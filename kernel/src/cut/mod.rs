@@ -13,6 +13,7 @@ use arguments::StringValue;
 pub(crate) use marker::{Marker, Rest};
 
 use crate::message::Digest;
+use crate::text::char_count;
 use crate::{Kind, Message, Tokens};
 
 const USUAL_MARKER_BYTES: usize = 160;
@@ -101,7 +102,7 @@ pub(crate) fn ends(text: &str, keep: usize, marker: &str) -> String {
     let mut wanted = keep;
     while wanted > 0 && tail_start > 0 {
         let start = rest.floor_char_boundary(tail_start.saturating_sub(wanted));
-        wanted -= rest[start..tail_start].chars().count();
+        wanted -= char_count(&rest[start..tail_start]);
         tail_start = start;
     }
     let tail = &rest[tail_start..];
@@ -114,7 +115,7 @@ pub(crate) fn offset_of_char(text: &str, count: usize) -> usize {
     let (mut end, mut wanted) = (0, count);
     while wanted > 0 && end < text.len() {
         let next = text.ceil_char_boundary(end.saturating_add(wanted));
-        wanted -= text[end..next].chars().count();
+        wanted -= char_count(&text[end..next]);
         end = next;
     }
     end

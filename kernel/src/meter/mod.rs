@@ -4,6 +4,7 @@ mod estimate;
 
 pub use estimate::Estimate;
 
+use crate::text::char_count;
 use crate::{Text, Tokens};
 
 /// Counts the tokens of a text. The same text must always give the same count.
@@ -46,7 +47,11 @@ pub struct CharsOverFour;
 
 impl Meter for CharsOverFour {
     fn count(&self, text: &str) -> Tokens {
-        text.chars().count().div_ceil(4) as Tokens
+        char_count(text).div_ceil(4) as Tokens
+    }
+
+    fn count_text(&self, text: &Text) -> Tokens {
+        text.char_count().div_ceil(4) as Tokens
     }
 
     fn name(&self) -> &str {

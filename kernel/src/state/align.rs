@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{LedgerEntry, Source, State};
 
@@ -23,7 +24,8 @@ pub(crate) struct Cache {
     pub unfolded: Vec<u32>,
     /// The position of the model's first message, or of a block that may stand for it.
     first_reply: Option<usize>,
-    refs: FxHashMap<Arc<str>, Ref>,
+    /// By the hash of the id. Two ids with one hash would only be treated as one id that recurs.
+    refs: FxHashMap<u64, Ref>,
     /// For each ref, where it last stood in the history.
     positions: Vec<u32>,
     pub message_views: Vec<Option<View>>,
@@ -61,6 +63,22 @@ impl Cache {
     /// Call it when a block is undone, or the history changes other than at its end.
     pub fn forget_folding(&mut self) {
         self.unfolded = (0..self.history.len() as u32).collect();
+    }
+
+    /// Call it when these cuts and blocks are undone, or are in force again.
+    pub fn forget_how_shown(&mut self, sources: &[Source]) {
+        self.forget_views(sources);
+        if sources.iter().any(|source| matches!(source, Source::Block(_))) {
+            self.forget_folding();
+        }
+    }
+
+    pub fn forget_views(&mut self, sources: &[Source]) {
+        for source in sources {
+            if let Source::Message(reference) = source {
+                self.message_views.get_mut(reference.index()).map(Option::take);
+            }
+        }
     }
 
     /// Where a message stands in the history, if it does.
@@ -111,9 +129,10 @@ impl State {
 
     /// True if the history is known to have only grown.
     fn place_all(&mut self, messages: &[Message]) -> bool {
+        self.cache.refs.reserve(messages.len().saturating_sub(self.cache.refs.len()));
         let entries = self.ledger.entries.iter().enumerate().skip(self.cache.positions.len());
         for (index, entry) in entries.filter(|(_, entry)| !entry.content.is_none()) {
-            self.cache.refs.insert(entry.id.clone(), Ref::at(index));
+            self.cache.refs.insert(xxh3_64(entry.id.as_bytes()), Ref::at(index));
         }
         self.cache.positions.resize(self.ledger.entries.len(), u32::MAX);
 
@@ -151,10 +170,10 @@ impl State {
         }
         let position = self.cache.history.len();
         let mut key = message.shared_id();
-        let mut named = self.cache.refs.get(&key).copied();
+        let mut named = self.cache.refs.get(&xxh3_64(key.as_bytes())).copied();
         while named.is_some_and(|reference| self.cache.position(reference).is_some()) {
             key = format!("{key}#{position}").into();
-            named = self.cache.refs.get(&key).copied();
+            named = self.cache.refs.get(&xxh3_64(key.as_bytes())).copied();
         }
         let content = Digest::of(&message);
         let known = named.and_then(|reference| {
@@ -189,7 +208,7 @@ impl State {
 
     fn enter(&mut self, id: Arc<str>, content: Digest) -> Ref {
         let reference = Ref::at(self.ledger.entries.len());
-        self.cache.refs.insert(id.clone(), reference);
+        self.cache.refs.insert(xxh3_64(id.as_bytes()), reference);
         self.cache.positions.push(u32::MAX);
         self.ledger.entries.push(LedgerEntry { id, content, ..LedgerEntry::default() });
         reference

@@ -74,6 +74,7 @@ impl State {
             }
         }
         if let Some(handoff) = pending.handoff {
+            cache.forget_views(&handoff.covers);
             ledger.fold(handoff);
         }
         ledger.nudges = pending.nudges;
@@ -92,16 +93,19 @@ impl State {
     pub(crate) fn restore(&mut self, sources: &[Source]) {
         for &source in sources {
             match source {
-                Source::Message(reference) => {
-                    self.ledger.entries[reference.index()].cut = None;
-                    self.cache.message_views.get_mut(reference.index()).map(Option::take);
-                }
+                Source::Message(reference) => self.ledger.entries[reference.index()].cut = None,
                 Source::Block(id) => {
                     let marked = (0..self.ledger.blocks.len()).map(|index| index == id.index());
                     self.ledger.dissolve(marked.collect());
-                    self.cache.forget_folding();
                 }
             }
         }
+        self.cache.forget_how_shown(sources);
+    }
+
+    /// Goes back to the ledger as it was before these were `restored`.
+    pub(crate) fn go_back_to(&mut self, ledger: Ledger, restored: &[Source]) {
+        self.ledger = ledger;
+        self.cache.forget_how_shown(restored);
     }
 }

@@ -7,7 +7,7 @@ mod plain;
 mod rendering;
 mod sources;
 
-pub use plain::holds;
+pub use plain::{blank_out, holds};
 pub use rendering::{Difference, fate_in, shared_head, shared_tail};
 use serde::Serialize;
 pub use sources::{Source, Sources};

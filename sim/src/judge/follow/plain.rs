@@ -108,6 +108,16 @@ pub fn holds(text: &str, wanted: &str) -> bool {
         || find(wanted).is_some()
 }
 
+/// With a line break in the place of each `part`. For a long one, `replace` is many times as slow.
+pub fn blank_out(text: &str, part: &str) -> String {
+    let (mut rest, mut end) = (String::new(), 0);
+    for at in memmem::find_iter(text.as_bytes(), part) {
+        rest.extend([&text[end..at], "\n"]);
+        end = at + part.len();
+    }
+    rest + &text[end..]
+}
+
 /// Whether `text` has all the characters of `wanted` in order, with any others between them, such
 /// as line numbers.
 pub fn has_in_order(text: &str, wanted: &str) -> bool {

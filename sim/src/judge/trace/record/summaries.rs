@@ -90,7 +90,7 @@ impl Recorder {
                     .iter_mut()
                     .filter(|it| is_of_others && it.id() != message.id() && holds(it))
                 {
-                    *holder = holder.clone().with_text(holder.text().replace(text.as_str(), "\n"));
+                    *holder = holder.clone().with_text(follow::blank_out(holder.text(), text));
                 }
             }
         }
