@@ -27,8 +27,16 @@ impl Limits {
     }
 
     pub(crate) fn room(&self, model: &Model, ceiling: Load) -> RequestLimits {
-        let window = model.window.min(self.window.unwrap_or(MAX_TOKENS)).clamp(1, MAX_TOKENS);
         let max_output = model.max_output.min(self.max_output.unwrap_or(MAX_TOKENS));
+        RequestLimits {
+            budget: self.budget(model, max_output, ceiling),
+            least_output: max_output.min(self.window.map_or(LEAST_OUTPUT, |window| window / 2)),
+            max_output: max_output.min(ceiling.on(Output)),
+        }
+    }
+
+    fn budget(&self, model: &Model, max_output: Tokens, ceiling: Load) -> Budget {
+        let window = model.window.min(self.window.unwrap_or(MAX_TOKENS)).clamp(1, MAX_TOKENS);
         let is_shared = self.shares_output.unwrap_or(model.shares_output());
         let reserve = if is_shared { max_output.min(window / 2) } else { 0 };
         let stated = self.weight_of(window - reserve);
@@ -36,19 +44,7 @@ impl Limits {
         let (is_guess, bills_image_bytes) = (tokens < stated, self.bills_image_bytes);
         let limit = |axis| Some(ceiling.on(axis)).filter(|&limit| limit < MAX_TOKENS);
         let (bytes, images, messages) = (limit(Bytes), limit(Images), limit(Messages));
-        let budget = Budget {
-            window,
-            reserve,
-            tokens,
-            is_guess,
-            bills_image_bytes,
-            bytes,
-            images,
-            messages,
-        };
-        let least_output = max_output.min(self.window.map_or(LEAST_OUTPUT, |window| window / 2));
-        let max_output = max_output.min(ceiling.on(Output));
-        RequestLimits { budget, least_output, max_output }
+        Budget { window, reserve, tokens, is_guess, bills_image_bytes, bytes, images, messages }
     }
 
     /// A minute's allowance bounds input and output together, and is no window.
