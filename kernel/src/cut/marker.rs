@@ -70,6 +70,19 @@ impl Rest {
     }
 }
 
+/// How a handoff's note starts, given how many `messages` and new `results` go.
+pub(crate) fn note_heading(export: Option<&str>, messages: usize, results: usize) -> String {
+    let mut text = match export {
+        Some(path) => format!("[Fresh context. The earlier conversation is in {path}]"),
+        None => "[Fresh context. The earlier conversation could not be saved]".to_owned(),
+    };
+    let _ = write!(text, "\nMessages left out: {messages}.");
+    if results > 0 {
+        let _ = write!(text, " Results of your last calls that did not fit: {results}.");
+    }
+    text
+}
+
 /// A plan may name the export that it is about to ask for. Such a plan is never sent.
 pub(crate) fn export_path(exports: &[Arc<str>], index: u32) -> &str {
     let known = exports.get(index as usize).or(exports.last());

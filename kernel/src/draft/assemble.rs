@@ -3,11 +3,12 @@
 use std::cell::Cell;
 
 use super::{Draft, ExportStatus, Item, roles};
+use crate::cut::marker::{export_path, note_heading};
 use crate::cut::{Original, Shortening};
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{BlockKind, Cache, Ledger, Placed, Source, State};
 use crate::view::View;
-use crate::{Conversation, Kernel, Kind, Message, Meter, Protection, Ref, Role, rungs};
+use crate::{Conversation, Kernel, Kind, Message, Meter, Protection, Ref, Role};
 
 impl<M: Meter> Kernel<M> {
     pub(crate) fn draft<'a>(
@@ -113,7 +114,7 @@ impl<M: Meter> Kernel<M> {
             items,
             uncut: Vec::new(),
             tried_cuts: Cell::from_mut(tried_cuts),
-            bare_note: bare_note.get_or_insert_with(|| rungs::bare_note(ledger, meter)),
+            bare_note: bare_note.get_or_insert_with(|| longest_bare_note(ledger, meter)),
             current: last_user.and_then(|place| users_own(&history[place])),
             task: task(ledger, history),
             overhead: schemas
@@ -140,6 +141,11 @@ impl<M: Meter> Kernel<M> {
         }
         draft
     }
+}
+
+fn longest_bare_note(ledger: &Ledger, meter: &dyn Meter) -> View {
+    let path = export_path(&ledger.exports, u32::MAX);
+    View::of(Message::added("note", note_heading(Some(path), 999_999, 999)), meter)
 }
 
 /// Where a handoff's note stands, given the items ahead of the first that it covers.

@@ -10,7 +10,7 @@ pub(crate) mod tool_results;
 
 use std::cmp::Reverse;
 
-pub(crate) use note::{QUOTE_GAP, bare_note, quoted_task};
+pub(crate) use note::{QUOTE_GAP, quoted_task};
 
 use crate::draft::{Draft, ExportStatus};
 use crate::view::View;

@@ -1,13 +1,11 @@
 //! The note that a handoff leaves: where the rest is, what went, and what the user asked for.
 
-use std::fmt::Write;
-
-use crate::cut::marker::export_path;
+use crate::cut::marker::{export_path, note_heading};
 use crate::cut::{ends, search};
 use crate::draft::{Draft, ExportStatus};
-use crate::state::{Ledger, Source};
+use crate::state::Source;
 use crate::view::View;
-use crate::{BlockId, Kind, Message, Meter, Tokens};
+use crate::{BlockId, Kind, Message, Tokens};
 
 const MAX_TASK_TOKENS: Tokens = 500;
 /// Shorter ends of a task would tell the model nothing, and the next note might not have them.
@@ -26,12 +24,6 @@ pub(super) fn export(draft: &Draft, is_saved: bool) -> Option<Option<String>> {
         (_, ExportStatus::Waived) => Some(None),
         (_, ExportStatus::Blocked) => None,
     }
-}
-
-/// The longest note that quotes nothing.
-pub(crate) fn bare_note(ledger: &Ledger, meter: &dyn Meter) -> View {
-    let path = export_path(&ledger.exports, u32::MAX);
-    View::of(Message::added("note", heading(Some(path), 999_999, 999)), meter)
 }
 
 /// What to set aside for the user's task, out of `spare`.
@@ -57,7 +49,7 @@ pub(super) fn write(
     results: usize,
     task_tokens: Tokens,
 ) -> View {
-    let heading = heading(export, places.len(), results);
+    let heading = note_heading(export, places.len(), results);
     let bare = view(draft, heading.clone());
     let Some(task) = task(draft, places) else { return bare };
     let (allowance, half) = (draft.weigh(&bare) + task_tokens, task.len().div_ceil(2) as u64);
@@ -77,18 +69,6 @@ pub(super) fn write(
         let size = draft.weigh(&note);
         (note, size)
     })
-}
-
-fn heading(export: Option<&str>, messages: usize, results: usize) -> String {
-    let mut text = match export {
-        Some(path) => format!("[Fresh context. The earlier conversation is in {path}]"),
-        None => "[Fresh context. The earlier conversation could not be saved]".to_owned(),
-    };
-    let _ = write!(text, "\nMessages left out: {messages}.");
-    if results > 0 {
-        let _ = write!(text, " Results of your last calls that did not fit: {results}.");
-    }
-    text
 }
 
 /// The message that opened this turn, and the user's first.

@@ -35,7 +35,7 @@ pub(crate) struct Cache {
     pub schemas: Option<View>,
     /// The longest note that quotes nothing. It names the last export.
     pub bare_note: Option<View>,
-    /// For the history last seen.
+    /// For the history last seen, until a request is accepted.
     pub tried_cuts: TriedCuts,
     /// The meter's name and the tags that the views were made with.
     rendering: (String, Tags),

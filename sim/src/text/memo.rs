@@ -76,6 +76,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_sum_takes_in_every_text_however_many_batches_they_fill() {
+        let (mut memo, letters) = (Memo::default(), "a".repeat(3 * BATCH));
+        for count in 0..=letters.len() {
+            let texts = (1..=count).map(|length| &letters[..length]);
+            assert_eq!(memo.sum(texts, |it| it.len() as u64), (1..=count as u64).sum::<u64>());
+        }
+    }
+
+    #[test]
     fn a_memo_gives_the_right_count_when_full_and_keeps_what_recurs() {
         let mut memo = Memo::default();
         memo.count("again", |_| 7);

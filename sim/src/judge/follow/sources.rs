@@ -55,7 +55,7 @@ pub struct Sources {
     /// The first text that has each sign, and the later ones, as when a result quotes a message.
     by_sign: FxHashMap<Sign, (usize, Vec<usize>)>,
     without_signs: Vec<usize>,
-    /// Every run of bytes in the signs that are pieces of lines. A text that has such a piece anywhere has
+    /// Every run of bytes in the signs that are pieces of lines. A text with such a piece has
     /// one of its runs at a multiple of the stride, so only those places are looked at.
     runs: FxHashSet<[u8; RUN_BYTES]>,
 }
@@ -365,6 +365,16 @@ mod tests {
             assert!(found.iter().all(|it| !it.is_certain || it.fate.is_intact()), "{at}");
             let beside_itself = sources.find(&text(100 + at), Some(&text(100 + at)));
             assert!(beside_itself.iter().all(|it| !it.is_certain || it.fate.is_intact()), "{at}");
+        }
+    }
+
+    #[test]
+    fn one_piece_of_a_line_is_found_wherever_it_stands() {
+        let text = Text::from("abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+        for (ahead, after) in (0..2 * LINE_BYTES).flat_map(|ahead| [(ahead, ""), (ahead, "--")]) {
+            let holder = |bytes| format!("{}{}{after}", "-".repeat(ahead), &text[..bytes]);
+            assert_eq!(fate(&text, &holder(LINE_BYTES)), Some(Fate::Cut), "{ahead}");
+            assert_eq!(fate(&text, &holder(LINE_BYTES - 1)), None, "{ahead}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! The fast count: a remembered text, else remembered lines, else remembered words, else the reference.
+//! The fast count: a remembered text, else its remembered sections, lines or words, else the reference.
 
 use std::cell::RefCell;
 
@@ -8,7 +8,8 @@ use super::{ENCODINGS, split_points};
 use crate::text::Tokenizer;
 use crate::text::memo::Memo;
 
-const LEAST_BYTES_FOR_SECTIONS: usize = 1_024;
+/// A shorter text has hardly more than one section.
+pub(super) const LEAST_BYTES_FOR_SECTIONS: usize = 1_024;
 
 thread_local! {
     static MEMOS: RefCell<[Option<Memos>; Tokenizer::SLOTS]> = RefCell::default();

@@ -3,7 +3,7 @@ use rand::rngs::ChaCha8Rng;
 
 use super::reference::{LONG_BLANKS_BYTES, encoding};
 use super::*;
-use crate::text::{Size, TextKind, generate};
+use crate::text::{Canary, Size, TextKind, generate};
 
 /// Something from each class that either pre-tokeniser tells apart, and what lies at their edges.
 #[rustfmt::skip]
@@ -58,6 +58,17 @@ fn counts_agree_on_generated_text_cut_and_escaped() {
             assert_counts_agree(&cut);
             assert_counts_agree(&serde_json::json!({ "input": cut }).to_string());
         }
+    }
+}
+
+#[test]
+fn counts_agree_on_awkward_text_around_canaries() {
+    let mut rng = ChaCha8Rng::seed_from_u64(4);
+    for _ in 0..100 {
+        let section = |_| format!("{}{}", jumble(&mut rng, 12), Canary::default());
+        let text: String = (0..60).map(section).collect();
+        assert!(text.len() >= parts::LEAST_BYTES_FOR_SECTIONS);
+        assert_counts_agree(&text);
     }
 }
 
