@@ -270,3 +270,31 @@ fn every_cut_says_how_to_read_the_rest() {
     assert!(without.contains(" tokens] [full text in 0.md, lines 12-411]\n"), "{without}");
     assert!(exports[0].lines().skip(11).take(400).eq(lines.lines()));
 }
+
+#[test]
+fn a_cut_that_was_tried_is_made_afresh_for_a_result_that_has_changed() {
+    let mut host = Host::new(100_000, "cap = 500");
+    host.user(10).tool("bash", 5_000).request();
+    host.kernel.rejected(&mut host.state, 429, "Rate limit reached");
+    host.history.truncate(1);
+    let sent = host.tool("shell", 5_000).request();
+    assert_eq!(cuts(&sent).len(), 1);
+    assert_eq!(sent.messages[2].kind(), host.history[2].kind());
+}
+
+#[test]
+fn after_an_export_a_restart_changes_nothing_however_long_its_path_is() {
+    let stored = [false, true].map(|restarts| {
+        let mut host = Host::new(10_000, "nudge_repeats = 0");
+        let Outcome::ExportFirst(export) = host.chat(6, 2_000).user(10).with(Kernel::turn) else {
+            panic!("it asks for no export");
+        };
+        host.state.exported(&export, &"folder/".repeat(30));
+        if restarts {
+            host.restart();
+        }
+        host.request();
+        serde_json::to_string(&host.state).unwrap()
+    });
+    assert_eq!(stored[0], stored[1]);
+}
