@@ -113,13 +113,14 @@ impl<M: Meter> Kernel<M> {
         conversation: &Conversation,
         purpose: Purpose,
     ) -> Plan {
-        let standing = state.ledger.limits(conversation.model).standing(conversation.model);
-        let room = standing.zip(state.ledger.attempt.retry.ceiling, u64::min);
-        if !room.exceeds(state.ledger.cut_for) {
-            return self.plan(self.draft(state, conversation), conversation, purpose, Vec::new());
+        let draft = self.draft(state, conversation);
+        let standing = draft.ledger.limits(conversation.model).standing(conversation.model);
+        let room = standing.zip(draft.ledger.attempt.retry.ceiling, u64::min);
+        if !room.exceeds(draft.ledger.cut_for) {
+            return self.plan(draft, conversation, purpose, Vec::new());
         }
         // What comes back stays only if the request is accepted, so this plans on a copy.
-        let images = self.draft(state, conversation).images();
+        let images = draft.images();
         let mut copy = state.clone();
         let restored = self.restore(&mut copy, conversation);
         let mut plan =

@@ -35,7 +35,7 @@ pub struct Limits {
     pub(crate) ratio: Option<u16>,
     /// The ceiling that the last retries ended on.
     pub(super) guess: Load,
-    /// Accepted requests until the guess is lifted.
+    /// One more than the accepted requests that the guess still stands for, and 0 once it is lifted.
     pub(super) wait: u16,
     /// How often a guess has been needed.
     rounds: u8,
@@ -51,7 +51,7 @@ impl Limits {
     pub(crate) fn learn(&mut self, retry: &Retry) {
         if retry.ceiling != Load::default() && !retry.is_particular {
             self.guess = retry.ceiling.zip(self.standing_guess(), u64::min);
-            self.wait = 1 + WAITS[usize::from(self.rounds).min(WAITS.len() - 1)];
+            self.wait = 2 + WAITS[usize::from(self.rounds).min(WAITS.len() - 1)];
             self.rounds = self.rounds.saturating_add(1);
         }
     }
@@ -60,7 +60,12 @@ impl Limits {
     pub(crate) fn accepted(&mut self, sent: &Sent) {
         self.window.take_if(|window| sent.least_tokens > *window);
         self.guess = if sent.load.exceeds(self.guess) { Load::default() } else { self.guess };
-        self.wait = self.wait.saturating_sub(1);
+        self.wait -= u16::from(self.wait > 1);
+    }
+
+    /// Call it when the conversation has grown. Until then, asking again must give the same request.
+    pub(crate) fn lift_expired_guess(&mut self) {
+        self.wait -= u16::from(self.wait == 1);
     }
 
     /// The guess, where it has been lifted and `sent` is over it. Having failed far over it, the

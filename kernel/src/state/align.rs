@@ -93,7 +93,13 @@ impl State {
     /// Gives every unseen message a ref, and forgets those that are gone.
     pub(crate) fn align(&mut self, conversation: &Conversation, meter: &dyn Meter) {
         let known = self.ledger.entries.len();
-        if !self.place_all(conversation.messages) && self.forget_stale(known) {
+        let only_grew = self.place_all(conversation.messages);
+        if self.ledger.entries.len() > known
+            && let Some(limits) = self.ledger.limits.get_mut(&conversation.model.name)
+        {
+            limits.lift_expired_guess();
+        }
+        if !only_grew && self.forget_stale(known) {
             // The counts of what is unchanged still hold.
             let Cache { mut message_views, schemas, rendering, .. } =
                 std::mem::take(&mut self.cache);

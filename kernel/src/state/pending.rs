@@ -83,7 +83,7 @@ impl State {
         if let Some(sent) = pending.sent {
             let limits = ledger.limits_mut(&sent.model);
             limits.learn(&retry);
-            // The room that its cuts were made for: from before a guess runs out with it.
+            // The room that its cuts were made for: from before it disproves a limit.
             let standing = limits.standing(&sent.model);
             limits.accepted(&sent);
             ledger.cut_for = standing;

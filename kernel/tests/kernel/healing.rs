@@ -207,7 +207,8 @@ fn a_guess_is_gentle_then_converges_and_then_what_it_cut_comes_back() {
     assert_eq!(host.request().budget.tokens, 40_000);
     host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
     assert_eq!([(); 9].map(|()| host.send().budget.tokens), [24_000; 9]);
-    assert_eq!(host.send().messages, host.history);
+    assert_eq!(host.send().budget.tokens, 24_000, "nothing new has been said");
+    assert_eq!(host.user(1).send().messages, host.history);
 }
 
 #[test]
@@ -216,11 +217,8 @@ fn a_limit_that_is_met_again_is_tried_ever_more_rarely() {
     let lasts = [(); 5].map(|()| {
         assert_eq!(host.request().messages, host.history);
         host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
-        let is_lifted = |host: &Host| {
-            let mut copy = Host { state: host.state.clone(), ..half_full(Accuracy::Exact) };
-            !copy.request().budget.is_guess
-        };
-        (0..).find(|_| (host.send(), is_lifted(&host)).1).unwrap()
+        host.send();
+        (0..1_000).take_while(|_| host.user(1).send().budget.is_guess).count()
     });
     assert_eq!(lasts, [8, 32, 128, 512, 512]);
 }
@@ -231,7 +229,7 @@ fn a_lifted_guess_is_raised_by_a_quarter_before_it_is_gone_back_to() {
     (0..100).for_each(|_| _ = host.user(500 - 4));
     (0..2).for_each(|_| _ = reject(&mut host, 400, NO_WINDOW));
     let guess = [(); 9].map(|()| host.send().budget.tokens)[8];
-    assert_eq!(host.request().budget.tokens, 100_000);
+    assert_eq!(host.user(1).request().budget.tokens, 100_000);
     let budgets = [(); 2].map(|()| {
         host.kernel.rejected(&mut host.state, 400, NO_WINDOW);
         host.request().budget.tokens
