@@ -44,6 +44,7 @@ impl Memo {
         loop {
             let places = batch.iter_mut().zip(&mut texts);
             let taken = places.map(|(place, it)| *place = (it, xxh3_64(it.as_bytes()))).count();
+            // No read here depends on another, so they overlap. The lookups then find them cached.
             for &(_, key) in &batch[..taken] {
                 std::hint::black_box(self.buckets[key as usize % BUCKETS].keys[0]);
             }
