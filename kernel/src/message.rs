@@ -1,9 +1,9 @@
 //! Messages, and their JSON form.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -246,7 +246,7 @@ fn fingerprint(kind: &Kind, text: &Text, images: &[Image]) -> u64 {
 /// Feed it the history in order. Equal texts recur, so each repeat gets an id of its own.
 #[derive(Debug, Clone, Default)]
 pub struct ContentIds {
-    seen: BTreeMap<u64, u32>,
+    seen: FxHashMap<u64, u32>,
 }
 
 impl ContentIds {

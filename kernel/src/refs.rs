@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A name that is neither a message ref such as `m00012` nor a block id such as `b3`.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -11,10 +12,9 @@ use serde::{Deserialize, Serialize};
 pub struct BadRef(String);
 
 macro_rules! numbered_name {
-    ($(#[$doc:meta])* $name:ident, $prefix:literal, $width:literal) => {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal, $zeros:literal) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[serde(into = "String", try_from = "String")]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(u32);
 
         impl $name {
@@ -34,7 +34,12 @@ macro_rules! numbered_name {
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{}{:0width$}", $prefix, self.0, width = $width)
+                // Each tag and marker has one, and `write!` pads a character at a time.
+                let mut digits = itoa::Buffer::new();
+                let digits = digits.format(self.0);
+                let padded = concat!($prefix, $zeros);
+                f.write_str(&padded[..padded.len().saturating_sub(digits.len()).max(1)])?;
+                f.write_str(digits)
             }
         }
 
@@ -45,6 +50,18 @@ macro_rules! numbered_name {
                 let digits = name.trim().strip_prefix([$prefix, $prefix.to_ascii_uppercase()]);
                 let number = digits.and_then(|digits| digits.parse().ok());
                 number.filter(|&n| n > 0).map(Self).ok_or_else(|| BadRef(name.chars().take(40).collect()))
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
             }
         }
 
@@ -66,11 +83,11 @@ macro_rules! numbered_name {
 
 numbered_name!(
     /// A message's permanent name, such as `m00012`. Refs grow past five digits when needed.
-    Ref, 'm', 5
+    Ref, 'm', "00000"
 );
 numbered_name!(
     /// A compressed block's name, such as `b3`.
-    BlockId, 'b', 1
+    BlockId, 'b', "0"
 );
 
 impl Ref {

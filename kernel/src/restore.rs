@@ -79,10 +79,10 @@ fn restorable_note(draft: &Draft) -> Option<(Source, String)> {
 
 /// The task may have been cut before the note quoted it. It must not come back as less than that.
 fn cuts_of_the_quoted(draft: &Draft, quote: &str) -> Vec<Source> {
-    let start = start_of(quote);
+    let (start, quoted_chars) = (start_of(quote), quote.chars().count());
     let is_quoted = |item: &&Item| {
-        item.original.is_some_and(|original| original.text().trim().starts_with(start))
-            && draft.cut_of(item).is_some_and(|cut| 2 * (cut.keep as usize) < quote.chars().count())
+        draft.cut_of(item).is_some_and(|cut| 2 * (cut.keep as usize) < quoted_chars)
+            && item.original.is_some_and(|original| original.text().trim().starts_with(start))
     };
     draft.items.iter().filter(is_quoted).map(|item| item.source).collect()
 }

@@ -77,27 +77,25 @@ impl<M: Meter> Kernel<M> {
             let protection = protections.and_then(|all| all.get(placed.message.id()));
             let original = Some(&placed.message)
                 .filter(|_| is_message && !placed.frozen && protection.is_none());
-            // A note leads, since it may cover half of a batch.
-            let at = match source {
-                Source::Block(id) if ledger.block(id).kind == BlockKind::Handoff => {
-                    after_opening(&items, ledger)
-                }
-                Source::Block(_) => start_of_open_batch(&items),
-                Source::Message(_) => items.len(),
-            };
-            items.insert(
-                at,
-                Item {
-                    source,
-                    original,
-                    view,
-                    size: 0,
-                    is_required,
-                    is_task: false,
-                    is_kept_by_host: protection == Some(&Protection::Kept),
-                    new_cut: None,
-                },
-            );
+            items.push(Item {
+                source,
+                original,
+                view,
+                size: 0,
+                is_required,
+                is_task: false,
+                is_kept_by_host: protection == Some(&Protection::Kept),
+                new_cut: None,
+            });
+            if let Source::Block(id) = source {
+                let earlier = &items[..items.len() - 1];
+                // A note leads, since it may cover half of a batch.
+                let at = match ledger.block(id).kind {
+                    BlockKind::Handoff => after_opening(earlier, ledger),
+                    _ => start_of_open_batch(earlier),
+                };
+                items[at..].rotate_right(1);
+            }
             true
         });
 

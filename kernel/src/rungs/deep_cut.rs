@@ -1,7 +1,7 @@
 //! Cuts whatever is not protected, largest first, when the request would not fit otherwise.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 
 use crate::draft::{Draft, Proposal};
 use crate::{Kind, Rung, Tokens};
@@ -63,7 +63,7 @@ pub(super) fn run(draft: &mut Draft, has_floor: bool) -> bool {
 fn plan(draft: &Draft, open: &[usize]) -> Vec<(usize, Tokens)> {
     let mut sizes: BinaryHeap<_> =
         open.iter().map(|&index| (draft.items[index].size, Reverse(index))).collect();
-    let mut allowances = BTreeMap::new();
+    let mut allowances = vec![None; draft.items.len()];
     let mut excess = draft.excess();
     while excess > 0
         && let Some((size, Reverse(index))) = sizes.pop()
@@ -74,12 +74,13 @@ fn plan(draft: &Draft, open: &[usize]) -> Vec<(usize, Tokens)> {
             _ => size.saturating_sub(excess.max(STUB_TOKENS)).max(size / 2).max(STUB_TOKENS),
         };
         excess = excess.saturating_sub(size - allowance);
-        allowances.insert(index, allowance);
+        allowances[index] = Some(allowance);
         if allowance > STUB_TOKENS {
             sizes.push((allowance, Reverse(index)));
         }
     }
-    let mut plan: Vec<_> = allowances.into_iter().collect();
+    let mut plan: Vec<_> =
+        open.iter().filter_map(|&index| Some((index, allowances[index]?))).collect();
     plan.sort_by_key(|&(index, _)| Reverse(draft.items[index].size));
     plan
 }

@@ -1,10 +1,9 @@
 //! A scenario or a transcript with all its text made: what the runner plays.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use overbrim_kernel::{Image, Text};
-use serde_json::json;
 
 use crate::scenario::script::{Asides, Call, Exchange, Reasoning, Round};
 use crate::scenario::{ImageSpec, Scenario, Step, TextSpec, ToolSpec};
@@ -128,7 +127,7 @@ impl Writer {
             .into(),
             args: match &tool.args {
                 TextSpec::Json(json) => json.as_str().into(),
-                input => json!({ "input": self.text(input) }).to_string().into(),
+                input => arguments(&self.text(input)),
             },
             result: result.unwrap_or_else(|| "(no output)".into()),
             images: images(&tool.images),
@@ -167,6 +166,10 @@ impl Writer {
         let nth = self.written.entry(key).and_modify(|nth| *nth += 1).or_default();
         xxhash_rust::xxh3::xxh3_64_with_seed(&(key << 20 ^ *nth).to_le_bytes(), self.seed)
     }
+}
+
+fn arguments(input: &str) -> Text {
+    serde_json::to_string(&BTreeMap::from([("input", input)])).expect("any text is JSON").into()
 }
 
 /// The shortest generated texts can be one blank, which no host would send.

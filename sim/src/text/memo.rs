@@ -2,19 +2,22 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Room for the lines of every kind of generated text, plain and escaped.
-const BUCKETS: usize = 1 << 15;
 const WAYS: usize = 5;
 /// About as many reads from memory as a processor can have under way.
 const BATCH: usize = 16;
 
 /// Keyed by a 64-bit hash, since comparing the text would double the cost. A search spends its time
 /// here waiting for memory, so a lookup reads one cache line, where a hash map would read two.
-pub(super) struct Memo {
+pub(super) struct Memo<const BUCKETS: usize> {
     buckets: Box<[Bucket; BUCKETS]>,
 }
 
-impl Default for Memo {
+/// For the texts of one conversation, which no other has. It stays in the processor's cache.
+pub(super) type SmallMemo = Memo<{ 1 << 10 }>;
+/// Room for the lines of every kind of generated text, plain and escaped.
+pub(super) type LargeMemo = Memo<{ 1 << 15 }>;
+
+impl<const BUCKETS: usize> Default for Memo<BUCKETS> {
     fn default() -> Self {
         let buckets = vec![Bucket::default(); BUCKETS].try_into();
         Self { buckets: buckets.expect("it has that length") }
@@ -29,7 +32,7 @@ struct Bucket {
     counts: [u32; WAYS],
 }
 
-impl Memo {
+impl<const BUCKETS: usize> Memo<BUCKETS> {
     pub fn count<'a>(&mut self, text: &'a str, count_afresh: impl FnOnce(&'a str) -> u64) -> u64 {
         self.count_of(xxh3_64(text.as_bytes()), || count_afresh(text))
     }
@@ -78,7 +81,7 @@ mod tests {
 
     #[test]
     fn a_sum_takes_in_every_text_however_many_batches_they_fill() {
-        let (mut memo, letters) = (Memo::default(), "a".repeat(3 * BATCH));
+        let (mut memo, letters) = (SmallMemo::default(), "a".repeat(3 * BATCH));
         for count in 0..=letters.len() {
             let texts = (1..=count).map(|length| &letters[..length]);
             assert_eq!(memo.sum(texts, |it| it.len() as u64), (1..=count as u64).sum::<u64>());
@@ -87,7 +90,8 @@ mod tests {
 
     #[test]
     fn a_memo_gives_the_right_count_when_full_and_keeps_what_recurs() {
-        let mut memo = Memo::default();
+        const BUCKETS: usize = 64;
+        let mut memo = Memo::<BUCKETS>::default();
         memo.count("again", |_| 7);
         for number in (0..2 * WAYS * BUCKETS).chain(0..BUCKETS) {
             assert_eq!(memo.count(&number.to_string(), |_| number as u64), number as u64);

@@ -6,7 +6,7 @@ use overbrim_kernel::{Accuracy, CharsOverFour, Estimate, Meter, Text};
 use serde::{Deserialize, Serialize};
 
 use super::Tokenizer;
-use super::memo::Memo;
+use super::memo::SmallMemo;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -34,7 +34,7 @@ impl MeterKind {
 struct RememberedEstimate;
 
 thread_local! {
-    static MEMO: RefCell<Memo> = RefCell::default();
+    static MEMO: RefCell<SmallMemo> = RefCell::default();
 }
 
 /// A shorter text is read faster than it is looked up.

@@ -37,7 +37,7 @@ pub fn shared_tail(a: &[u8], b: &[u8]) -> usize {
     let (of_a, of_b) = (a.as_rchunks::<BLOCK>().1, b.as_rchunks::<BLOCK>().1);
     let known =
         BLOCK * of_a.iter().rev().zip(of_b.iter().rev()).take_while(|(a, b)| a == b).count();
-    let rest = a.iter().rev().zip(b.iter().rev()).skip(known);
+    let rest = a[..a.len() - known].iter().rev().zip(b[..b.len() - known].iter().rev());
     known + rest.take_while(|(a, b)| a == b).count()
 }
 

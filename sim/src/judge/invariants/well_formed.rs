@@ -2,7 +2,7 @@
 //! kept, and the request does not end on the assistant's text.
 
 use overbrim_kernel::Kind;
-use overbrim_wire::rules::{self, Broken, Malformed};
+use overbrim_wire::rules::{Broken, Malformed};
 
 use super::{Breach, Check, CheckResult, breach, can_fit, require};
 use crate::judge::trace::{Evidence, Purpose, RequestView, Sent, Turn};
@@ -13,13 +13,11 @@ pub struct WellFormed;
 /// An agent is held to the rules of the one format that it speaks, which `malformed` gives.
 fn check_rules(view: &RequestView) -> Result<(), Breach> {
     let (trace, request) = (view.trace, view.request);
-    // What precedes the last user message that is kept was judged before.
-    let start = view.kept.iter().rposition(|sent| *sent.message.kind() == Kind::User).unwrap_or(0);
-    let broken = rules::check(view.messages().skip(start).map(|sent| &sent.message)).err();
-    let rule = broken.as_ref().filter(|_| !trace.setting.is_agent).map(Broken::to_string);
+    let broken = request.broken.as_ref();
+    let rule = broken.filter(|_| !trace.setting.is_agent).map(Broken::to_string);
     let Some(rule) = request.malformed.clone().or(rule) else { return Ok(()) };
     let placed = broken.filter(|it| it.rule != Malformed::NothingToAnswer);
-    let origin = placed.and_then(|it| view.messages().nth(start + it.at)?.origin);
+    let origin = placed.and_then(|it| view.messages().nth(it.at)?.origin);
     let about = origin.into_iter().chain(origin.and_then(|it| trace.partner_of(it, request)));
     // A request that could not be read at all has no known purpose.
     Err(match request.is_side_request && request.tokens > 0 {

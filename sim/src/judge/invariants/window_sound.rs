@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::cap::is_capped;
 use super::{Check, CheckResult, require};
-use crate::judge::trace::{Evidence, RequestView};
+use crate::judge::trace::{Evidence, RecordedRequest, RequestView, Turn};
 use crate::provider::{Cause, MessageSize};
 
 /// Long after is this many accepted requests, and four times as many with each further round of
@@ -72,10 +72,9 @@ fn usual_sizes(run: &Evidence) -> BTreeMap<(u64, u64), [u64; 3]> {
 }
 
 impl WindowSound {
-    /// The size that this request was cut from, if that is long after a fault, and how long.
-    fn late_cut(&mut self, view: &RequestView) -> Option<(MessageSize, u64)> {
-        let (since, reply) =
-            (self.models.entry(view.turn.limits.window).or_default(), view.request.reply);
+    /// How many requests have been accepted since a fault, if `request` comes long after one.
+    fn lateness(&mut self, turn: &Turn, request: &RecordedRequest) -> Option<u64> {
+        let (since, reply) = (self.models.entry(turn.limits.window).or_default(), request.reply);
         let wait = LONG_AFTER << (2 * since.rounds.saturating_sub(1).min(16));
         let late =
             Some(since.accepted).filter(|&accepted| since.has_had_a_fault && accepted > wait);
@@ -89,15 +88,23 @@ impl WindowSound {
         } else {
             since.accepted + u64::from(reply.is_kept())
         };
-        late.and_then(|late| Some((cut_from(view)?, late)))
+        late
+    }
+
+    /// The size that this request was cut from, if that is long after a fault, and how long.
+    fn late_cut(&mut self, view: &RequestView) -> Option<(MessageSize, u64)> {
+        let late = self.lateness(view.turn, view.request)?;
+        Some((cut_from(view)?, late))
     }
 }
 
 /// Whether there is a cut that only the same conversation with no faults can explain.
 pub fn needs_a_run_without_faults(trace: &Evidence) -> bool {
-    let after_a_fault =
-        trace.requests().skip_while(|it| !matches!(it.reply.cause(), Some(Cause::Fault(_))));
-    if after_a_fault.count() as u64 <= LONG_AFTER {
+    // A walk compares every request, and most runs have none that is late enough to matter.
+    let mut check = WindowSound::default();
+    let mut requests =
+        trace.turns.iter().flat_map(|turn| turn.requests().map(move |it| (turn, it)));
+    if !requests.any(|(turn, it)| !it.is_side_request && check.lateness(turn, it).is_some()) {
         return false;
     }
     let (mut check, mut is_needed) = (WindowSound::default(), false);

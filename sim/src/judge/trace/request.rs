@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use overbrim_kernel::{Budget, Cut, Event, Message, Text};
+use overbrim_wire::rules::Broken;
 use serde::{Deserialize, Serialize};
 
 use crate::judge::follow::{Fate, Source};
@@ -54,6 +55,8 @@ pub struct RecordedRequest {
     pub offered: u64,
     /// Why no provider could read it, such as text that is not Unicode.
     pub malformed: Option<String>,
+    /// The first rule of the strictest provider that it breaks, with the place of the message.
+    pub broken: Option<Broken<usize>>,
     /// For a proxy: whether these are the very bytes that the client sent it.
     pub is_as_received: Option<bool>,
     /// A file that it names, and that is not on the disk.

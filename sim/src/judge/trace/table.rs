@@ -204,7 +204,7 @@ impl<'a> Table<'a> {
     /// do not stand alike.
     pub(super) fn referred_otherwise(&self, other: &Self, count: usize) -> Vec<usize> {
         let (own, others) = (&self.references, &other.references);
-        let is_saved_alike = own.saved == others.saved;
+        let is_saved_alike = own.exports == others.exports;
         let is_covered_alike = Rc::ptr_eq(&own.covered, &others.covered);
         if is_saved_alike && is_covered_alike {
             return Vec::new();

@@ -61,7 +61,8 @@ impl History {
     fn clear_results(&mut self, kept: usize) {
         let results =
             self.messages.iter_mut().filter(|it| matches!(it.kind(), Kind::ToolResult(_)));
-        for result in results.rev().skip(kept) {
+        let is_cleared = |it: &Message| it.text().as_str() == CLEARED && it.images().is_empty();
+        for result in results.rev().skip(kept).filter(|it| !is_cleared(it)) {
             *result = result.clone().with_text(CLEARED).with_images(Vec::new());
         }
     }

@@ -175,7 +175,6 @@ impl Run<'_> {
         // Asking the provider to drop stale reasoning is the host's job, where the subject cannot.
         let mut load = self.recorder.load(
             &request,
-            messages,
             proposal.drop_stale_reasoning || !self.features.heal,
             self.clock,
         );

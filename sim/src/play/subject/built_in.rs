@@ -148,7 +148,7 @@ impl SubjectDriver for BuiltIn {
 
     fn restart(&mut self) -> Result<(), Crash> {
         let reopened =
-            serde_json::to_vec(self.state()).and_then(|stored| serde_json::from_slice(&stored));
+            serde_json::to_string(self.state()).and_then(|stored| serde_json::from_str(&stored));
         self.set_state(
             reopened.map_err(|error| Crash(format!("the stored state does not open: {error}")))?,
         );

@@ -6,7 +6,7 @@ use overbrim_kernel::Text;
 
 use super::{ENCODINGS, split_points};
 use crate::text::Tokenizer;
-use crate::text::memo::Memo;
+use crate::text::memo::{LargeMemo, SmallMemo};
 
 /// A shorter text has hardly more than one section.
 pub(super) const LEAST_BYTES_FOR_SECTIONS: usize = 1_024;
@@ -18,10 +18,10 @@ thread_local! {
 /// Kept apart, so that a flood of new lines does not wash out the words that they are made of.
 #[derive(Default)]
 struct Memos {
-    texts: Memo,
-    sections: Memo,
-    lines: Memo,
-    words: Memo,
+    texts: SmallMemo,
+    sections: SmallMemo,
+    lines: LargeMemo,
+    words: LargeMemo,
 }
 
 /// `key` is the text's fingerprint.

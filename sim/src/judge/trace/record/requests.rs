@@ -1,7 +1,7 @@
 //! Records each request as its difference from the last accepted one.
 
 use overbrim_kernel::{Kind, Message, Text};
-use overbrim_wire::rules;
+use overbrim_wire::rules::{self, Broken};
 use rustc_hash::FxHashSet;
 
 use super::{Recorder, Row};
@@ -58,6 +58,7 @@ impl Recorder {
             max_output,
             offered: self.offered,
             malformed: None,
+            broken: broken_rule(messages, shared),
             is_as_received: None,
             missing_export: None,
             recounted: None,
@@ -83,17 +84,13 @@ impl Recorder {
         self.proposed.0 + 1 < self.accepted.len()
     }
 
-    /// What the provider makes of `request`, which was the last to be made, from `messages`.
+    /// What the provider makes of `request`, which was the last to be made.
     pub fn load(
         &self,
         request: &RecordedRequest,
-        messages: &[Message],
         drops_stale_reasoning: bool,
         clock: u64,
     ) -> RequestSize {
-        // Calls pair up between user messages, so what precedes the last kept one still holds.
-        let start =
-            messages[..self.proposed.0].iter().rposition(|message| *message.kind() == Kind::User);
         let mut signed = request
             .tail
             .iter()
@@ -104,7 +101,7 @@ impl Recorder {
             let edited = signed.clone().any(|sent| original(sent) != Some(sent.message.text()));
             edited.then(|| "a reasoning block does not match its signature".to_owned())
         };
-        let invalid = rules::check(&messages[start.unwrap_or(0)..]).err().map(|it| it.to_string());
+        let invalid = request.broken.as_ref().map(Broken::to_string);
         RequestSize {
             lacks_tools: false,
             uncached: 0,
@@ -149,4 +146,11 @@ impl Recorder {
         self.reports.push(reported);
         self.turn().log.push(TraceEntry::Request(Box::new(request)));
     }
+}
+
+/// Calls pair up between user messages, so what precedes the last of those that are `kept` still holds.
+fn broken_rule(messages: &[Message], kept: usize) -> Option<Broken<usize>> {
+    let start = messages[..kept].iter().rposition(|it| *it.kind() == Kind::User).unwrap_or(0);
+    let Broken { rule, at } = rules::check(&messages[start..]).err()?;
+    Some(Broken { rule, at: start + at })
 }
