@@ -155,6 +155,7 @@ impl Writer {
         }
         let _ = writeln!(self.text, "{}", canaries.take());
         self.left -= sizes.first;
+        let mut section = (self.text.len(), self.left);
         for line in &pool.first_lines {
             self.push_if_room(line, parts * least_part);
         }
@@ -170,6 +171,8 @@ impl Writer {
             self.words(self.left - end - size);
             let _ = write!(self.text, " {}{line_end}", canaries.take());
             self.left -= size;
+            let (start, left) = std::mem::replace(&mut section, (self.text.len(), self.left));
+            self.unit.remember_section(&self.text[start..], left - self.left);
         }
         self.text
     }

@@ -29,6 +29,14 @@ impl Unit {
             Self::Tokens(tokenizer) => tokenizer.count(text),
         }
     }
+
+    pub fn remember_section(self, section: &str, size: u64) {
+        if let Self::Tokens(tokenizer) = self
+            && tokenizer.counts_in_parts()
+        {
+            tokenizer.remember_section(section, size);
+        }
+    }
 }
 
 pub(super) struct Piece {

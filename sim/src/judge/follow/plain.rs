@@ -98,14 +98,17 @@ fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
 pub fn holds(text: &str, wanted: &str) -> bool {
     /// For a text this short, `contains` prepares nothing.
     const END_BYTES: usize = 32;
-    let end = &wanted[wanted.ceil_char_boundary(wanted.len().saturating_sub(END_BYTES))..];
-    if wanted.len() > text.len() || !text.contains(end) {
+    if wanted.len() > text.len() {
         return false;
     }
-    let find = |wanted: &str| memmem::find(text.as_bytes(), wanted.as_bytes());
-    end == wanted
-        || find(end).is_some_and(|at| text[..at + end.len()].ends_with(wanted))
-        || find(wanted).is_some()
+    if wanted.len() <= END_BYTES {
+        return text.contains(wanted);
+    }
+    let (text, wanted) = (text.as_bytes(), wanted.as_bytes());
+    let is_there =
+        |at: usize| text[at..].starts_with(wanted) || memmem::find(&text[at..], wanted).is_some();
+    let (ahead, end) = wanted.split_at(wanted.len() - END_BYTES);
+    memmem::find(&text[ahead.len()..], end).is_some_and(is_there)
 }
 
 /// With a line break in the place of each `part`. For a long one, `replace` is many times as slow.

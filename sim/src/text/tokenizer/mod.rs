@@ -111,6 +111,11 @@ impl Tokenizer {
         parts::remember(self, text, tokens);
     }
 
+    /// The same for a part of a text that ends on the line of a canary, which its cuts will share.
+    pub(super) fn remember_section(self, section: &str, tokens: u64) {
+        parts::remember_section(self, section, tokens);
+    }
+
     /// The tokens in `text`, counted afresh.
     pub fn recount(self, text: &str) -> u64 {
         match self {

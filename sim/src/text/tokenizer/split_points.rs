@@ -53,6 +53,12 @@ fn line_ends(text: &str, pattern: Pattern) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The parts of a line between commas and brackets. Markers differ in only one or two of theirs.
+pub(super) fn phrases(line: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr2_iter(b',', b']', line.as_bytes()).map(|at| at + 1);
+    split(line, ends.filter(|&end| line.as_bytes().get(end) == Some(&b' ')))
+}
+
 /// Parts of one pre-token or a few.
 pub(super) fn words(text: &str, pattern: Pattern) -> impl Iterator<Item = &str> {
     let mut before = Class::Whitespace;
