@@ -3,7 +3,7 @@ use rand::rngs::ChaCha8Rng;
 
 use super::reference::{LONG_BLANKS_BYTES, encoding};
 use super::*;
-use crate::text::{Canary, Size, TextKind, generate};
+use crate::text::{Canaries, Canary, ConversationTag, Size, TextKind, generate, with_canaries};
 
 /// Something from each class that either pre-tokeniser tells apart, and what lies at their edges.
 #[rustfmt::skip]
@@ -13,6 +13,7 @@ const FRAGMENTS: &[&str] = &[
     "'LL", "’", ".", "\"", ");", "_", "a", "n", "s", "re", "the", "Word", "HTTP", "é", "ſ", "ǅ", "ʰ",
     "1", "23", "4567", "²", "٣", "Ⅷ", "\u{301}", "\u{93e}", "\u{fe0f}", "\u{200d}", "中", "文件", "㐀",
     "𠀀", "の", "。", "，", "！", "😀", "👍🏽", "❤", "Ⓐ", "<|endoftext|>",
+    ",", ", ", "] ",
 ];
 
 fn jumble(rng: &mut ChaCha8Rng, most: usize) -> String {
@@ -43,6 +44,18 @@ fn counts_agree_on_awkward_text() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     for _ in 0..20_000 {
         assert_counts_agree(&jumble(&mut rng, 12));
+    }
+}
+
+#[test]
+fn counts_agree_on_the_sections_that_were_remembered_as_they_were_written() {
+    let mut canaries = Canaries::new(ConversationTag::of(0), 0);
+    for kind in TextKind::ALL {
+        for tokenizer in Tokenizer::BUILT_IN {
+            let text = with_canaries(kind, Size::Tokens(2_000), 3, tokenizer, &mut canaries);
+            assert!(text.len() > parts::LEAST_BYTES_FOR_SECTIONS);
+            assert_counts_agree(&text);
+        }
     }
 }
 
