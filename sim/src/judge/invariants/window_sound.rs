@@ -1,6 +1,7 @@
 //! A passing fault does not shrink the window for good: long after one, the subject makes no cut
 //! well under the size at which it cuts in the same conversation without the fault.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use super::cap::is_capped;
@@ -17,7 +18,11 @@ const WELL_UNDER: f64 = 0.75;
 pub struct WindowSound {
     /// By the model's window.
     models: BTreeMap<u64, SinceFault>,
-    /// By the model's window and the given budget, once they are needed.
+    /// Ahead of this request, the conversation without faults is the same as this one.
+    first_fault: OnceCell<Option<usize>>,
+    /// By the model's window and the given budget, the least that it cut from until then.
+    early_cuts: BTreeMap<(u64, u64), [u64; 3]>,
+    /// By the same, once they are needed.
     usual_sizes: Option<BTreeMap<(u64, u64), [u64; 3]>>,
 }
 
@@ -45,6 +50,14 @@ fn cut_from(view: &RequestView) -> Option<MessageSize> {
     let is_new =
         losses.any(|change| !change.was_tried) && !view.is_history_changed && !view.is_state_lost;
     is_new.then(|| view.size_without(view.losses()))
+}
+
+fn is_fault(request: &RecordedRequest) -> bool {
+    matches!(request.reply.cause(), Some(Cause::Fault(_)))
+}
+
+fn is_well_under(size: MessageSize, usual: [u64; 3]) -> bool {
+    measures(size).iter().zip(usual).all(|(&size, usual)| (size as f64) < usual as f64 * WELL_UNDER)
 }
 
 fn conditions(view: &RequestView) -> (u64, u64) {
@@ -78,7 +91,7 @@ impl WindowSound {
         let wait = LONG_AFTER << (2 * since.rounds.saturating_sub(1).min(16));
         let late =
             Some(since.accepted).filter(|&accepted| since.has_had_a_fault && accepted > wait);
-        let is_fault = matches!(reply.cause(), Some(Cause::Fault(_)));
+        let is_fault = is_fault(request);
         since.has_had_a_fault |= is_fault;
         since.rounds += u32::from(reply.may_mean_too_large() && !since.is_in_a_round);
         since.is_in_a_round =
@@ -93,8 +106,30 @@ impl WindowSound {
 
     /// The size that this request was cut from, if that is long after a fault, and how long.
     fn late_cut(&mut self, view: &RequestView) -> Option<(MessageSize, u64)> {
+        let first_fault = self.first_fault.get_or_init(|| {
+            view.trace.requests().find(|request| is_fault(request)).map(|request| request.number)
+        });
+        if Some(view.request.number) < *first_fault
+            && let Some(sizes) = cut_from(view).map(measures)
+        {
+            let least = self.early_cuts.entry(conditions(view)).or_insert(sizes);
+            *least = [0, 1, 2].map(|index| least[index].min(sizes[index]));
+        }
         let late = self.lateness(view.turn, view.request)?;
         Some((cut_from(view)?, late))
+    }
+
+    /// Whether this run alone leaves it open that a cut from `size` comes too early. The usual size
+    /// is no more than the window, nor than what was cut from ahead of the first fault.
+    fn is_in_doubt(&self, view: &RequestView, size: MessageSize) -> bool {
+        let provider = &view.trace.setting.provider;
+        let is_near = |used: u64, limit: Option<u64>| limit.is_some_and(|limit| 2 * used > limit);
+        let early = self.early_cuts.get(&conditions(view));
+        is_well_under(size, [view.turn.limits.window, u64::MAX, u64::MAX])
+            && early.is_none_or(|&early| is_well_under(size, early))
+            && !is_near(size.bytes, provider.max_bytes)
+            && !is_near(size.images, provider.max_images)
+            && !is_near(size.messages, provider.max_messages)
     }
 }
 
@@ -109,27 +144,23 @@ pub fn needs_a_run_without_faults(trace: &Evidence) -> bool {
     }
     let (mut check, mut is_needed) = (WindowSound::default(), false);
     trace.walk(&mut |view: &RequestView| {
-        is_needed |= !view.request.is_side_request && check.late_cut(view).is_some()
+        is_needed |= !view.request.is_side_request
+            && check.late_cut(view).is_some_and(|(size, _)| check.is_in_doubt(view, size));
     });
     is_needed
 }
 
 impl Check<'_> for WindowSound {
     fn request(&mut self, view: &RequestView) -> CheckResult {
-        let Some(run) = &view.trace.without_faults else { return Ok(false) };
         let Some((size, accepted)) = self.late_cut(view) else { return Ok(false) };
+        if !self.is_in_doubt(view, size) {
+            return Ok(true);
+        }
+        let Some(run) = &view.trace.without_faults else { return Ok(false) };
         let usual = self.usual_sizes.get_or_insert_with(|| usual_sizes(run));
-        let Some(usual) = usual.get(&conditions(view)) else { return Ok(false) };
-        let provider = &view.trace.setting.provider;
-        let is_near = |used: u64, limit: Option<u64>| limit.is_some_and(|limit| 2 * used > limit);
+        let Some(&usual) = usual.get(&conditions(view)) else { return Ok(false) };
         require!(
-            measures(size)
-                .iter()
-                .zip(usual)
-                .any(|(&size, &usual)| size as f64 >= usual as f64 * WELL_UNDER)
-                || is_near(size.bytes, provider.max_bytes)
-                || is_near(size.images, provider.max_images)
-                || is_near(size.messages, provider.max_messages),
+            !is_well_under(size, usual),
             [],
             "{accepted} requests after the last error, it still cuts at {} tokens; with no errors it lets a request reach {}",
             size.tokens,
@@ -162,6 +193,25 @@ mod tests {
     fn a_window_that_shrank_must_grow_back() {
         story(1, 20).beside(story(0, 20)).passes(WindowSound);
         story(1, 10).beside(story(0, 20)).warns(WindowSound, "41 requests after the last error");
+    }
+
+    #[test]
+    fn a_cut_is_in_doubt_only_if_it_is_well_under_those_ahead_of_the_fault() {
+        let shrinking_to = |kept_later: usize| {
+            let (mut story, mut turns) = (Story::of_another_subject(), Vec::new());
+            for turn in 0..60 {
+                turns.push(story.user(300 + turn));
+                let kept = if turn < 15 { 10 } else { kept_later };
+                let sent: Vec<_> = turns[turns.len().saturating_sub(kept)..].iter().collect();
+                if turn == 15 {
+                    story.send_with(&sent, |request| request.reply = SERVER_ERROR);
+                }
+                story.send(&sent);
+            }
+            story
+        };
+        shrinking_to(10).passes(WindowSound);
+        shrinking_to(4).beside(story(0, 10)).warns(WindowSound, "41 requests after the last error");
     }
 
     #[test]
