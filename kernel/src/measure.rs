@@ -20,7 +20,7 @@ impl Draft<'_> {
         let fillers = |count| self.fillers.iter().flat_map(move |(view, _)| repeat_n(view, count));
         let load = self.load_of(self.views().chain(closing).chain(fillers(self.filler_count())));
         let required =
-            self.required().map(|item| &item.view).chain([self.bare_note]).chain(fillers(2));
+            self.required().map(|item| &*item.view).chain([self.bare_note]).chain(fillers(2));
         let (minimal, output) =
             (self.load_of(required), self.room.output_for(load.on(Axis::Weight)));
         // A reply needs some room beside a long prompt.
@@ -61,7 +61,7 @@ impl Draft<'_> {
     }
 
     fn views(&self) -> impl Iterator<Item = &View> {
-        self.items.iter().map(|item| &item.view)
+        self.items.iter().map(|item| &*item.view)
     }
 
     fn load_of<'v>(&self, views: impl Iterator<Item = &'v View>) -> Load {

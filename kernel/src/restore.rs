@@ -109,14 +109,14 @@ fn restorable_cuts(draft: &Draft, wanted: Gain) -> Vec<Source> {
             continue;
         }
         let before = draft.size;
-        (draft.size, draft.items[index].view.images) = (before - item.size + size, images);
+        (draft.size, draft.items[index].view.to_mut().images) = (before - item.size + size, images);
         let has_room = draft.excess() == 0
             && !draft.has_too_many_messages()
             && (images == item.view.images || !draft.has_too_many_images());
         if gains && has_room {
             restored.push(item.source);
         } else {
-            (draft.size, draft.items[index].view.images) = (before, item.view.images);
+            (draft.size, draft.items[index].view.to_mut().images) = (before, item.view.images);
         }
     }
     restored

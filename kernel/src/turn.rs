@@ -230,7 +230,7 @@ fn probe(budget: crate::Budget, output: Tokens, meter: &dyn Meter) -> Request {
 }
 
 fn is_too_large_by_exact_count(draft: &Draft) -> bool {
-    let required = draft.required().map(|item| &item.view).chain([&draft.overhead]);
+    let required = draft.required().map(|item| &*item.view).chain([&draft.overhead]);
     draft.meter.accuracy() == Accuracy::Exact
         && required.map(|view| view.text_tokens).sum::<Tokens>() > draft.room.budget.without_guess()
 }
@@ -271,9 +271,9 @@ fn send(draft: Draft, sent: Sent, closing: Closing, mut restored: Vec<Source>) -
     for item in draft.items {
         if let Some((reference, cut)) = item.reference().zip(item.new_cut) {
             pending.cuts.push((reference, *cut));
-            cut_views.push(item.view.clone());
+            cut_views.push(View::clone(&item.view));
         }
-        messages.push(item.view.message);
+        messages.push(item.view.into_owned().message);
     }
     messages.extend(closing.view.map(|view| view.message));
 

@@ -1,5 +1,6 @@
 //! Starts a draft: the history with its blocks folded and its stored cuts repeated.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::{Draft, ExportStatus, Item, roles};
@@ -31,6 +32,7 @@ impl<M: Meter> Kernel<M> {
             ..
         } = cache;
         let (ledger, history, tags) = (&*ledger, &*history, conversation.tags);
+        let (message_views, block_views) = (&*message_views, &*block_views);
         let wanted = conversation.schemas.cloned().unwrap_or_default();
         schemas.take_if(|view| *view.message.text() != wanted);
 
@@ -50,10 +52,10 @@ impl<M: Meter> Kernel<M> {
                     if std::mem::replace(&mut shown[root.index()], true) {
                         return false;
                     }
-                    let view = block_views[root.index()].get_or_insert_with(|| {
+                    let view = block_views[root.index()].get_or_init(|| {
                         View::of(Message::added(root, ledger.block(root).text.clone()), meter)
                     });
-                    (Source::Block(root), view.clone())
+                    (Source::Block(root), Cow::Borrowed(view))
                 }
                 (Source::Message(reference), None) => {
                     let cut = ledger.entry(reference).cut.as_deref().filter(|_| !placed.frozen);
@@ -64,10 +66,10 @@ impl<M: Meter> Kernel<M> {
                         let message = cut.map_or_else(|| original.clone(), apply);
                         View::tagged(message, reference, tags, meter)
                     };
-                    let cached = &mut message_views[reference.index()];
+                    let cached = &message_views[reference.index()];
                     let view = match cut {
-                        Some(_) if is_required => render(None),
-                        _ => cached.get_or_insert_with(|| render(cut)).clone(),
+                        Some(_) if is_required => Cow::Owned(render(None)),
+                        _ => Cow::Borrowed(cached.get_or_init(|| render(cut))),
                     };
                     (source, view)
                 }

@@ -1,5 +1,7 @@
 //! Sizes a cut to one item of a draft, and makes it.
 
+use std::borrow::Cow;
+
 use super::{Draft, ExportStatus, Item};
 use crate::budget::scale;
 use crate::cut::{Marker, Original, Rest, Shortening, search};
@@ -217,7 +219,7 @@ impl<'a> Draft<'a> {
         for Item { new_cut, view, .. } in &mut self.items {
             if let Some(cut) = new_cut {
                 cut.shown = Digest::of(&view.message);
-                view.find_least_tokens(self.meter);
+                view.to_mut().find_least_tokens(self.meter);
             }
         }
     }
@@ -248,7 +250,7 @@ impl<'a> Draft<'a> {
             is_for_images,
         }));
         let was_reasoning = item.view.is_reasoning;
-        (item.view, item.size, item.new_cut) = (view, size, Some(Box::new(cut)));
+        (item.view, item.size, item.new_cut) = (Cow::Owned(view), size, Some(Box::new(cut)));
         if was_reasoning {
             self.count_fillers();
         }

@@ -5,6 +5,7 @@ mod cutting;
 mod protect;
 pub(crate) mod roles;
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
 pub(crate) use cutting::Proposal;
@@ -86,7 +87,8 @@ pub(crate) struct Item<'a> {
     /// What a cut starts from. `None` for a summary, and where the host protects the message or kept
     /// only our cut.
     pub original: Option<&'a Message>,
-    pub view: View,
+    /// Borrowed from the cache, unless this draft made it.
+    pub view: Cow<'a, View>,
     pub size: Tokens,
     /// It is the leading system text or the last user message, which every request carries whole.
     pub is_required: bool,

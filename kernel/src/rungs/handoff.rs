@@ -1,6 +1,7 @@
 //! Carries on from a fresh context: system text, a note, the user's message, what fits of the
 //! newest results and of the summaries, and the newest turns up to the floor.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -70,7 +71,7 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
     let note = Item {
         source,
         original: None,
-        view,
+        view: Cow::Owned(view),
         size,
         is_required: false,
         is_task: false,

@@ -1,6 +1,6 @@
 //! Matches the host's history to the ledger, touching only what is new.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -28,8 +28,8 @@ pub(crate) struct Cache {
     refs: FxHashMap<u64, Ref>,
     /// For each ref, where it last stood in the history.
     positions: Vec<u32>,
-    pub message_views: Vec<Option<View>>,
-    pub block_views: Vec<Option<View>>,
+    pub message_views: Vec<OnceLock<View>>,
+    pub block_views: Vec<OnceLock<View>>,
     /// The views of the cuts in flight, which stand if the request is accepted.
     pub pending_views: Vec<View>,
     pub schemas: Option<View>,
@@ -76,7 +76,7 @@ impl Cache {
     pub fn forget_views(&mut self, sources: &[Source]) {
         for source in sources {
             if let Source::Message(reference) = source {
-                self.message_views.get_mut(reference.index()).map(Option::take);
+                self.message_views.get_mut(reference.index()).map(OnceLock::take);
             }
         }
     }
@@ -86,6 +86,12 @@ impl Cache {
         let position = *self.positions.get(reference.index())? as usize;
         let is_there = self.history.get(position)?.source == Some(Source::Message(reference));
         is_there.then_some(position)
+    }
+}
+
+fn forget_if(view: &mut OnceLock<View>, is_stale: impl FnOnce(&View) -> bool) {
+    if view.get().is_some_and(is_stale) {
+        view.take();
     }
 }
 
@@ -106,14 +112,14 @@ impl State {
             message_views.truncate(self.ledger.entries.len());
             for (view, entry) in message_views.iter_mut().zip(&self.ledger.entries) {
                 let shown = entry.cut.as_ref().map_or(entry.content, |cut| cut.shown);
-                view.take_if(|view| Digest::of(&view.message) != shown);
+                forget_if(view, |view| Digest::of(&view.message) != shown);
             }
             self.cache = Cache { message_views, schemas, rendering, ..Cache::default() };
             self.place_all(conversation.messages);
         }
         self.use_meter(conversation, meter);
-        self.cache.message_views.resize(self.ledger.entries.len(), None);
-        self.cache.block_views.resize(self.ledger.blocks.len(), None);
+        self.cache.message_views.resize_with(self.ledger.entries.len(), OnceLock::new);
+        self.cache.block_views.resize_with(self.ledger.blocks.len(), OnceLock::new);
     }
 
     /// Forgets what was counted with another meter or measured on another model.
@@ -192,7 +198,7 @@ impl State {
         self.cache.positions[reference.index()] = position as u32;
         // A digest leaves out a tool's name and a signature, which must be sent as they now are.
         if let Some(view) = self.cache.message_views.get_mut(reference.index()) {
-            view.take_if(|view| view.message.kind() != message.kind());
+            forget_if(view, |view| view.message.kind() != message.kind());
         }
         if *message.kind() == Kind::User {
             self.note_interruption(reference);

@@ -1,6 +1,8 @@
 //! The request in flight, and the failures before it. Its cuts are kept only if the provider takes
 //! it, so a request that fails loses nothing.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Fold, Ledger, NudgeHistory, Source, State};
@@ -71,7 +73,7 @@ impl State {
         for (reference, cut) in pending.cuts {
             ledger.entries[reference.index()].cut = Some(Box::new(cut));
             if let Some(view) = cache.message_views.get_mut(reference.index()) {
-                *view = views.next();
+                *view = views.next().map(OnceLock::from).unwrap_or_default();
             }
         }
         if let Some(handoff) = pending.handoff {
