@@ -6,6 +6,9 @@ use std::sync::LazyLock;
 use memchr::{memchr2, memmem};
 use regex::{Captures, Regex};
 
+/// For a text this short, `contains` prepares nothing.
+const SHORT_BYTES: usize = 32;
+
 /// The escapes of JSON, Python and XML. Each may have been escaped again.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u)
@@ -95,30 +98,28 @@ fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
 }
 
 /// To prepare a search takes time in the length of `wanted`, so its end is looked for first.
-pub fn holds(text: &str, wanted: &str) -> bool {
-    /// For a text this short, `contains` prepares nothing.
-    const END_BYTES: usize = 32;
-    if wanted.len() > text.len() {
-        return false;
-    }
-    if wanted.len() <= END_BYTES {
-        return text.contains(wanted);
-    }
+fn find(text: &str, wanted: &str) -> Option<usize> {
     let (text, wanted) = (text.as_bytes(), wanted.as_bytes());
-    let is_there =
-        |at: usize| text[at..].starts_with(wanted) || memmem::find(&text[at..], wanted).is_some();
-    let (ahead, end) = wanted.split_at(wanted.len() - END_BYTES);
-    memmem::find(&text[ahead.len()..], end).is_some_and(is_there)
+    let (ahead, end) = wanted.split_at(wanted.len().saturating_sub(SHORT_BYTES));
+    let earliest = memmem::find(text.get(ahead.len()..)?, end)?;
+    if text[earliest..].starts_with(wanted) {
+        return Some(earliest);
+    }
+    memmem::find(&text[earliest..], wanted).map(|further| earliest + further)
+}
+
+pub fn holds(text: &str, wanted: &str) -> bool {
+    if wanted.len() <= SHORT_BYTES { text.contains(wanted) } else { find(text, wanted).is_some() }
 }
 
 /// With a line break in the place of each `part`. For a long one, `replace` is many times as slow.
-pub fn blank_out(text: &str, part: &str) -> String {
-    let (mut rest, mut end) = (String::new(), 0);
-    for at in memmem::find_iter(text.as_bytes(), part) {
-        rest.extend([&text[end..at], "\n"]);
-        end = at + part.len();
+pub fn blank_out(mut text: &str, part: &str) -> String {
+    let mut kept = String::new();
+    while let Some(at) = find(text, part).filter(|_| !part.is_empty()) {
+        kept.extend([&text[..at], "\n"]);
+        text = &text[at + part.len()..];
     }
-    rest + &text[end..]
+    kept + text
 }
 
 /// Whether `text` has all the characters of `wanted` in order, with any others between them, such
@@ -162,6 +163,15 @@ mod tests {
         for char in '\u{80}'..=char::MAX {
             assert_eq!(has_invisible(char.encode_utf8(&mut [0; 4])), !is_visible(char), "{char:?}");
         }
+    }
+
+    #[test]
+    fn a_long_text_is_found_past_a_copy_of_its_end() {
+        let end = "é".repeat(SHORT_BYTES);
+        let part = format!("start {end}");
+        assert!(!holds(&format!("other {end}"), &part));
+        let text = format!("other {end}, {part}{part}.");
+        assert_eq!(blank_out(&text, &part), text.replace(&part, "\n"));
     }
 
     #[test]
