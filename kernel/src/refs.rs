@@ -3,8 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 /// A name that is neither a message ref such as `m00012` nor a block id such as `b3`.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -14,7 +13,8 @@ pub struct BadRef(String);
 macro_rules! numbered_name {
     ($(#[$doc:meta])* $name:ident, $prefix:literal, $zeros:literal) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(into = "String", try_from = "String")]
         pub struct $name(u32);
 
         impl $name {
@@ -50,18 +50,6 @@ macro_rules! numbered_name {
                 let digits = name.trim().strip_prefix([$prefix, $prefix.to_ascii_uppercase()]);
                 let number = digits.and_then(|digits| digits.parse().ok());
                 number.filter(|&n| n > 0).map(Self).ok_or_else(|| BadRef(name.chars().take(40).collect()))
-            }
-        }
-
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
             }
         }
 
