@@ -84,3 +84,15 @@ impl Ref {
         format!("[{self}]")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ref_is_padded_to_five_digits_and_grows_past_them() {
+        let names = [1, 12, 99_999, 100_000, 1_234_567].map(|number| Ref(number).to_string());
+        assert_eq!(names, ["m00001", "m00012", "m99999", "m100000", "m1234567"]);
+        assert_eq!([1, 120].map(|number| BlockId(number).to_string()), ["b1", "b120"]);
+    }
+}
