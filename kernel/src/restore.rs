@@ -71,9 +71,8 @@ fn shows(draft: &Draft, quote: &str) -> bool {
 
 /// With what it quotes of the user's task. A note that the host handed back has nothing behind it.
 fn restorable_note(draft: &Draft) -> Option<(Source, String)> {
-    let is_in_history = |source| draft.history.iter().any(|placed| placed.source == Some(source));
-    let notes = (0..draft.items.len()).filter(|&index| draft.is_note(index));
-    let note = notes.map(|index| &draft.items[index]).rfind(|item| !is_in_history(item.source))?;
+    let mut notes = (0..draft.items.len()).filter(|&index| draft.is_note(index));
+    let note = &draft.items[notes.rfind(|&index| !draft.is_handed_back(index))?];
     Some((note.source, rungs::quoted_task(&note.view.message).unwrap_or_default().to_owned()))
 }
 

@@ -231,6 +231,11 @@ impl Draft<'_> {
         self.ledger.blocks.get(id.index()).is_none_or(|block| block.kind == BlockKind::Handoff)
     }
 
+    /// Whether the host gave this note or summary itself, in place of what it stands for.
+    pub fn is_handed_back(&self, index: usize) -> bool {
+        self.history.iter().any(|placed| placed.source == Some(self.items[index].source))
+    }
+
     /// The places in the history that these items show or stand in for.
     pub fn places_of(&self, indices: &[usize]) -> Vec<usize> {
         let sources: FxHashSet<Source> = indices.iter().map(|&at| self.items[at].source).collect();

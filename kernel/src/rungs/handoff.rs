@@ -42,10 +42,13 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
     let view = note::write(&fresh, export.as_deref(), &places, results_left, task_tokens);
     let size = fresh.weigh(&view);
     let freed: Tokens = leaving.iter().map(|&index| cut.items[index].size).sum();
-    // An earlier note is worth replacing only to be rid of the task that it quotes.
+    // An earlier note is worth replacing only to be rid of the task that it quotes. One that the
+    // host handed back cannot be written again, so an estimate is no reason to do that.
+    let has_failed = fresh.ledger.attempt.retry.failed.is_some() || fresh.must_be_minimal();
     let is_worth_it = |&index: &usize| {
         !fresh.is_note(index)
             || (cut.size > cut.budget()
+                && (has_failed || !fresh.is_handed_back(index))
                 && note::quoted_task(&fresh.items[index].view.message).is_some())
     };
     // The room for the note is set aside generously, which is no reason to drop a result either.
