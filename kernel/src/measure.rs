@@ -16,15 +16,16 @@ pub(crate) struct Loads {
 
 impl Draft<'_> {
     /// `closing` is the nudge or the instruction that will be appended.
-    pub fn loads(&self, closing: Option<&View>) -> Loads {
+    pub fn loads(&self, model: &Model, closing: Option<&View>) -> Loads {
         let fillers = |count| self.fillers.iter().flat_map(move |(view, _)| repeat_n(view, count));
         let load = self.load_of(self.views().chain(closing).chain(fillers(self.filler_count())));
         let required =
             self.required().map(|item| &*item.view).chain([self.bare_note]).chain(fillers(2));
         let (minimal, output) =
-            (self.load_of(required), self.room.output_for(load.on(Axis::Weight)));
+            (self.load_of(required), self.output_for(model, load.on(Axis::Weight)));
         // A reply needs some room beside a long prompt.
-        let least_output = self.room.least_output.max(minimal.on(Axis::Weight) / 16).min(output);
+        let least_output = self.ledger.limits(model).least_output(model);
+        let least_output = least_output.max(minimal.on(Axis::Weight) / 16).min(output);
         Loads {
             load: load.with(Axis::Output, output),
             minimal: minimal.with(Axis::Output, least_output),
@@ -46,12 +47,16 @@ impl Draft<'_> {
             Event::Cut(cut) => cut.rung != Rung::Cap && !cut.is_for_images,
             other => matches!(other, Event::Handoff(_)),
         };
+        let image_bytes = self.views().map(|view| view.image_bytes).sum();
+        // No text has more tokens than bytes.
+        let text_bytes = loads.load.on(Axis::Bytes).saturating_sub(image_bytes);
         Sent {
             model: model.clone(),
             load: loads.load,
             minimal: loads.minimal,
             least_tokens: self.views().map(|view| view.least_tokens).sum(),
-            image_bytes: self.views().map(|view| view.image_bytes).sum(),
+            most_tokens: loads.load.on(Axis::Weight) + text_bytes,
+            image_bytes,
             spared_images: task.map(|item| u64::from(item.view.images)).sum(),
             // No later request repeats a nudge, so none can have this shape.
             shape: self.shape(if has_closing { usize::MAX } else { self.items.len() }),
@@ -66,7 +71,7 @@ impl Draft<'_> {
 
     fn load_of<'v>(&self, views: impl Iterator<Item = &'v View>) -> Load {
         let add = |sum: Load, view: &View| {
-            let own = [view.weight_for(&self.room.budget), 0, view.bytes, view.images.into(), 1];
+            let own = [view.weight_for(&self.room), 0, view.bytes, view.images.into(), 1];
             sum.zip(Load(own), u64::saturating_add)
         };
         views.fold(Load([self.overhead.weight, 0, self.overhead.bytes, 0, 0]), add)

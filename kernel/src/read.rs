@@ -48,7 +48,7 @@ impl<M: Meter> Kernel<M> {
 
     /// The part of `text` from byte `offset` that fits under the cap, however long its lines are.
     pub fn page<'a>(&self, state: &State, model: &Model, text: &'a str, offset: usize) -> Page<'a> {
-        let budget = state.ledger.room(model).budget.without_guess();
+        let budget = state.ledger.room(model).without_guess();
         let cap = self.policy.cap.under(budget).or(Cap::Auto.under(budget)).unwrap_or(1);
         let start = text.floor_char_boundary(offset);
         let rest = &text[start..];

@@ -105,7 +105,7 @@ impl<M: Meter> Kernel<M> {
         if let Some(tokens) = tokens.filter(|&it| is_believed || it < sent.image_bytes / 4) {
             limits.learn_billing(tokens, 0, &sent);
         }
-        let is_for_images = sent.image_bytes > 0 && tokens > Some(sent.most_tokens());
+        let is_for_images = sent.image_bytes > 0 && tokens > Some(sent.most_tokens);
         let calibrates = is_believed && !is_for_images && self.policy.calibrate;
         if let Some(tokens) = tokens.filter(|_| calibrates) {
             let ratio = scale(tokens + DAMPING_TOKENS, 1_000, weight + DAMPING_TOKENS);
@@ -167,9 +167,10 @@ impl Ledger {
 
     fn follow(&mut self, signal: Signal, sent: &Sent) -> Remedy {
         // A limit that was known and lifted needs less proof, and is gone back to.
-        let guess = self.limits(&sent.model).lifted_guess(sent);
+        let limits = self.limits(&sent.model);
+        let guess = limits.lifted_guess(sent);
         // The reply may have stated a window, beside which less output is not worth trying.
-        let least = self.room(&sent.model).least_output.max(sent.minimal.on(Axis::Output));
+        let least = limits.least_output(&sent.model).max(sent.minimal.on(Axis::Output));
         let mut minimal = sent.minimal.with(Axis::Output, least.min(sent.load.on(Axis::Output)));
         if !matches!(signal, Signal::TooLarge(Axis::Images, _)) {
             minimal = minimal.with(Axis::Images, minimal.on(Axis::Images) + sent.spared_images);

@@ -46,7 +46,7 @@ impl<M: Meter> Kernel<M> {
             state.go_back_to(earlier, &restored.split_off(count));
         }
         // Under a limit on images, those that a note brings back may have taken their places.
-        if state.ledger.room(conversation.model).budget.images.is_some() {
+        if state.ledger.room(conversation.model).images.is_some() {
             let cuts = restorable_cuts(&self.draft(state, conversation), Gain::TextOrImages);
             state.restore(&cuts);
             restored.extend(cuts);
@@ -104,7 +104,7 @@ fn restorable_cuts(draft: &Draft, wanted: Gain) -> Vec<Source> {
         let gains =
             shown == cut.original || images > item.view.images || shown > 2 * item.view.text_tokens;
         let gains_only_images = images > item.view.images && shown <= item.view.text_tokens;
-        if gains_only_images && wanted == Gain::Text && draft.room.budget.images.is_some() {
+        if gains_only_images && wanted == Gain::Text && draft.room.images.is_some() {
             continue;
         }
         let before = draft.size;

@@ -11,7 +11,7 @@ type Rule = fn(&mut Retry, Signal, Load) -> Remedy;
 const MINIMAL: Load = Load([2, 1, 9, 0, 1]);
 const WHOLE: Load = Load([16, 8, 9, 0, 1]);
 /// From eight times the minimal request, with probes and misleading hints on the way.
-const MOST_TRIES: u8 = 18;
+const MOST_TRIES: u8 = 19;
 
 fn real(retry: &mut Retry, signal: Signal, sent: Load) -> Remedy {
     retry.after(signal, &request(sent))
@@ -24,6 +24,7 @@ fn request(load: Load) -> Sent {
         load,
         minimal: MINIMAL,
         least_tokens: 0,
+        most_tokens: 0,
         image_bytes: load.on(Images) * 1_000,
         spared_images: 0,
         shape: (0, 0),
@@ -74,7 +75,7 @@ fn ends(rule: Rule) -> Result<usize, String> {
                 return Err(format!("{signal:?} takes the ceiling to {:?}", next.ceiling));
             }
             // The count decides nothing else, so it is left out of the state.
-            let next = Retry { tries: 0, probes_passed: next.probes_passed.min(2), ..next };
+            let next = Retry { tries: 0, ..next };
             if remedy != Remedy::Stop && next != state && seen.insert(next) {
                 open.push(next);
             }
@@ -113,11 +114,11 @@ fn tries_to_minimal(
     tries
 }
 
-/// No run of errors without a reason lowers anything, unless two probes in a row pass among them.
+/// No run of errors without a reason lowers anything, unless three probes in a row pass among them.
 fn spares_outages(rule: Rule) -> Result<(), String> {
     let (mut open, mut seen) = (vec![(Retry::default(), 0)], FxHashSet::default());
     while let Some((state, passed)) = open.pop() {
-        let may_pass = state.is_probing && passed == 0;
+        let may_pass = state.is_probing && passed < 2;
         let replies = [Signal::Unexplained, Signal::Transient, Signal::ProbePassed];
         for signal in replies.into_iter().take(if may_pass { 3 } else { 2 }) {
             let mut next = state;
@@ -125,8 +126,11 @@ fn spares_outages(rule: Rule) -> Result<(), String> {
             if next.ceiling != Load::default() {
                 return Err("an outage lowers the ceiling".into());
             }
-            let passed =
-                if state.is_probing { u8::from(signal == Signal::ProbePassed) } else { passed };
+            let passed = match signal {
+                Signal::ProbePassed => passed + 1,
+                _ if state.is_probing => 0,
+                _ => passed,
+            };
             if remedy != Remedy::Stop && seen.insert((next, passed)) {
                 open.push((next, passed));
             }
@@ -152,7 +156,7 @@ fn retrying_ends_reaches_the_minimal_request_and_spares_outages() {
 fn the_minimal_request_is_reached_though_images_are_wrongly_suspected() {
     let whole = WHOLE.with(Images, 8);
     let tries = tries_to_minimal(real, Retry::default(), whole, &mut FxHashMap::default(), 64);
-    assert!(tries <= 26, "{tries}");
+    assert!(tries <= 27, "{tries}");
 }
 
 /// This step sends no request and spends no try, so it has to end by itself.

@@ -1,7 +1,7 @@
 //! One turn: refs, fold, cap, emergency rungs, nudge.
 
 use crate::draft::{Draft, ExportStatus, roles};
-use crate::heal::{Axis, LEAST_OUTPUT, Load, Sent};
+use crate::heal::{Axis, Limits, Load, Sent};
 use crate::measure::Loads;
 use crate::state::{NudgeHistory, Pending, Source};
 use crate::view::View;
@@ -78,8 +78,12 @@ impl<M: Meter> Kernel<M> {
         state.settle();
         state.ledger.begin_attempt(conversation);
         if state.ledger.attempt.retry.is_probing {
-            let room = state.ledger.room(conversation.model);
-            return Outcome::Send(probe(room.budget, room.least_output, &self.meter));
+            let output = state.ledger.limits(conversation.model).least_output(conversation.model);
+            return Outcome::Send(probe(
+                state.ledger.room(conversation.model),
+                output,
+                &self.meter,
+            ));
         }
         let mut first_refusal = None;
         let refusal = loop {
@@ -114,8 +118,8 @@ impl<M: Meter> Kernel<M> {
         purpose: Purpose,
     ) -> Plan {
         let draft = self.draft(state, conversation);
-        let standing = draft.ledger.limits(conversation.model).standing(conversation.model);
-        let room = standing.zip(draft.ledger.attempt.retry.ceiling, u64::min);
+        let lasting = draft.ledger.lasting_limits(conversation.model);
+        let room = lasting.zip(draft.ledger.attempt.retry.ceiling, u64::min);
         if !room.exceeds(draft.ledger.cut_for) {
             return self.plan(draft, conversation, purpose, Vec::new());
         }
@@ -144,7 +148,7 @@ impl<M: Meter> Kernel<M> {
     ) -> Plan {
         draft.saving = ExportStatus::of(conversation, &self.policy);
         let cannot_fit = |draft: &Draft| {
-            let (tokens, budget) = (draft.required_size(), draft.room.budget.without_guess());
+            let (tokens, budget) = (draft.required_size(), draft.room.without_guess());
             Refusal::CannotFit { tokens, budget }
         };
         if is_too_large_by_exact_count(&draft) {
@@ -174,7 +178,8 @@ impl<M: Meter> Kernel<M> {
         draft.needs_export |= draft.saving == ExportStatus::Possible
             && draft.ledger.blocks.iter().any(|block| block.awaits_export);
 
-        let loads @ Loads { load, minimal } = draft.loads(closing.view.as_ref());
+        let loads @ Loads { load, minimal } =
+            draft.loads(conversation.model, closing.view.as_ref());
         let (weight, budget) = (draft.size + draft.appended, draft.budget());
         let blocked = conversation.export_failure.filter(|_| draft.saving == ExportStatus::Blocked);
         // An estimate alone refuses no turn: an oversized request goes out unless one that was no
@@ -189,8 +194,8 @@ impl<M: Meter> Kernel<M> {
         let has_slack = |axis| load.on(axis) > minimal.on(axis);
         let may_shrink = has_slack(Axis::Weight)
             || has_slack(Axis::Images)
-            || (has_slack(Axis::Bytes) && draft.room.budget.bytes.is_some())
-            || (has_slack(Axis::Messages) && draft.room.budget.messages.is_some());
+            || (has_slack(Axis::Bytes) && draft.room.bytes.is_some())
+            || (has_slack(Axis::Messages) && draft.room.messages.is_some());
         match blocked {
             _ if !is_hopeless && draft.needs_export => Plan::Export(export::unsaved(&draft)),
             _ if !is_hopeless => {
@@ -220,7 +225,7 @@ fn probe(budget: crate::Budget, output: Tokens, meter: &dyn Meter) -> Request {
     Request {
         tokens: view.weight,
         messages: vec![view.message],
-        max_output: output.min(LEAST_OUTPUT),
+        max_output: output.min(Limits::LEAST_OUTPUT),
         budget,
         events: Vec::new(),
         nudge: None,
@@ -232,7 +237,7 @@ fn probe(budget: crate::Budget, output: Tokens, meter: &dyn Meter) -> Request {
 fn is_too_large_by_exact_count(draft: &Draft) -> bool {
     let required = draft.required().map(|item| &*item.view).chain([&draft.overhead]);
     draft.meter.accuracy() == Accuracy::Exact
-        && required.map(|view| view.text_tokens).sum::<Tokens>() > draft.room.budget.without_guess()
+        && required.map(|view| view.text_tokens).sum::<Tokens>() > draft.room.without_guess()
 }
 
 /// It comes after the rungs, so that its ranges are those of the request as it is sent.
@@ -281,7 +286,7 @@ fn send(draft: Draft, sent: Sent, closing: Closing, mut restored: Vec<Source>) -
         messages: if limits.strict_roles { roles::alternate(messages) } else { messages },
         max_output,
         tokens: draft.size + draft.appended,
-        budget: draft.room.budget,
+        budget: draft.room,
         events: draft.events,
         nudge: closing.nudge,
         drop_stale_reasoning: limits.drop_stale_reasoning,

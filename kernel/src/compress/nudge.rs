@@ -66,7 +66,7 @@ pub(crate) fn nudge(draft: &Draft, uncut: Tokens) -> (Option<Nudge>, NudgeHistor
 
     let nearly = |limit| share(limit, policy.nudge_from);
     let pressed = uncut >= nearly(draft.budget())
-        || draft.room.budget.messages.is_some_and(|most| draft.messages() >= nearly(most));
+        || draft.room.messages.is_some_and(|most| draft.messages() >= nearly(most));
     let grown = draft.size.saturating_sub(baseline) >= policy.nudge_growth;
     let gave_up = history.rejected_in(draft.current) >= policy.max_rejected_calls;
     if !(pressed || grown) || gave_up || draft.handoff.is_some() || policy.nudge_repeats == 0 {

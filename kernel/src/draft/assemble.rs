@@ -102,13 +102,15 @@ impl<M: Meter> Kernel<M> {
         });
 
         let (model, limits) = (conversation.model, ledger.limits(conversation.model));
+        let ceiling = ledger.ceiling(model);
         let filler = || (View::of(roles::filler(Kind::User, ""), meter), 0);
         let mut draft = Draft {
             policy: &self.policy,
             meter,
             ledger,
             history,
-            room: ledger.room(model),
+            ceiling,
+            room: limits.budget(model, ceiling),
             tags,
             has_tools: conversation.has_nudge_text && self.policy.nudge_repeats > 0,
             items,
@@ -134,9 +136,10 @@ impl<M: Meter> Kernel<M> {
         // A guess is not worth a handoff: the provider may well take the request. That it truncated
         // the last one is no guess, though a host that streams could not send it again.
         let is_too_tight = draft.required_size() > draft.target()
-            || draft.room.budget.images.is_some_and(|most| draft.required_images() > most);
+            || draft.room.images.is_some_and(|most| draft.required_images() > most);
         if is_too_tight && !ledger.usage.was_truncated {
-            draft.room = limits.room(model, ledger.attempt.retry.ceiling);
+            draft.ceiling = ledger.attempt.retry.ceiling;
+            draft.room = limits.budget(model, draft.ceiling);
             draft.reweigh();
         }
         draft

@@ -173,7 +173,7 @@ impl<'a> Draft<'a> {
             }
             let source = self.items[index].source;
             let may_come_back = |View { is_reasoning, images, .. }: &View| {
-                !is_reasoning && (*images == 0 || self.room.budget.images.is_none())
+                !is_reasoning && (*images == 0 || self.room.images.is_none())
             };
             let uncut = self.uncut.iter().find(|item| item.source == source);
             if let Some(uncut) = uncut.filter(|it| may_come_back(&it.view)).cloned() {

@@ -13,11 +13,12 @@ use rustc_hash::FxHashSet;
 
 use crate::budget::{scale, share};
 use crate::cut::Shortening;
-use crate::heal::{RequestLimits, before_step_down};
+use crate::heal::{Axis, Load, before_step_down};
 use crate::state::{BlockKind, Fold, Ledger, Placed, Source, TriedCuts};
 use crate::view::View;
 use crate::{
-    Conversation, Event, Kind, Message, Meter, OnExportFailure, Policy, Ref, Tags, Tokens,
+    Budget, Conversation, Event, Kind, Message, Meter, Model, OnExportFailure, Policy, Ref, Tags,
+    Tokens,
 };
 
 #[derive(Clone)]
@@ -26,7 +27,8 @@ pub(crate) struct Draft<'a> {
     pub meter: &'a dyn Meter,
     pub ledger: &'a Ledger,
     pub history: &'a [Placed],
-    pub room: RequestLimits,
+    ceiling: Load,
+    pub room: Budget,
     pub tags: Tags,
     /// The model has the kernel's tools.
     pub has_tools: bool,
@@ -160,7 +162,7 @@ impl Draft<'_> {
     /// then serves both limits.
     #[inline]
     pub fn weigh(&self, view: &View) -> Tokens {
-        let budget = &self.room.budget;
+        let budget = &self.room;
         let by_bytes = |limit| scale(view.bytes, budget.tokens, limit) + 1;
         view.weight_for(budget).max(budget.bytes.map_or(0, by_bytes))
     }
@@ -187,7 +189,7 @@ impl Draft<'_> {
     }
 
     pub fn has_too_many_images(&self) -> bool {
-        self.room.budget.images.is_some_and(|most| self.images() > most)
+        self.room.images.is_some_and(|most| self.images() > most)
     }
 
     fn has_too_many_protected_images(&self) -> bool {
@@ -204,7 +206,7 @@ impl Draft<'_> {
     }
 
     pub fn has_too_many_messages(&self) -> bool {
-        self.room.budget.messages.is_some_and(|most| self.messages() > most)
+        self.room.messages.is_some_and(|most| self.messages() > most)
     }
 
     /// Whether it is over a limit that no cut can help with.
@@ -258,7 +260,12 @@ impl Draft<'_> {
     }
 
     pub fn budget(&self) -> Tokens {
-        self.room.budget.tokens
+        self.room.tokens
+    }
+
+    /// The output to ask for beside an input of this weight.
+    pub fn output_for(&self, model: &Model, weight: Tokens) -> Tokens {
+        self.ledger.limits(model).output_for(model, weight).min(self.ceiling.on(Axis::Output))
     }
 
     pub fn is_emergency(&self) -> bool {
@@ -280,18 +287,18 @@ impl Draft<'_> {
 
     /// A guess is provisional, so it does not move the cap.
     pub fn cap(&self) -> Option<Tokens> {
-        self.policy.cap.under(self.room.budget.without_guess())
+        self.policy.cap.under(self.room.without_guess())
     }
 
     /// The floor of the largest budget that the provider may truly have. A failure says little of
     /// that, since what is kept may cost less for its weight than what goes.
     pub fn floor(&self) -> Tokens {
-        self.floor_of(self.room.budget.without_guess())
+        self.floor_of(self.room.without_guess())
     }
 
     pub fn floor_of(&self, room: Tokens) -> Tokens {
         let floor = |budget: Tokens| (budget as f64 * self.policy.floor).ceil() as Tokens;
-        let by_bytes = self.room.budget.bytes.map_or(0, |_| before_step_down(self.budget()));
+        let by_bytes = self.room.bytes.map_or(0, |_| before_step_down(self.budget()));
         let widest = room.max(self.budget()).max(by_bytes);
         floor(widest).min(floor(self.budget()).midpoint(self.target()))
     }

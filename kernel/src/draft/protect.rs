@@ -46,7 +46,7 @@ impl Draft<'_> {
             first_and_newest.sort_by_key(|&index| self.cut_of(&self.items[index]).is_some());
         }
         let (mut size, target) = (self.required_size(), self.target());
-        let places = self.room.budget.messages.map_or(u64::MAX, |most| most / 4);
+        let places = self.room.messages.map_or(u64::MAX, |most| most / 4);
         let mut images = self.images_left_to_keep();
         for (rank, index) in order.into_iter().enumerate() {
             let item = &mut self.items[index];
@@ -63,7 +63,7 @@ impl Draft<'_> {
         let kept = self.items.iter().filter(|item| item.is_task && !item.is_required);
         let kept = self.required_size() + kept.map(|item| item.size).sum::<u64>();
         let mut left = share(self.budget()).min(self.target().saturating_sub(kept));
-        let places = self.room.budget.messages.map_or(usize::MAX, |most| share(most) as usize);
+        let places = self.room.messages.map_or(usize::MAX, |most| share(most) as usize);
         let mut images = self.images_left_to_keep();
         let entry = |item: &Item| item.reference().map(|it| self.ledger.entry(it));
         let start = self.items.iter_mut().take_while(|item| item.kind().role() != Role::Assistant);
@@ -80,7 +80,7 @@ impl Draft<'_> {
     /// How many more images that cannot be cut may be kept whole, under the provider's limit.
     fn images_left_to_keep(&self) -> u64 {
         let kept = self.items.iter().filter(|item| item.is_task).map(fixed_images).sum::<u64>();
-        self.room.budget.images.unwrap_or(u64::MAX).saturating_sub(self.required_images() + kept)
+        self.room.images.unwrap_or(u64::MAX).saturating_sub(self.required_images() + kept)
     }
 
     /// Where a note goes that covers the item at `first`, and none ahead of it.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::budget::{MAX_TOKENS, each_bounded};
-use crate::{Image, Model, Tokens};
+use crate::{Model, Tokens};
 
 /// What a provider may limit. Weight is the meter's reading, with framing and images.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +28,8 @@ pub(crate) struct Sent {
     pub minimal: Load,
     /// No provider would count fewer tokens for it.
     pub least_tokens: Tokens,
+    /// Nor more, unless it bills images as text.
+    pub most_tokens: Tokens,
     pub image_bytes: u64,
     /// Beside the minimal request's, so many images do not go on a guess: those of a task that the
     /// user has interrupted, or all but those that this request brings back.
@@ -44,17 +46,6 @@ impl Sent {
     /// Whether it has more than the minimal request.
     pub fn has_slack(&self, axis: Axis) -> bool {
         self.load.on(axis) > self.minimal.on(axis)
-    }
-
-    /// Unless images are billed as text. No text has more tokens than bytes.
-    pub fn most_tokens(&self) -> Tokens {
-        self.load.on(Axis::Weight) + self.load.on(Axis::Bytes).saturating_sub(self.image_bytes)
-    }
-
-    /// Some relays bill an image as the text of its bytes. Where that would make the images dearer
-    /// than all the rest, they go before any text does.
-    pub fn may_be_mostly_images(&self) -> bool {
-        Image::tokens_as_text(self.image_bytes) > self.load.on(Axis::Weight)
     }
 }
 

@@ -4,14 +4,86 @@ mod classify;
 mod limits;
 mod load;
 mod retry;
-mod room;
 mod truncation;
 
-pub(crate) use classify::classify_unquoted;
+use std::mem::replace;
+
 pub use classify::{Diagnosis, ErrorKind, Usage, classify};
+pub(crate) use classify::{LEAST_WINDOW, classify_unquoted};
 pub use limits::Limits;
+use load::Axis::{Bytes, Images, Messages, Output, Weight};
 pub(crate) use load::{Axis, Load, Sent};
 pub use retry::Remedy;
 pub(crate) use retry::{Retry, Signal, before_step_down};
-pub(crate) use room::{LEAST_OUTPUT, RequestLimits};
 pub(crate) use truncation::UsageCheck;
+
+use crate::budget::scale;
+use crate::{Model, Tokens};
+
+impl Limits {
+    /// Keeps what a rejection states, and tells the retry rule what it means.
+    pub(crate) fn read(&mut self, reply: &Diagnosis, sent: &Sent) -> Signal {
+        let (output, counted) = (sent.load.on(Output), reply.requested.or(reply.prompt_tokens));
+        self.shares_output = self.shares_output.max(reply.shares_output());
+        self.window = reply.window.or(self.window);
+        let once = |known| if replace(known, true) { Signal::Fatal } else { Signal::Repaired };
+        let over = |axis| match reply.limit {
+            Some(it) if it < sent.minimal.on(axis) => Signal::TooLarge(axis, Some(sent.minimal)),
+            limit => Signal::TooLarge(axis, limit.map(|it| Load::only(axis, it))),
+        };
+        match reply.kind {
+            _ if reply.unexplained && !reply.role_order => Signal::Unexplained,
+            _ if counted.is_some_and(|it| self.learn_billing(it, output, sent)) => Signal::Repaired,
+            ErrorKind::Overflow => self.overflowed(reply, sent),
+            ErrorKind::OutputLimit if reply.limit.is_some_and(|it| (1..output).contains(&it)) => {
+                self.max_output = reply.limit;
+                Signal::Stated
+            }
+            ErrorKind::OutputLimit if sent.has_slack(Output) => over(Output),
+            ErrorKind::TooLargeBytes => over(Bytes),
+            _ if reply.too_many_images && sent.load.on(Images) > 0 => over(Images),
+            _ if reply.too_many_messages => over(Messages),
+            _ if reply.over_allowance => Signal::TooLarge(Weight, self.allowed(reply, output)),
+            _ if reply.stale_reasoning => once(&mut self.drop_stale_reasoning),
+            _ if reply.role_order => once(&mut self.strict_roles),
+            _ if reply.may_pass => Signal::Transient,
+            _ => Signal::Fatal,
+        }
+    }
+
+    /// Takes in the provider's `count` of `sent`, which may include `output`. Images are billed as
+    /// text only if nothing else explains so high a count. True if that is news.
+    pub(crate) fn learn_billing(&mut self, count: Tokens, output: Tokens, sent: &Sent) -> bool {
+        let (bytes, excess) = (sent.image_bytes, count.saturating_sub(sent.most_tokens + output));
+        let bills = (self.bills_image_bytes || (1..=bytes).contains(&excess)) && count >= bytes / 4;
+        !replace(&mut self.bills_image_bytes, bills) && bills
+    }
+
+    fn overflowed(&self, reply: &Diagnosis, sent: &Sent) -> Signal {
+        let (weight, output) = (sent.load.on(Weight), sent.load.on(Output));
+        let budget = self.budget(&sent.model, Load::default());
+        let is_over = self.window.is_some() && weight > budget.tokens && sent.has_slack(Weight);
+        // Some servers call the sum of input and output "the prompt". Less output is tried first.
+        let sums = sent.least_tokens + output..=sent.most_tokens + output;
+        let least_output = self.least_output(&sent.model);
+        match reply.prompt_tokens {
+            _ if is_over || output > self.output_for(&sent.model, weight) => Signal::Stated,
+            Some(tokens) if output > weight.max(least_output) && sums.contains(&tokens) => {
+                Signal::TooLarge(Output, Some(Load::only(Output, least_output)))
+            }
+            // A count says nothing of the text, where images may have made it.
+            Some(tokens) if reply.window.is_some() && sent.load.on(Images) == 0 => {
+                let fits = scale(weight, budget.without_guess(), tokens);
+                Signal::TooLarge(Weight, Some(Load::only(Weight, fits.max(weight * 3 / 5))))
+            }
+            _ => Signal::TooLarge(Weight, None),
+        }
+    }
+
+    /// A minute's allowance bounds input and output together. It is not kept as a window.
+    fn allowed(&self, reply: &Diagnosis, output: Tokens) -> Option<Load> {
+        let output = output.min(reply.limit? / 2);
+        let input = self.budget(&Model::new("", reply.limit? - output, 0), Load::default());
+        Some(Load::only(Weight, input.tokens).with(Output, output))
+    }
+}

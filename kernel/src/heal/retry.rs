@@ -9,8 +9,8 @@ use super::{Load, Sent};
 const MAX_TRIES: u8 = 64;
 /// One for each kind of limit that a request may be over at once. More would only be misleading.
 const MAX_HINTS: u8 = 3;
-/// Size is to blame once a request has failed again after this many probes that passed.
-const PROBES_TO_BLAME_SIZE: u8 = 2;
+/// So many probes in a row may pass by chance, while the request fails between them.
+const PROBES_BY_CHANCE: u8 = 2;
 
 /// What to do about a rejected request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,9 +52,8 @@ pub(crate) struct Retry {
     pub hints: u8,
     /// The next request is a probe, which shows whether the provider is up.
     pub is_probing: bool,
+    /// In a row. It stops at [`PROBES_BY_CHANCE`], and each further one blames size.
     pub probes_passed: u8,
-    /// This provider hides overflows, so one probe is enough to blame size.
-    pub hides_overflow: bool,
     /// Nothing but the minimal request is left to try.
     pub is_last: bool,
     pub ceiling: Load,
@@ -72,23 +71,18 @@ impl Retry {
         match signal {
             Signal::Fatal => return Remedy::Stop,
             _ if self.tries >= MAX_TRIES => return Remedy::Stop,
-            Signal::ProbePassed if self.hides_overflow => self.lower(Weight, None, sent),
-            Signal::ProbePassed => self.probes_passed = self.probes_passed.saturating_add(1),
-            _ if was_probing => {
+            Signal::ProbePassed if self.probes_passed < PROBES_BY_CHANCE => self.probes_passed += 1,
+            _ if was_probing && signal != Signal::ProbePassed => {
                 self.probes_passed = 0;
                 return Remedy::Wait;
             }
             Signal::Transient => return Remedy::Wait,
             Signal::Repaired => {}
-            Signal::Unexplained if self.probes_passed >= PROBES_TO_BLAME_SIZE => {
-                (self.hides_overflow, self.probes_passed) = (true, 0);
-                self.lower(Weight, None, sent);
-            }
             Signal::Unexplained => self.is_probing = true,
             Signal::Stated if self.hints < MAX_HINTS => {
                 (self.hints, self.failed) = (self.hints + 1, Some(sent.load));
             }
-            Signal::Stated => self.lower(Weight, None, sent),
+            Signal::Stated | Signal::ProbePassed => self.lower(Weight, None, sent),
             Signal::TooLarge(axis, hint) => self.lower(axis, hint, sent),
         }
         Remedy::Retry
@@ -126,7 +120,10 @@ impl Retry {
         // Input and output may share the window. One that is under half of the other is spared.
         let next = Load::only(Output, if 2 * output > weight { lower(Output) } else { u64::MAX });
         let spares_input = sent.has_slack(Output) && output > 2 * weight;
-        match (spares_input, sent.has_slack(Images) && sent.may_be_mostly_images()) {
+        // Some relays bill an image as the text of its bytes. Where that would make the images
+        // dearer than all the rest, they go before any text does.
+        let suspects_images = crate::Image::tokens_as_text(sent.image_bytes) > weight;
+        match (spares_input, suspects_images && sent.has_slack(Images)) {
             _ if axis != Weight && sent.has_slack(axis) => Load::only(axis, lower(axis)),
             (true, false) => next,
             // The images will need tries too, so the output goes at once as far as it would.

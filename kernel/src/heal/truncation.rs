@@ -1,15 +1,11 @@
 //! Tells from usage whether a provider drops input, and answers all the same.
 
-use std::mem::replace;
-
 use serde::{Deserialize, Serialize};
 
 use super::Axis::{Messages, Weight};
-use super::{Load, Sent};
+use super::{LEAST_WINDOW, Load, Sent};
 use crate::Tokens;
 
-/// A lower figure could not be a window.
-const LEAST_WINDOW: Tokens = 256;
 /// A request that changes as it grows may get the same figure by chance, but not this often.
 const MOST_STALLS: u8 = 3;
 
@@ -25,19 +21,13 @@ pub(crate) struct UsageCheck {
     /// The shape of the last request, if its figure cannot have been a sum over several.
     pub single: Option<(usize, u32)>,
     /// The first two different figures that were as high as the meter would have them.
-    followed: Vec<Tokens>,
+    followed: std::collections::BTreeSet<Tokens>,
     pub was_truncated: bool,
     /// The figures are low whatever is sent.
     pub is_distrusted: bool,
 }
 
 impl UsageCheck {
-    /// With nothing but what is known of how the provider counts.
-    pub fn afresh(&self) -> Self {
-        let (followed, is_distrusted) = (self.followed.clone(), self.is_distrusted);
-        Self { followed, is_distrusted, ..Self::default() }
-    }
-
     /// Call it after a request of another kind, whose usage the next figure may have added in.
     pub fn forget_last(&mut self) {
         (self.last, self.single) = ((0, 0), None);
@@ -52,8 +42,8 @@ impl UsageCheck {
     }
 
     pub fn shows_truncation(&mut self, tokens: Tokens, sent: &Sent) -> bool {
-        let (last, least) = replace(&mut self.last, (tokens, sent.least_tokens));
-        let (earlier, earlier_least) = replace(&mut self.earlier, (last, least));
+        let (last, least) = std::mem::replace(&mut self.last, (tokens, sent.least_tokens));
+        let (earlier, earlier_least) = std::mem::replace(&mut self.earlier, (last, least));
         // A fall shows nothing if it is the last figure that was out of line.
         let grown = earlier + sent.least_tokens.saturating_sub(earlier_least);
         let only_grew = sent.only_adds && !(earlier > 0 && (grown..last).contains(&tokens));
@@ -68,8 +58,7 @@ impl UsageCheck {
         self.is_distrusted |= self.was_truncated && is_low && tokens < last;
         let follows = self.followed.iter().any(|&followed| followed != tokens);
         self.was_truncated = is_low && follows && tokens >= LEAST_WINDOW && !self.is_distrusted;
-        let is_news = !is_low && self.followed.len() < 2 && !self.followed.contains(&tokens);
-        self.followed.extend(is_news.then_some(tokens));
+        self.followed.extend((!is_low && self.followed.len() < 2).then_some(tokens));
         self.single = Some(sent.shape).filter(|_| tokens < last + sent.least_tokens);
         self.was_truncated
     }

@@ -104,20 +104,19 @@ fn room_for_results(draft: &Draft, items: &[usize]) -> Tokens {
     // What images cost is only an estimate, and so no reason to drop a result.
     let newest = draft.units().filter(|unit| draft.holds_newest_results(unit)).flatten();
     let results = newest.filter(|&at| draft.is_result(at)).map(|at| &draft.items[at]);
-    let images = draft.required().chain(results).map(|item| item.view.image_weight(&room.budget));
-    let stated = room.budget.without_guess() + images.sum::<Tokens>();
-    let most = stated.min(untried(Axis::Weight)).max(room.budget.tokens);
-    let Some(limit) = room.budget.bytes else { return most };
+    let images = draft.required().chain(results).map(|item| item.view.image_weight(room));
+    let stated = room.without_guess() + images.sum::<Tokens>();
+    let most = stated.min(untried(Axis::Weight)).max(room.tokens);
+    let Some(limit) = room.bytes else { return most };
     // One item's weight may be for its bytes and another's for its tokens, which do not add up.
     let sum = |of: &dyn Fn(&Item) -> u64| items.iter().map(|&at| of(&draft.items[at])).sum::<u64>();
-    let tokens = draft.overhead.weight + sum(&|it| it.view.weight_for(&room.budget));
+    let tokens = draft.overhead.weight + sum(&|it| it.view.weight_for(room));
     let bytes = draft.overhead.bytes + sum(&|it| it.view.bytes);
     let most_bytes = before_step_down(limit).min(untried(Axis::Bytes)).max(limit);
-    let bytes_left =
-        most_bytes.checked_sub(bytes).map(|left| scale(left, room.budget.tokens, limit));
+    let bytes_left = most_bytes.checked_sub(bytes).map(|left| scale(left, room.tokens, limit));
     let left = most.checked_sub(tokens).zip(bytes_left).map(|(tokens, bytes)| tokens.min(bytes));
     let size = draft.overhead_weight() + sum(&|it| it.size);
-    left.map_or(0, |left| size + left).max(room.budget.tokens)
+    left.map_or(0, |left| size + left).max(room.tokens)
 }
 
 /// Whether exports hold these items, and the `places` of the history that they stand for.
@@ -166,7 +165,7 @@ impl<'d, 'a> Selection<'d, 'a> {
             size,
             least: size,
             reserved: size - fresh.overhead_weight(),
-            images_left: fresh.room.budget.images.unwrap_or(u64::MAX),
+            images_left: fresh.room.images.unwrap_or(u64::MAX),
             results_left: 0,
             task_tokens: 0,
         };
@@ -223,7 +222,7 @@ impl<'d, 'a> Selection<'d, 'a> {
             self.keep(&[index], most);
         }
         // Under a limit on messages, the rest of the places are for the conversation to grow into.
-        let half = fresh.room.budget.messages.map(|most| most.div_ceil(2));
+        let half = fresh.room.messages.map(|most| most.div_ceil(2));
         let is_crowded = fresh.has_too_many_parts() && fresh.size <= fresh.budget();
         let floor = if is_crowded { target } else { fresh.floor() };
         let has_floor = |it: &Self| it.size >= floor + it.reserved;
@@ -335,12 +334,7 @@ impl<'d, 'a> Selection<'d, 'a> {
         let images: u64 = new().filter(is_fixed).map(|at| u64::from(view(at).images)).sum();
         let is_too_much = self.least + least + fillers > most
             || self.fresh.must_be_minimal()
-            || self
-                .fresh
-                .room
-                .budget
-                .messages
-                .is_some_and(|most| self.messages_with(indices) > most)
+            || self.fresh.room.messages.is_some_and(|most| self.messages_with(indices) > most)
             || images > self.images_left;
         if most < Tokens::MAX && is_too_much {
             return false;

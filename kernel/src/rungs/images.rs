@@ -5,7 +5,7 @@ use crate::draft::Draft;
 use crate::{Image, Kind, Rung};
 
 pub(crate) fn run(draft: &mut Draft) {
-    let Some(most) = draft.room.budget.images.filter(|_| draft.has_too_many_images()) else {
+    let Some(most) = draft.room.images.filter(|_| draft.has_too_many_images()) else {
         return;
     };
     // A few more go than must, so that the next image does not break the prompt cache again.

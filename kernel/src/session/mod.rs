@@ -186,8 +186,8 @@ impl<M: Meter> Session<M> {
     /// that the provider gives no reason for an overflow, that is not proved over again.
     pub fn take_over(&mut self, other: &Self, conversation: &Conversation) {
         self.state.ledger.begin_attempt(conversation);
-        self.state.ledger.attempt.retry.hides_overflow |=
-            other.state.ledger.attempt.retry.hides_overflow;
+        let passed = &mut self.state.ledger.attempt.retry.probes_passed;
+        *passed = other.state.ledger.attempt.retry.probes_passed.max(*passed);
     }
 
     /// Reports that the last request was not sent after all, so that its cuts do not last.

@@ -124,8 +124,7 @@ fn weight(draft: &Draft, items: &[usize]) -> Tokens {
 /// A request is paid for and waited for, so it must free an eighth of the room. A model whose
 /// summaries keep being no shorter is asked only about half of the room.
 fn is_worth_a_request(draft: &Draft, items: &[usize]) -> bool {
-    let frees_places =
-        draft.room.budget.messages.is_some_and(|most| items.len() as u64 > most / 8 + 1);
+    let frees_places = draft.room.messages.is_some_and(|most| items.len() as u64 > most / 8 + 1);
     let parts = if draft.ledger.nudges.futile_in_a_row < 2 { 8 } else { 2 };
     (frees_places || weight(draft, items) >= draft.budget() / parts)
         && compress::is_worth_offering(draft, items)
@@ -139,8 +138,7 @@ fn readable_part(draft: &Draft, range: &Range) -> Vec<usize> {
     // The rest of the budget is for the instruction, the labels and the summary.
     let most = draft.budget() * 7 / 10;
     // A summary stands for what goes, so it need not allow for a room that is only possible.
-    let floor =
-        draft.floor_of(before_step_down(draft.budget()).min(draft.room.budget.without_guess()));
+    let floor = draft.floor_of(before_step_down(draft.budget()).min(draft.room.without_guess()));
     let (mut part, mut sum) = (Vec::new(), 0);
     for unit in draft.units().map(Vec::from_iter) {
         // A summary is undone when anything in its midst changes, as a kept message may.
@@ -168,7 +166,7 @@ fn readable_part(draft: &Draft, range: &Range) -> Vec<usize> {
 /// Whether the request would still have more messages than its floor's share of a limit on them.
 fn is_crowded(draft: &Draft, without: &[usize]) -> bool {
     let left = draft.messages() - without.len() as u64;
-    draft.room.budget.messages.is_some_and(|most| left > share(most, draft.policy.floor))
+    draft.room.messages.is_some_and(|most| left > share(most, draft.policy.floor))
 }
 
 impl SummaryRequest {
@@ -178,7 +176,7 @@ impl SummaryRequest {
         let length = (tokens / 4).clamp(OUTPUT_TOKENS.0, OUTPUT_TOKENS.1);
         let length = length.min(draft.ledger.limits(model).max_output.unwrap_or(length));
         // Hidden reasoning counts as output too, so it gets as much as a turn would.
-        let max_output = length.max(draft.room.output_for(draft.budget()));
+        let max_output = length.max(draft.output_for(model, draft.budget()));
         let mut prompt =
             format!("{SUMMARY_PROMPT} The summary will take its place.\n\n<excerpt>\n");
         excerpt().for_each(|item| quote(&mut prompt, &item.view.message));

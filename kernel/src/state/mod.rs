@@ -17,10 +17,10 @@ use pending::Attempt;
 pub(crate) use pending::Pending;
 
 use crate::cut::Shortening;
-use crate::heal::{Load, RequestLimits, UsageCheck};
+use crate::heal::{Axis, Load, UsageCheck};
 use crate::message::Digest;
 use crate::version::Version;
-use crate::{BlockId, Limits, Model, Ref, Tokens};
+use crate::{BlockId, Budget, Limits, Model, Ref, Tokens};
 
 /// What the kernel remembers of one conversation: refs, cuts, summaries, exports and learned
 /// limits. It holds no message text, beyond summaries and the task that a handoff's note quotes.
@@ -150,13 +150,13 @@ impl State {
 impl Ledger {
     /// With nothing but what is known of how the provider counts.
     pub fn afresh(&self) -> Self {
-        let limits = self.limits.iter().map(|(model, limits)| (model.clone(), limits.afresh()));
-        Self {
-            limits: limits.collect(),
-            measured_with: self.measured_with.clone(),
-            usage: self.usage.afresh(),
-            ..Self::default()
+        let (measured_with, usage) = (self.measured_with.clone(), self.usage.clone());
+        let mut fresh = Self { measured_with, usage, ..Self::default() };
+        fresh.usage.forget_last();
+        for (model, limits) in &self.limits {
+            fresh.limits.entry(model.clone()).or_default().ratio = limits.ratio;
         }
+        fresh
     }
 
     pub fn entry(&self, reference: Ref) -> &LedgerEntry {
@@ -173,9 +173,20 @@ impl Ledger {
         }
     }
 
-    pub fn room(&self, model: &Model) -> RequestLimits {
-        let limits = self.limits(model);
-        limits.room(model, limits.standing_guess().zip(self.attempt.retry.ceiling, u64::min))
+    /// What the guess that stands and the retries so far allow.
+    pub fn ceiling(&self, model: &Model) -> Load {
+        self.limits(model).standing_guess().zip(self.attempt.retry.ceiling, u64::min)
+    }
+
+    /// The limits on input that outlast a request, with tokens for weight. What was cut comes back
+    /// when they rise.
+    pub fn lasting_limits(&self, model: &Model) -> Load {
+        let stated = Load::only(Axis::Weight, self.room(model).without_guess());
+        self.limits(model).standing_guess().with(Axis::Output, u64::MAX).zip(stated, u64::min)
+    }
+
+    pub fn room(&self, model: &Model) -> Budget {
+        self.limits(model).budget(model, self.ceiling(model))
     }
 
     pub fn limits(&self, model: &Model) -> Limits {

@@ -83,12 +83,10 @@ impl State {
         ledger.nudges = pending.nudges;
         let Attempt { retry, .. } = std::mem::take(&mut ledger.attempt);
         if let Some(sent) = pending.sent {
-            let limits = ledger.limits_mut(&sent.model);
-            limits.learn(&retry);
+            ledger.limits_mut(&sent.model).learn(&retry);
             // The room that its cuts were made for: from before it disproves a limit.
-            let standing = limits.standing(&sent.model);
-            limits.accepted(&sent);
-            ledger.cut_for = standing;
+            ledger.cut_for = ledger.lasting_limits(&sent.model);
+            ledger.limits_mut(&sent.model).accepted(&sent);
         }
     }
 

@@ -266,17 +266,16 @@ fn an_outage_cuts_nothing_and_its_tries_are_counted_across_restarts() {
 }
 
 #[test]
-fn size_is_blamed_after_two_probes_have_passed() {
+fn size_is_blamed_after_three_probes_have_passed() {
     let length_stop = r#"{"choices": [{"finish_reason": "length"}]}"#;
     for (status, body) in [(502, "Bad Gateway"), (400, ""), (200, length_stop)] {
         let mut host = half_full(Accuracy::Exact);
-        for _ in 0..2 {
+        for _ in 0..3 {
             assert_eq!(host.request().tokens, 50_000);
             host.kernel.rejected(&mut host.state, status, body);
             assert!(host.request().is_probe);
             assert_eq!(host.kernel.accepted(&mut host.state, None), Receipt::Truncated);
         }
-        reject(&mut host, status, body);
         assert_eq!(host.request().budget.tokens, 40_000, "{body}");
     }
 }

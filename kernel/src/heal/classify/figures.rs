@@ -7,7 +7,7 @@ use super::vocabulary::Term::{self, *};
 use crate::Tokens;
 
 /// Anything outside this is a misprint, or not a count of tokens.
-const WINDOWS: RangeInclusive<Tokens> = 256..=20_000_000;
+const WINDOWS: RangeInclusive<Tokens> = super::LEAST_WINDOW..=20_000_000;
 /// How many terms on either side can describe a number.
 const REACH: usize = 12;
 

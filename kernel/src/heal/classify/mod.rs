@@ -24,6 +24,9 @@ use passage::Passage;
 pub use usage::Usage;
 use vocabulary::Term;
 
+/// A lower figure could not be a window.
+pub(crate) const LEAST_WINDOW: Tokens = 256;
+
 /// A quotation starts and ends at one of these.
 const CLAUSE_ENDS: &str = "\"'`.:;\n。：「」";
 /// A shorter clause may stand in the request by chance.

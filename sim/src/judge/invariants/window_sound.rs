@@ -52,6 +52,10 @@ fn cut_from(view: &RequestView) -> Option<MessageSize> {
     is_new.then(|| view.size_without(view.losses()))
 }
 
+fn least_of(first: [u64; 3], second: [u64; 3]) -> [u64; 3] {
+    std::array::from_fn(|index| first[index].min(second[index]))
+}
+
 fn is_fault(request: &RecordedRequest) -> bool {
     matches!(request.reply.cause(), Some(Cause::Fault(_)))
 }
@@ -69,19 +73,16 @@ fn usual_sizes(run: &Evidence) -> BTreeMap<(u64, u64), [u64; 3]> {
     let mut bounds = BTreeMap::new();
     run.walk(&mut |view: &RequestView| {
         let (sent, cut) = bounds.entry(conditions(view)).or_insert(([0; 3], [u64::MAX; 3]));
-        let cut_from = cut_from(view).map_or([u64::MAX; 3], measures);
+        *cut = cut_from(view).map_or(*cut, |size| least_of(*cut, measures(size)));
         // A prompt that is too large by itself may be truncated, and says nothing of the usual size.
         let has_fitted = view.request.reply.is_kept() && !view.request.reply.was_too_large();
         // Nor does a request that grew because nothing could be saved, and so nothing be cut.
         let is_usual = has_fitted && !view.turn.export_failed();
         for (index, size) in measures(view.request.size).into_iter().enumerate() {
             sent[index] = sent[index].max(if is_usual { size } else { 0 });
-            cut[index] = cut[index].min(cut_from[index]);
         }
     });
-    let least =
-        |(sent, cut): ([u64; 3], [u64; 3])| [0, 1, 2].map(|index| sent[index].min(cut[index]));
-    bounds.into_iter().map(|(conditions, bounds)| (conditions, least(bounds))).collect()
+    bounds.into_iter().map(|(conditions, (sent, cut))| (conditions, least_of(sent, cut))).collect()
 }
 
 impl WindowSound {
@@ -104,8 +105,7 @@ impl WindowSound {
         late
     }
 
-    /// The size that this request was cut from, if that is long after a fault, and how long.
-    fn late_cut(&mut self, view: &RequestView) -> Option<(MessageSize, u64)> {
+    fn remember_early_cut(&mut self, view: &RequestView) {
         let first_fault = self.first_fault.get_or_init(|| {
             view.trace.requests().find(|request| is_fault(request)).map(|request| request.number)
         });
@@ -113,8 +113,14 @@ impl WindowSound {
             && let Some(sizes) = cut_from(view).map(measures)
         {
             let least = self.early_cuts.entry(conditions(view)).or_insert(sizes);
-            *least = [0, 1, 2].map(|index| least[index].min(sizes[index]));
+            *least = least_of(*least, sizes);
         }
+    }
+
+    /// Call it for each request. Gives the size that it was cut from, if that is long after a fault,
+    /// and how long.
+    fn follow(&mut self, view: &RequestView) -> Option<(MessageSize, u64)> {
+        self.remember_early_cut(view);
         let late = self.lateness(view.turn, view.request)?;
         Some((cut_from(view)?, late))
     }
@@ -145,14 +151,14 @@ pub fn needs_a_run_without_faults(trace: &Evidence) -> bool {
     let (mut check, mut is_needed) = (WindowSound::default(), false);
     trace.walk(&mut |view: &RequestView| {
         is_needed |= !view.request.is_side_request
-            && check.late_cut(view).is_some_and(|(size, _)| check.is_in_doubt(view, size));
+            && check.follow(view).is_some_and(|(size, _)| check.is_in_doubt(view, size));
     });
     is_needed
 }
 
 impl Check<'_> for WindowSound {
     fn request(&mut self, view: &RequestView) -> CheckResult {
-        let Some((size, accepted)) = self.late_cut(view) else { return Ok(false) };
+        let Some((size, accepted)) = self.follow(view) else { return Ok(false) };
         if !self.is_in_doubt(view, size) {
             return Ok(true);
         }
