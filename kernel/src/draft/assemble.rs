@@ -33,8 +33,11 @@ impl<M: Meter> Kernel<M> {
         } = cache;
         let (ledger, history, tags) = (&*ledger, &*history, conversation.tags);
         let (message_views, block_views) = (&*message_views, &*block_views);
-        let wanted = conversation.schemas.cloned().unwrap_or_default();
-        schemas.take_if(|view| *view.message.text() != wanted);
+        let wanted = conversation.schemas;
+        schemas.take_if(|view| {
+            let known = view.message.text();
+            wanted.map_or(!known.is_empty(), |wanted| known != wanted)
+        });
 
         let system = history.iter().take_while(|p| *p.message.kind() == Kind::System).count();
         let last_user = history.iter().rposition(|placed| users_own(placed).is_some());
@@ -120,7 +123,9 @@ impl<M: Meter> Kernel<M> {
             current: last_user.and_then(|place| users_own(&history[place])),
             task: task(ledger, history),
             overhead: schemas
-                .get_or_insert_with(|| View::of(Message::added("schemas", wanted), meter))
+                .get_or_insert_with(|| {
+                    View::of(Message::added("schemas", wanted.cloned().unwrap_or_default()), meter)
+                })
                 .clone(),
             fillers: limits.strict_roles.then(filler),
             size: 0,

@@ -134,6 +134,8 @@ impl Args {
         let database = root.filter(|_| !self.no_database).map(|root| Database::new(&root, &test));
         self.check_out()?;
         interrupt::catch()?;
+        // The next case needs the memory again, so giving it back to the system only costs time.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
         // A panic is a finding, and is reported as one.
         std::panic::set_hook(Box::new(|_| {}));
         let (found, mut failures) = match &agent {

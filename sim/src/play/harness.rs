@@ -32,6 +32,7 @@ pub struct Harness {
     pub recount: bool,
     pub files: Files,
     pub stops_when_stuck: bool,
+    pub samples_probes: bool,
     /// Search gives only cases for our proxy.
     pub is_via_proxy: bool,
     /// Answers requests for a summary, in place of the scripted model.
@@ -147,6 +148,7 @@ impl Harness {
                     folder,
                     recount: self.recount,
                     stops_when_stuck: self.stops_when_stuck,
+                    samples_probes: self.samples_probes,
                     wire,
                     real_model: self.real_model.clone(),
                 },

@@ -121,7 +121,7 @@ impl Search {
             }
             let case = self.shard.first + nth * self.shard.count;
             let scenario = player.case(self.seed, case);
-            let runs = player.play(&scenario)?;
+            let runs = player.play_quickly(&scenario)?;
             // Ctrl-C also reaches a subject's process, whose death is then no finding.
             if interrupt::is_raised() {
                 return Ok(found);

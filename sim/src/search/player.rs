@@ -21,6 +21,11 @@ pub trait Player {
     /// The runs may end once the player is stuck for good.
     fn play(&mut self, scenario: &Scenario) -> Result<Vec<RunResult>, InputError>;
 
+    /// As `play`, for one case among many. It may leave out some of the costliest checks.
+    fn play_quickly(&mut self, scenario: &Scenario) -> Result<Vec<RunResult>, InputError> {
+        self.play(scenario)
+    }
+
     /// How often in a row a failure must show before it is believed.
     fn confirmations(&self) -> u32 {
         1
@@ -35,6 +40,16 @@ pub struct SubjectPlayer<'a> {
 impl<'a> SubjectPlayer<'a> {
     pub fn new(harness: &'a Harness, subject: Box<dyn SubjectDriver>) -> Self {
         Self { harness, subject }
+    }
+
+    fn play_under(
+        &mut self,
+        harness: &Harness,
+        scenario: &Scenario,
+    ) -> Result<Vec<RunResult>, InputError> {
+        let mut scenario = scenario.clone();
+        harness.world.apply_to(&mut scenario);
+        harness.play_until_stuck(&Plan::new("", scenario), self.subject.as_mut())
     }
 }
 
@@ -74,8 +89,10 @@ impl Player for SubjectPlayer<'_> {
     }
 
     fn play(&mut self, scenario: &Scenario) -> Result<Vec<RunResult>, InputError> {
-        let mut scenario = scenario.clone();
-        self.harness.world.apply_to(&mut scenario);
-        self.harness.play_until_stuck(&Plan::new("", scenario), self.subject.as_mut())
+        self.play_under(self.harness, scenario)
+    }
+
+    fn play_quickly(&mut self, scenario: &Scenario) -> Result<Vec<RunResult>, InputError> {
+        self.play_under(&Harness { samples_probes: true, ..self.harness.clone() }, scenario)
     }
 }

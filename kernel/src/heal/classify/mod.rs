@@ -165,7 +165,8 @@ fn read(status: u16, body: &str, envelope: &Envelope, text: &str) -> Diagnosis {
         labels: &Passage::read(&envelope.labels),
         figures: &figures,
     };
-    let messages = message_limit(text).filter(|_| matches!(evidence.status, 400 | 413 | 422));
+    let messages =
+        matches!(evidence.status, 400 | 413 | 422).then(|| message_limit(text)).flatten();
     let kind = match (length_stop, messages) {
         (Some(_), _) => ErrorKind::Overflow,
         (_, Some(_)) => ErrorKind::InvalidRequest,

@@ -99,9 +99,13 @@ fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
 
 /// To prepare a search takes time in the length of `wanted`, so its end is looked for first.
 fn find(text: &str, wanted: &str) -> Option<usize> {
+    let ahead = wanted.ceil_char_boundary(wanted.len().saturating_sub(SHORT_BYTES));
+    let (end, rest) = (&wanted[ahead..], &text[text.floor_char_boundary(ahead)..]);
+    if text.len() < wanted.len() || !rest.contains(end) {
+        return None;
+    }
     let (text, wanted) = (text.as_bytes(), wanted.as_bytes());
-    let (ahead, end) = wanted.split_at(wanted.len().saturating_sub(SHORT_BYTES));
-    let earliest = memmem::find(text.get(ahead.len()..)?, end)?;
+    let earliest = memmem::find(&text[ahead..], end.as_bytes())?;
     if text[earliest..].starts_with(wanted) {
         return Some(earliest);
     }

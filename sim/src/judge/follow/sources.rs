@@ -57,7 +57,7 @@ pub struct Sources {
     without_signs: Vec<usize>,
     /// Every run of bytes in the signs that are pieces of lines. A text with such a piece has
     /// one of its runs at a multiple of the stride, so only those places are looked at.
-    runs: FxHashSet<[u8; RUN_BYTES]>,
+    runs: FxHashSet<u128>,
 }
 
 /// A known text inside another.
@@ -70,6 +70,13 @@ pub struct Found<'a> {
     pub has_fact: bool,
     /// It was found by a sign that no other text has. Only then may it count against a subject.
     pub is_certain: bool,
+}
+
+/// A number is hashed several times as fast as its bytes.
+fn as_number(run: &[u8; RUN_BYTES]) -> u128 {
+    let mut bytes = [0; 16];
+    bytes[..RUN_BYTES].copy_from_slice(run);
+    u128::from_le_bytes(bytes)
 }
 
 fn signs_of_line(line: &str) -> impl Iterator<Item = Sign> {
@@ -163,7 +170,7 @@ impl Sources {
             let known = Known::new(text.clone());
             for &sign in &known.signs {
                 if let Sign::Line(piece) = sign {
-                    self.runs.extend(piece.array_windows());
+                    self.runs.extend(piece.array_windows().map(as_number));
                 }
                 let holders = self.by_sign.entry(sign);
                 holders.and_modify(|(_, later)| later.push(index)).or_insert((index, Vec::new()));
@@ -212,7 +219,7 @@ impl Sources {
     fn signs_in(&self, plain_holder: &str) -> FxHashSet<Sign> {
         let bytes = plain_holder.as_bytes();
         let runs = bytes.array_windows().enumerate().step_by(RUN_STRIDE);
-        let places = runs.filter(|(_, run)| self.runs.contains(*run)).map(|(at, _)| at);
+        let places = runs.filter(|(_, run)| self.runs.contains(&as_number(run))).map(|(at, _)| at);
         let around = |at: usize| &bytes[at.saturating_sub(RUN_STRIDE - 1)..];
         let pieces = places.flat_map(|at| around(at).array_windows().take(RUN_STRIDE));
         let canaries = Canary::all_in(plain_holder).map(Sign::Canary);

@@ -94,7 +94,7 @@ fn check_pairs(view: &RequestView) -> Result<(), Breach> {
 fn check_copies(view: &RequestView) -> Result<(), Breach> {
     let trace = view.trace;
     let is_bare = |sent: &Sent| sent.added.as_ref().is_some_and(|added| added.is_only_quotes);
-    let mut seen = FxHashSet::default();
+    let mut seen = FxHashSet::with_capacity_and_hasher(view.request.tail.len(), Default::default());
     for sent in &view.request.tail {
         let copies = sent.quoted_messages().filter(|(_, fate)| is_bare(sent) && fate.is_intact());
         let itself = sent.origin.filter(|&it| {

@@ -41,6 +41,8 @@ pub struct Options {
     pub recount: bool,
     /// End the run once [`STUCK_TURNS`] turns in a row have failed.
     pub stops_when_stuck: bool,
+    /// Leave out most reruns and repeated restarts in a long history.
+    pub samples_probes: bool,
     /// The subject is our proxy, and its client speaks this format.
     pub wire: Option<Wire>,
     pub real_model: Option<Arc<dyn RealModel>>,
@@ -289,8 +291,9 @@ impl Run<'_> {
             self.model_state.forget_blocks();
             self.subject.begin(&self.host.setup)?;
         }
-        if let Some(restart) = step.restart {
-            self.restart_is_due = restart == Restart::KeepState && self.features.restart;
+        let is_probe = step.restart == Some(Restart::KeepState) && self.features.restart;
+        if let Some(restart) = step.restart.filter(|_| !(is_probe && self.skips_restart(number))) {
+            self.restart_is_due = is_probe;
             self.recorder.log(TraceEntry::Restart(restart));
         }
         step.full_compression.filter(|_| !is_first).map_or(Ok(()), |order| self.compress_all(order))

@@ -11,6 +11,9 @@ use crate::provider::Cause;
 const MAX_MARKED: usize = 8;
 /// A rerun copies the subject's whole state, so the longer the history, the fewer requests get one.
 const MESSAGES_A_SKIPPED_RERUN: usize = 100;
+/// In a history of so many messages, search makes only one in [`SAMPLE`] of the probes.
+const LEAST_MESSAGES_TO_SAMPLE: usize = 25;
+const SAMPLE: usize = 4;
 
 /// A request in which a subject without our ladder left a new marker.
 pub(super) struct Marked {
@@ -20,6 +23,19 @@ pub(super) struct Marked {
 }
 
 impl Run<'_> {
+    /// One in so many probes is made. Whatever they show, all of them would show too.
+    fn stride(&self) -> usize {
+        let is_long = self.host.history.messages().len() >= LEAST_MESSAGES_TO_SAMPLE;
+        if self.options.samples_probes && is_long { SAMPLE } else { 1 }
+    }
+
+    /// Whether a restart that keeps the state is left out of turn `number`. It never is the first
+    /// time that a step is played.
+    pub(super) fn skips_restart(&self, number: usize) -> bool {
+        let is_repeated = matches!(&self.host.plan.turns[..number], [.., (a, _), (b, _)] if a == b);
+        is_repeated && !number.is_multiple_of(self.stride())
+    }
+
     pub(super) fn decide_after_restart(&mut self, purpose: Purpose) -> TurnResult<Action> {
         let ask = self.host.ask(purpose, &self.recorder);
         let without = self.subject.rehearse_restart(&ask)?;
@@ -56,11 +72,12 @@ impl Run<'_> {
             self.keep_if_marked(request, proposal);
             return Ok(None);
         }
-        if !self.recorder.rewrites_the_prefix() && self.recorder.new_cuts(request).next().is_none()
-        {
+        let stride = self.stride() * (1 + request.history_len / MESSAGES_A_SKIPPED_RERUN);
+        if !request.number.is_multiple_of(stride) {
             return Ok(None);
         }
-        if !request.number.is_multiple_of(1 + request.history_len / MESSAGES_A_SKIPPED_RERUN) {
+        if !self.recorder.rewrites_the_prefix() && self.recorder.new_cuts(request).next().is_none()
+        {
             return Ok(None);
         }
         let messages = without_nudge(proposal);
