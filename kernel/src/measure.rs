@@ -54,7 +54,7 @@ impl Draft<'_> {
             model: model.clone(),
             load: loads.load,
             minimal: loads.minimal,
-            least_tokens: self.views().map(|view| view.least_tokens).sum(),
+            least_tokens: self.views().map(|view| view.least(self.meter).tokens).sum(),
             most_tokens: loads.load.on(Axis::Weight) + text_bytes,
             image_bytes,
             spared_images: task.map(|item| u64::from(item.view.images)).sum(),
@@ -85,7 +85,7 @@ impl Draft<'_> {
             is_old &= item.reference() != self.current;
             // A marker may take as many bytes as the text that it replaces, so the weight counts too.
             let size = (item.view.weight << 32) ^ item.view.bytes;
-            let word = size << 1 | u64::from(item.view.may_be_stripped && is_old);
+            let word = size << 1 | u64::from(is_old && item.view.least(self.meter).may_be_stripped);
             hash = item.source.mixed_with(hash ^ word);
         }
         (messages, (hash >> 32) as u32)

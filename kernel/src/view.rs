@@ -1,5 +1,7 @@
 //! A message as it is sent, and its size.
 
+use std::sync::OnceLock;
+
 use crate::pre_tokens::pre_tokens;
 use crate::{Accuracy, Budget, Image, Kind, Message, Meter, Ref, Tags, Text, Tokens};
 
@@ -14,25 +16,24 @@ pub(crate) struct View {
     pub text_tokens: Tokens,
     /// The meter's reading, with framing, tag, tool name and images.
     pub weight: Tokens,
-    /// No provider would count fewer tokens for it.
-    pub least_tokens: Tokens,
+    /// Found only once it is to be sent, which most cuts and long results never are.
+    least: OnceLock<Least>,
     pub bytes: u64,
     pub images: u32,
     pub image_bytes: u64,
     pub is_reasoning: bool,
+}
+
+/// How little a provider may count for a message.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Least {
+    pub tokens: Tokens,
     /// It is or holds reasoning, which providers may strip once the user has spoken again.
     pub may_be_stripped: bool,
 }
 
 impl View {
     pub fn of(message: Message, meter: &dyn Meter) -> Self {
-        let mut view = Self::weighed(message, meter);
-        view.find_least_tokens(meter);
-        view
-    }
-
-    /// For a text that may never be sent. It has no `least_tokens` yet.
-    pub fn weighed(message: Message, meter: &dyn Meter) -> Self {
         let (text, tool, images) = (message.text(), message.kind().tool(), message.images());
         let text_tokens = meter.count_text(text);
         let beside = FRAMING_TOKENS
@@ -44,34 +45,36 @@ impl View {
         Self {
             text_tokens,
             weight: text_tokens + beside,
-            least_tokens: 0,
+            least: OnceLock::new(),
             bytes: (text.len() + tool.map_or(0, |tool| tool.call_id.len())) as u64
                 + image_bytes
                 + FRAMING_BYTES,
             images: images.len() as u32,
             image_bytes,
             is_reasoning,
-            may_be_stripped: is_reasoning,
             message,
         }
     }
 
-    /// With a shorter text, and so without counting its tag and its tool's name again. It has no
-    /// `least_tokens` yet.
+    /// With a shorter text, and so without counting its tag and its tool's name again.
     pub fn with_text(&self, text: Text, meter: &dyn Meter) -> Self {
         let text_tokens = meter.count_text(&text);
         Self {
             text_tokens,
             weight: self.weight - self.text_tokens + text_tokens,
-            least_tokens: 0,
+            least: OnceLock::new(),
             bytes: self.bytes - self.message.text().len() as u64 + text.len() as u64,
             message: self.message.clone().with_text(text),
-            may_be_stripped: false,
             ..*self
         }
     }
 
-    pub fn find_least_tokens(&mut self, meter: &dyn Meter) {
+    #[inline]
+    pub fn least(&self, meter: &dyn Meter) -> Least {
+        *self.least.get_or_init(|| self.find_least(meter))
+    }
+
+    fn find_least(&self, meter: &dyn Meter) -> Least {
         let text = self.message.text();
         // Chat templates also strip the reasoning that some models write into their replies.
         let is_reply = *self.message.kind() == Kind::Assistant;
@@ -82,8 +85,7 @@ impl View {
             (None, Accuracy::Exact) => self.text_tokens,
             (None, _) => text.pre_tokens(),
         };
-        self.may_be_stripped = self.is_reasoning || said.is_some();
-        self.least_tokens = least * 4 / 5;
+        Least { tokens: least * 4 / 5, may_be_stripped: self.is_reasoning || said.is_some() }
     }
 
     /// With its ref as a tag, if `tags` cover its kind.

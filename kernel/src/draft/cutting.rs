@@ -89,7 +89,7 @@ impl<'a> Draft<'a> {
             if is_only_text {
                 return item.view.with_text(cut.text(original, exports).into(), self.meter);
             }
-            View::weighed(self.tags.apply(cut.apply(original, exports), reference), self.meter)
+            View::of(self.tags.apply(cut.apply(original, exports), reference), self.meter)
         };
         let mut tried = self.tried_cuts.take();
         let view = tried.entry((reference, cut)).or_insert_with(render).clone();
@@ -219,7 +219,6 @@ impl<'a> Draft<'a> {
         for Item { new_cut, view, .. } in &mut self.items {
             if let Some(cut) = new_cut {
                 cut.shown = Digest::of(&view.message);
-                view.to_mut().find_least_tokens(self.meter);
             }
         }
     }

@@ -57,8 +57,9 @@ impl<M: Meter> Session<M> {
     /// Whether `usage` shows that the provider dropped some of `request`. Its reply then stands for
     /// text that the model never read, so report it as no summary.
     pub fn was_truncated(&self, request: &SummaryRequest, usage: Usage) -> bool {
-        let prompt = View::of(Message::added("summary", &*request.prompt), &self.kernel.meter);
-        usage.input().is_some_and(|it| self.state.ledger.usage.is_short(it, prompt.least_tokens))
+        let meter = &self.kernel.meter;
+        let least = View::of(Message::added("summary", &*request.prompt), meter).least(meter);
+        usage.input().is_some_and(|it| self.state.ledger.usage.is_short(it, least.tokens))
     }
 
     /// Reports the model's summary, or `None` if it gave none. Gives the new block, if the summary

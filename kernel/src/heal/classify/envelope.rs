@@ -93,6 +93,9 @@ impl Envelope {
     }
 
     fn read_prose(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
         let mut text = FRAMING.replace_all(text, "");
         if PAGE.is_match(&text) {
             text = MARKUP.replace_all(&text, "\n").replace("&gt;", ">").into();
