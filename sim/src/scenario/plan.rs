@@ -148,9 +148,7 @@ impl Writer {
                 let seed = self.next_seed(kind, size);
                 let text =
                     Text::from(with_canaries(kind, size, seed, self.tokenizer, &mut self.canaries));
-                if let Size::Tokens(tokens) = size
-                    && self.tokenizer.counts_in_parts()
-                {
+                if let Size::Tokens(tokens) = size {
                     self.tokenizer.remember(&text, tokens);
                 }
                 text

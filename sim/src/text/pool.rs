@@ -31,9 +31,7 @@ impl Unit {
     }
 
     pub fn remember_section(self, section: &str, size: u64) {
-        if let Self::Tokens(tokenizer) = self
-            && tokenizer.counts_in_parts()
-        {
+        if let Self::Tokens(tokenizer) = self {
             tokenizer.remember_section(section, size);
         }
     }

@@ -106,14 +106,18 @@ impl Tokenizer {
         parts::count(self, text, xxh3_64(text.as_bytes()))
     }
 
-    /// Spares this thread the counting of a text that was made to have so many `tokens`.
+    /// Spares this thread the counting of a text whose lines add up to so many `tokens`.
     pub fn remember(self, text: &Text, tokens: u64) {
-        parts::remember(self, text, tokens);
+        if self.counts_in_parts() {
+            parts::remember(self, text, tokens);
+        }
     }
 
     /// The same for a part of a text that ends on the line of a canary, which its cuts will share.
     pub(super) fn remember_section(self, section: &str, tokens: u64) {
-        parts::remember_section(self, section, tokens);
+        if self.counts_in_parts() {
+            parts::remember_section(self, section, tokens);
+        }
     }
 
     /// The tokens in `text`, counted afresh.
