@@ -8,6 +8,8 @@ use regex::{Captures, Regex};
 
 /// For a text this short, `contains` prepares nothing.
 const SHORT_BYTES: usize = 32;
+/// In a text that repeats itself, to try every place with the right end would take quadratic time.
+const MOST_FALSE_ENDS: usize = 64;
 
 /// The escapes of JSON, Python and XML. Each may have been escaped again.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
@@ -99,17 +101,17 @@ fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
 
 /// To prepare a search takes time in the length of `wanted`, so its end is looked for first.
 fn find(text: &str, wanted: &str) -> Option<usize> {
-    let ahead = wanted.ceil_char_boundary(wanted.len().saturating_sub(SHORT_BYTES));
-    let (end, rest) = (&wanted[ahead..], &text[text.floor_char_boundary(ahead)..]);
-    if text.len() < wanted.len() || !rest.contains(end) {
-        return None;
-    }
     let (text, wanted) = (text.as_bytes(), wanted.as_bytes());
-    let earliest = memmem::find(&text[ahead..], end.as_bytes())?;
-    if text[earliest..].starts_with(wanted) {
-        return Some(earliest);
+    let (ahead, end) = wanted.split_at(wanted.len().saturating_sub(SHORT_BYTES));
+    let (ends, mut start) = (memmem::Finder::new(end), 0);
+    for _ in 0..MOST_FALSE_ENDS {
+        start += ends.find(text.get(start + ahead.len()..)?)?;
+        if text[start..].starts_with(wanted) {
+            return Some(start);
+        }
+        start += 1;
     }
-    memmem::find(&text[earliest..], wanted).map(|further| earliest + further)
+    memmem::find(&text[start..], wanted).map(|further| start + further)
 }
 
 pub fn holds(text: &str, wanted: &str) -> bool {
@@ -174,8 +176,10 @@ mod tests {
         let end = "é".repeat(SHORT_BYTES);
         let part = format!("start {end}");
         assert!(!holds(&format!("other {end}"), &part));
-        let text = format!("other {end}, {part}{part}.");
-        assert_eq!(blank_out(&text, &part), text.replace(&part, "\n"));
+        for copies in [1, 2 * MOST_FALSE_ENDS] {
+            let text = format!("{}, {part}{part}.", format!("other {end}").repeat(copies));
+            assert_eq!(blank_out(&text, &part), text.replace(&part, "\n"));
+        }
     }
 
     #[test]

@@ -56,8 +56,9 @@ pub struct Sources {
     by_sign: FxHashMap<Sign, (usize, Vec<usize>)>,
     without_signs: Vec<usize>,
     /// Every run of bytes in the signs that are pieces of lines. A text with such a piece has
-    /// one of its runs at a multiple of the stride, so only those places are looked at.
-    runs: FxHashSet<u128>,
+    /// one of its runs at a multiple of the stride, so only those places are looked at. Each has
+    /// a bit set for every offset that it has in a piece.
+    runs: FxHashMap<u128, u16>,
 }
 
 /// A known text inside another.
@@ -170,7 +171,9 @@ impl Sources {
             let known = Known::new(text.clone());
             for &sign in &known.signs {
                 if let Sign::Line(piece) = sign {
-                    self.runs.extend(piece.array_windows().map(as_number));
+                    for (offset, run) in piece.array_windows().enumerate() {
+                        *self.runs.entry(as_number(run)).or_default() |= 1 << offset;
+                    }
                 }
                 let holders = self.by_sign.entry(sign);
                 holders.and_modify(|(_, later)| later.push(index)).or_insert((index, Vec::new()));
@@ -218,13 +221,17 @@ impl Sources {
 
     fn signs_in(&self, plain_holder: &str) -> FxHashSet<Sign> {
         let bytes = plain_holder.as_bytes();
-        let runs = bytes.array_windows().enumerate().step_by(RUN_STRIDE);
-        let places = runs.filter(|(_, run)| self.runs.contains(&as_number(run))).map(|(at, _)| at);
-        let around = |at: usize| &bytes[at.saturating_sub(RUN_STRIDE - 1)..];
-        let pieces = places.flat_map(|at| around(at).array_windows().take(RUN_STRIDE));
+        let is_known = |sign: &Sign| self.by_sign.contains_key(sign);
         let canaries = Canary::all_in(plain_holder).map(Sign::Canary);
-        let signs = canaries.chain(pieces.copied().map(Sign::Line));
-        signs.filter(|sign| self.by_sign.contains_key(sign)).collect()
+        let mut signs: FxHashSet<Sign> = canaries.filter(is_known).collect();
+        for (at, run) in bytes.array_windows().enumerate().step_by(RUN_STRIDE) {
+            let Some(offsets) = self.runs.get(&as_number(run)) else { continue };
+            let offsets = (0..RUN_STRIDE).filter(|offset| offsets & (1 << offset) != 0);
+            let pieces =
+                offsets.filter_map(|offset| bytes[at.checked_sub(offset)?..].first_chunk());
+            signs.extend(pieces.copied().map(Sign::Line).filter(is_known));
+        }
+        signs
     }
 
     /// The known texts that `holder` has any of, in the order in which they became known. What it

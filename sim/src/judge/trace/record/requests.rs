@@ -1,6 +1,6 @@
 //! Records each request as its difference from the last accepted one.
 
-use overbrim_kernel::{Kind, Message, Text};
+use overbrim_kernel::{Kind, Message, Role, Text};
 use overbrim_wire::rules::{self, Broken};
 use rustc_hash::FxHashSet;
 
@@ -148,9 +148,14 @@ impl Recorder {
     }
 }
 
-/// Calls pair up between user messages, so what precedes the last of those that are `kept` still holds.
+/// No call is open at a user message, or at the reply to a batch of results. So what precedes the
+/// last of those that are `kept` still holds.
 fn broken_rule(messages: &[Message], kept: usize) -> Option<Broken<usize>> {
-    let start = messages[..kept].iter().rposition(|it| *it.kind() == Kind::User).unwrap_or(0);
+    let starts_afresh = |[before, it]: &[Message; 2]| match (before.kind(), it.kind()) {
+        (Kind::ToolResult(_), kind) if kind.role() == Role::Assistant => true,
+        (_, kind) => *kind == Kind::User,
+    };
+    let start = messages[..kept].array_windows().rposition(starts_afresh).map_or(0, |at| at + 1);
     let Broken { rule, at } = rules::check(&messages[start..]).err()?;
     Some(Broken { rule, at: start + at })
 }
