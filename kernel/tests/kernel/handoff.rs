@@ -1,6 +1,8 @@
 //! What a handoff keeps, and reading back what it does not.
 
-use overbrim_kernel::{Conversation, Event, Kind, Outcome, Protection, Request, Tool};
+use overbrim_kernel::{
+    Accuracy, Conversation, Event, Kind, Message, Outcome, Protection, Request, Tool,
+};
 
 use crate::host::{Host, text};
 
@@ -32,6 +34,21 @@ fn it_keeps_the_newest_turns_up_to_the_floor_and_quotes_the_task() {
     assert!(host.history.ends_with(kept));
     assert!((2_500..2_540).contains(&(34 * kept.len() + 4)), "{}", kept.len());
     assert!(read(&mut host, "0.md").unwrap().contains("Count to a million."));
+}
+
+#[test]
+fn a_note_that_is_handed_back_loses_its_quotation_only_after_a_rejection() {
+    let mut host = Host::metered(Accuracy::Close, 10_000, "");
+    host.say(Kind::User, "Count to a million.");
+    for _ in 0..200 {
+        host.say(Kind::Assistant, text(30)).user(30);
+    }
+    host.history = host.send().messages[..1].to_vec();
+    host.history.push(Message::new("long", Kind::User, text(9_950)));
+    let quotes = |request: Request| request.messages[0].text().contains("Count to a million.");
+    assert!(quotes(host.request()));
+    host.kernel.rejected(&mut host.state, 400, "The prompt is too long.");
+    assert!(!quotes(host.request()));
 }
 
 #[test]

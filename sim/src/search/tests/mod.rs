@@ -16,6 +16,7 @@ use super::generate::from_fuzz_input;
 use super::*;
 use crate::judge::Criteria;
 use crate::judge::invariants::Invariant;
+use crate::judge::trace::{ProbeKind, TraceEntry};
 use crate::judge::verdict::RunResult;
 use crate::play::harness::Harness;
 use crate::play::subject::{Bug, BuiltIn, Planted, SubjectDriver};
@@ -176,6 +177,33 @@ fn shards_add_up_to_the_whole_and_find_the_legacy_overflows() {
     for figure in [stuck, |found: &Exploration| found.cases, |found: &Exploration| found.requests] {
         assert_eq!(parts.iter().map(figure).sum::<u64>(), figure(&whole));
     }
+}
+
+#[test]
+fn search_samples_the_probes_of_a_long_history_only() {
+    let probes = |turns: u32| {
+        let source = format!(
+            r#"hosts = ["extension"]
+            provider.window = 8192
+            step = [{{ user = {{ tokens = 3000 }}, restart = "keep-state", repeat = {turns} }}]"#
+        );
+        let (scenario, harness) = (Scenario::parse(&source, None).unwrap(), Harness::default());
+        let mut player = SubjectPlayer::new(&harness, Box::new(BuiltIn::default()));
+        [player.play(&scenario), player.play_quickly(&scenario)].map(|runs| {
+            let trace = &runs.as_ref().unwrap()[0].trace;
+            let made = |kind: ProbeKind| {
+                let log = trace.turns.iter().flat_map(|turn| &turn.log);
+                log.filter(|it| matches!(it, TraceEntry::Probe(it) if it.kind == kind)).count()
+            };
+            (made(ProbeKind::Restart), made(ProbeKind::Rerun))
+        })
+    };
+    let [all, sampled] = probes(12);
+    assert!(all == sampled && all.0 == 12 && all.1 > 0, "{all:?} {sampled:?}");
+    // The history has 25 messages from turn 14 on.
+    let [all, sampled] = probes(45);
+    assert_eq!((all.0, sampled.0), (45, 13 + 8));
+    assert!((probes(12)[0].1 + 1..all.1).contains(&sampled.1), "{all:?} {sampled:?}");
 }
 
 proptest! {
