@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Draft, Item};
 use crate::budget::share;
-use crate::{Kind, Message, Role};
+use crate::{Kind, Message, Role, Tokens};
 
 fn is_named(patterns: &[String], kind: &Kind) -> bool {
     kind.tool().is_some_and(|tool| {
@@ -31,6 +31,16 @@ impl Draft<'_> {
         self.items[index].is_required || self.items[index].is_task
     }
 
+    /// What a handoff's note may take before it quotes the task, with a filler on either side.
+    pub fn room_for_note(&self) -> Tokens {
+        self.weigh(self.bare_note) + 2 * self.filler_weight()
+    }
+
+    /// The most that may be kept whole. No rung will cut it, so it must fit beside a note.
+    fn room_to_keep(&self) -> Tokens {
+        self.target().min(self.budget().saturating_sub(self.room_for_note()))
+    }
+
     /// Marks the user's earlier messages of this turn, while they fit. The first and the newest may
     /// take all the room, and the others a quarter of it.
     pub(super) fn keep_task(&mut self) {
@@ -45,15 +55,16 @@ impl Draft<'_> {
         if let Some(first_and_newest) = order.first_chunk_mut::<2>() {
             first_and_newest.sort_by_key(|&index| self.cut_of(&self.items[index]).is_some());
         }
-        let (mut size, target) = (self.required_size(), self.target());
+        let (mut size, room) = (self.required_size(), self.room_to_keep());
+        let filler = self.filler_weight();
         let places = self.room.messages.map_or(u64::MAX, |most| most / 4);
         let mut images = self.images_left_to_keep();
         for (rank, index) in order.into_iter().enumerate() {
             let item = &mut self.items[index];
             item.is_task = (rank as u64) < places
-                && size + item.size <= if rank < 2 { target } else { target / 4 }
+                && size + item.size + filler <= if rank < 2 { room } else { room / 4 }
                 && take_fixed_images(item, &mut images);
-            size += if item.is_task { item.size } else { 0 };
+            size += if item.is_task { item.size + filler } else { 0 };
         }
     }
 
@@ -61,8 +72,9 @@ impl Draft<'_> {
     pub(super) fn keep_opening(&mut self) {
         let share = |limit| share(limit, self.policy.keep_opening);
         let kept = self.items.iter().filter(|item| item.is_task && !item.is_required);
-        let kept = self.required_size() + kept.map(|item| item.size).sum::<u64>();
-        let mut left = share(self.budget()).min(self.target().saturating_sub(kept));
+        let filler = self.filler_weight();
+        let kept = self.required_size() + kept.map(|item| item.size + filler).sum::<u64>();
+        let mut left = share(self.budget()).min(self.room_to_keep().saturating_sub(kept));
         let places = self.room.messages.map_or(usize::MAX, |most| share(most) as usize);
         let mut images = self.images_left_to_keep();
         let entry = |item: &Item| item.reference().map(|it| self.ledger.entry(it));
@@ -72,8 +84,8 @@ impl Draft<'_> {
         // One that has been cut must not take the share of one that is still whole.
         opening.sort_by_key(|item| entry(item).is_some_and(|it| it.cut.is_some()));
         for item in opening.into_iter().take(places) {
-            item.is_task = item.size <= left && take_fixed_images(item, &mut images);
-            left -= if item.is_task { item.size } else { 0 };
+            item.is_task = item.size + filler <= left && take_fixed_images(item, &mut images);
+            left -= if item.is_task { item.size + filler } else { 0 };
         }
     }
 

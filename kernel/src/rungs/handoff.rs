@@ -155,8 +155,7 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn make(fresh: &'d Draft<'a>, cut: &'d Draft<'a>) -> Self {
         let kinds = fresh.items.iter().map(Item::kind).filter(|_| fresh.fillers.is_some());
         let gaps = roles::gaps(kinds).into_iter().map(|(index, _)| index).collect();
-        let size =
-            fresh.overhead_weight() + fresh.weigh(fresh.bare_note) + 2 * fresh.filler_weight();
+        let size = fresh.overhead_weight() + fresh.room_for_note();
         let mut selection = Self {
             fresh,
             cut,
