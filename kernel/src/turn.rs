@@ -274,11 +274,11 @@ fn send(draft: Draft, sent: Sent, closing: Closing, mut restored: Vec<Source>) -
     let mut messages = Vec::with_capacity(draft.items.len() + 1);
     let mut cut_views = Vec::new();
     for item in draft.items {
+        messages.push(item.view.message.clone());
         if let Some((reference, cut)) = item.reference().zip(item.new_cut) {
             pending.cuts.push((reference, *cut));
-            cut_views.push(View::clone(&item.view));
+            cut_views.push(item.view.into_owned());
         }
-        messages.push(item.view.into_owned().message);
     }
     messages.extend(closing.view.map(|view| view.message));
 

@@ -118,6 +118,16 @@ pub fn holds(text: &str, wanted: &str) -> bool {
     if wanted.len() <= SHORT_BYTES { text.contains(wanted) } else { find(text, wanted).is_some() }
 }
 
+/// From the first `head` in `text` to the last `tail`.
+pub fn span_between<'a>(text: &'a str, head: &str, tail: &str) -> Option<&'a str> {
+    let start = memmem::find(text.as_bytes(), head.as_bytes())?;
+    // Searching forward is many times as fast as searching back.
+    let tails = memmem::Finder::new(tail);
+    let next = |from: usize| Some(from + tails.find(text.as_bytes().get(from..)?)?);
+    let last = std::iter::successors(next(0), |at| next(at + 1)).last()?;
+    text.get(start..last + tail.len())
+}
+
 /// With a line break in the place of each `part`. For a long one, `replace` is many times as slow.
 pub fn blank_out(mut text: &str, part: &str) -> String {
     let mut kept = String::new();
@@ -132,7 +142,7 @@ pub fn blank_out(mut text: &str, part: &str) -> String {
 /// as line numbers.
 pub fn has_in_order(text: &str, wanted: &str) -> bool {
     let mut rest = text.chars();
-    wanted.chars().all(|wanted| rest.any(|c| c == wanted))
+    text == wanted || wanted.chars().all(|wanted| rest.any(|c| c == wanted))
 }
 
 /// Where `text` has `words`, and not as a part of longer words.
@@ -180,6 +190,12 @@ mod tests {
             let text = format!("{}, {part}{part}.", format!("other {end}").repeat(copies));
             assert_eq!(blank_out(&text, &part), text.replace(&part, "\n"));
         }
+    }
+
+    #[test]
+    fn a_span_ends_with_the_last_tail_though_tails_overlap() {
+        assert_eq!(span_between("x ab ab ééé y", "ab", "éé"), Some("ab ab ééé"));
+        assert_eq!(span_between("éé ab", "ab", "éé"), None);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use overbrim_kernel::Text;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Fate;
-use super::plain::{find_words, has_in_order, holds, plain};
+use super::plain::{find_words, has_in_order, holds, plain, span_between};
 use crate::text::Canary;
 
 /// A line is known by this many bytes of its plain form, at its start and at intervals.
@@ -143,8 +143,7 @@ impl Known {
         let last = lines.next_back().unwrap_or_else(|| first.clone());
         let head = &first[..first.floor_char_boundary(LINE_BYTES)];
         let tail = &last[last.ceil_char_boundary(last.len().saturating_sub(LINE_BYTES))..];
-        let ends = plain_holder.find(head).zip(plain_holder.rfind(tail));
-        let span = ends.and_then(|(start, end)| plain_holder.get(start..end + tail.len()));
+        let span = span_between(plain_holder, head, tail);
         if span.is_some_and(|span| has_in_order(span, self.plain())) {
             Fate::Altered
         } else {
