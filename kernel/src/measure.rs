@@ -47,6 +47,9 @@ impl Draft<'_> {
             Event::Cut(cut) => cut.rung != Rung::Cap && !cut.is_for_images,
             other => matches!(other, Event::Handoff(_)),
         };
+        let may_be_capped =
+            |item: &&Item| matches!(item.kind(), Kind::ToolResult(_)) && item.original.is_some();
+        let results = self.items.iter().filter(may_be_capped);
         let image_bytes = self.views().map(|view| view.image_bytes).sum();
         // No text has more tokens than bytes.
         let text_bytes = loads.load.on(Axis::Bytes).saturating_sub(image_bytes);
@@ -57,6 +60,7 @@ impl Draft<'_> {
             least_tokens: self.views().map(|view| view.least(self.meter).tokens).sum(),
             most_tokens: loads.load.on(Axis::Weight) + text_bytes,
             image_bytes,
+            longest_result: results.map(|item| item.view.text_tokens).max().unwrap_or(0),
             spared_images: task.map(|item| u64::from(item.view.images)).sum(),
             // No later request repeats a nudge, so none can have this shape.
             shape: self.shape(if has_closing { usize::MAX } else { self.items.len() }),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::scale;
-use crate::heal::{Axis, Retry, Sent, Signal, classify_unquoted};
+use crate::heal::{Axis, Limits, Load, Retry, Sent, Signal, classify_unquoted};
 use crate::state::{Ledger, Pending};
 use crate::{Accuracy, Kernel, Message, Meter, Remedy, State, Tokens, Usage};
 
@@ -145,7 +145,18 @@ impl<M: Meter> Kernel<M> {
             Some(_) => return Remedy::Retry,
             None => return Remedy::Stop,
         };
-        let signal = match ledger.limits_mut(&sent.model).read(&diagnosis, &sent) {
+        let limits = ledger.limits_mut(&sent.model);
+        let cap = |limits: &Limits| {
+            self.policy.cap.under(limits.budget(&sent.model, Load::default()).without_guess())
+        };
+        let (earlier_cap, signal) = (cap(limits), limits.read(&diagnosis, &sent));
+        let is_over_a_new_cap =
+            cap(limits) != earlier_cap && cap(limits).is_some_and(|it| sent.longest_result > it);
+        let signal = match signal {
+            // A smaller window has a lower cap. That may be enough, so no image goes on a guess yet.
+            Signal::TooLarge(Axis::Weight, None) if is_over_a_new_cap && sent.image_bytes > 0 => {
+                Signal::Stated
+            }
             Signal::Unexplained if rejection.retry_after.is_some() => Signal::Transient,
             signal => signal,
         };

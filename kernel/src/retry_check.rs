@@ -26,6 +26,7 @@ fn request(load: Load) -> Sent {
         least_tokens: 0,
         most_tokens: 0,
         image_bytes: load.on(Images) * 1_000,
+        longest_result: 0,
         spared_images: 0,
         shape: (0, 0),
         only_adds: false,

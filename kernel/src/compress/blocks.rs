@@ -103,7 +103,8 @@ impl<M: Meter> Kernel<M> {
         let checked = select(&draft).and_then(|(tier, covered)| {
             let items = || covered.iter().map(|&index| &draft.items[index]);
             range = items().next().map(|it| (it.source, items().map(|it| it.size).sum()));
-            let read = locate(&draft, &summary.start).map_or(Read::Covered, |it| Read::From(it.0));
+            let ends = locate(&draft, &summary.start).ok().zip(locate(&draft, &summary.end).ok());
+            let read = ends.map_or(Read::Covered, |(start, end)| Read::Range([start.0, end.0]));
             check(&draft, tier, &covered, summary.topic.as_deref(), &summary.text, read)
         });
         let futile = range.filter(|_| matches!(checked, Err(CompressError::NoSaving)));
@@ -183,8 +184,8 @@ fn locate(draft: &Draft, name: &str) -> Result<(usize, bool), CompressError> {
 #[derive(Clone, Copy)]
 pub(super) enum Read {
     Covered,
-    /// A range that starts at this item, which may be one that stays.
-    From(usize),
+    /// A range between these two items, either of which may be one that stays.
+    Range([usize; 2]),
     ToTheEnd,
 }
 
@@ -225,7 +226,11 @@ pub(super) fn check(
     let (mut first, mut end) = (places.first().copied(), places.last().map_or(0, |last| last + 1));
     match read {
         Read::Covered => {}
-        Read::From(start) => first = draft.places_of(&[start]).into_iter().chain(first).min(),
+        Read::Range(ends) => {
+            let named = draft.places_of(&ends);
+            first = named.iter().copied().chain(first).min();
+            end = named.last().map_or(end, |last| end.max(last + 1));
+        }
         Read::ToTheEnd => end = draft.history.len(),
     }
     let fold = Fold {

@@ -142,7 +142,7 @@ impl<M: Meter> Kernel<M> {
         // the last one is no guess, though a host that streams could not send it again.
         let is_too_tight = draft.required_size() > draft.target()
             || draft.room.images.is_some_and(|most| draft.required_images() > most);
-        if is_too_tight && !ledger.usage.was_truncated {
+        if is_too_tight && ledger.usage.truncated_to.is_none() {
             draft.ceiling = ledger.attempt.retry.ceiling;
             draft.room = limits.budget(model, draft.ceiling);
             draft.reweigh();

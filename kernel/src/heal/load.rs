@@ -31,6 +31,9 @@ pub(crate) struct Sent {
     /// Nor more, unless it bills images as text.
     pub most_tokens: Tokens,
     pub image_bytes: u64,
+    /// The tokens of the longest tool result that the cap could shorten.
+    #[serde(default)]
+    pub longest_result: Tokens,
     /// Beside the minimal request's, so many images do not go on a guess: those of a task that the
     /// user has interrupted, or all but those that this request brings back.
     pub spared_images: u64,

@@ -34,7 +34,7 @@ pub(crate) enum Signal {
     Repaired,
     Unexplained,
     ProbePassed,
-    /// It stated a window or an output limit that the request is over.
+    /// It stated a window or an output limit, and the request is over what that allows.
     Stated,
     /// With the ceiling that its figures suggest, if it has any.
     TooLarge(Axis, Option<Load>),

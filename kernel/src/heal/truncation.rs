@@ -22,7 +22,8 @@ pub(crate) struct UsageCheck {
     pub single: Option<(usize, u32)>,
     /// The first two different figures that were as high as the meter would have them.
     followed: std::collections::BTreeSet<Tokens>,
-    pub was_truncated: bool,
+    /// The last figure, if it showed truncation. No request of another kind changes the window.
+    pub truncated_to: Option<Tokens>,
     /// The figures are low whatever is sent.
     pub is_distrusted: bool,
 }
@@ -38,7 +39,7 @@ impl UsageCheck {
         // Until there has been a figure, half a summary is the greater risk.
         let may_follow = !self.followed.is_empty() || self.stall.0 == Load::default();
         let is_low = (LEAST_WINDOW..least).contains(&tokens) && may_follow;
-        (is_low && !self.is_distrusted) || (self.was_truncated && tokens == self.last.0)
+        (is_low && !self.is_distrusted) || self.truncated_to == Some(tokens)
     }
 
     pub fn shows_truncation(&mut self, tokens: Tokens, sent: &Sent) -> bool {
@@ -53,13 +54,14 @@ impl UsageCheck {
         let is_low = tokens < sent.least_tokens
             || self.stall.1 >= MOST_STALLS
             || (only_grew && tokens <= last + sent.least_tokens.saturating_sub(least) / 2)
-            || (self.was_truncated && tokens == last);
+            || self.truncated_to == Some(tokens);
         // A window does not shrink with the request.
-        self.is_distrusted |= self.was_truncated && is_low && tokens < last;
+        self.is_distrusted |= self.truncated_to.is_some() && is_low && tokens < last;
         let follows = self.followed.iter().any(|&followed| followed != tokens);
-        self.was_truncated = is_low && follows && tokens >= LEAST_WINDOW && !self.is_distrusted;
+        let is_truncated = is_low && follows && tokens >= LEAST_WINDOW && !self.is_distrusted;
+        self.truncated_to = is_truncated.then_some(tokens);
         self.followed.extend((!is_low && self.followed.len() < 2).then_some(tokens));
         self.single = Some(sent.shape).filter(|_| tokens < last + sent.least_tokens);
-        self.was_truncated
+        is_truncated
     }
 }

@@ -52,7 +52,7 @@ impl Ledger {
             let mut abandoned = std::mem::replace(&mut self.attempt, attempt);
             // A host that streams cannot take a truncated answer back. Only its next request can
             // be shortened, so the ceiling must last until then.
-            abandoned.retry.is_particular &= !self.usage.was_truncated;
+            abandoned.retry.is_particular &= self.usage.truncated_to.is_none();
             if let Some(limits) = self.limits.get_mut(&abandoned.model) {
                 limits.learn(&abandoned.retry);
             }

@@ -277,3 +277,15 @@ fn an_opening_message_in_the_range_stays_and_its_edit_undoes_the_summary() {
     host.history[0] = host.history[0].clone().with_text("Edited.");
     assert!(ids(&mut host).starts_with("0 1 2"));
 }
+
+#[test]
+fn a_recent_message_in_the_range_stays_and_its_edit_undoes_the_summary() {
+    let mut host = Host::new(100_000, "");
+    host.chat(6, 3_000);
+    let covered = compress(&mut host, "m00001", "m00011", 50).unwrap().covered;
+    assert!(!covered.contains(&"10".into()), "{covered:?}");
+    host.history[11] = host.history[11].clone().with_text("Edited, past the range.");
+    assert!(ids(&mut host).contains("b1"));
+    host.history[10] = host.history[10].clone().with_text("Edited.");
+    assert!(!ids(&mut host).contains("b1"));
+}
