@@ -32,7 +32,6 @@ pub(crate) struct Sent {
     pub most_tokens: Tokens,
     pub image_bytes: u64,
     /// The tokens of the longest tool result that the cap could shorten.
-    #[serde(default)]
     pub longest_result: Tokens,
     /// Beside the minimal request's, so many images do not go on a guess: those of a task that the
     /// user has interrupted, or all but those that this request brings back.

@@ -8,13 +8,11 @@ mod truncation;
 
 use std::mem::replace;
 
-pub use classify::{Diagnosis, ErrorKind, Usage, classify};
-pub(crate) use classify::{LEAST_WINDOW, classify_unquoted};
+pub use classify::*;
 pub use limits::Limits;
 use load::Axis::{Bytes, Images, Messages, Output, Weight};
 pub(crate) use load::{Axis, Load, Sent};
-pub use retry::Remedy;
-pub(crate) use retry::{Retry, Signal, before_step_down};
+pub use retry::*;
 pub(crate) use truncation::UsageCheck;
 
 use crate::budget::scale;
@@ -27,10 +25,9 @@ impl Limits {
         self.shares_output = self.shares_output.max(reply.shares_output());
         self.window = reply.window.or(self.window);
         let once = |known| if replace(known, true) { Signal::Fatal } else { Signal::Repaired };
-        let over = |axis| match reply.limit {
-            Some(it) if it < sent.minimal.on(axis) => Signal::TooLarge(axis, Some(sent.minimal)),
-            limit => Signal::TooLarge(axis, limit.map(|it| Load::only(axis, it))),
-        };
+        let least = sent.minimal;
+        let ceiling = |axis, it| if it < least.on(axis) { least } else { Load::only(axis, it) };
+        let over = |axis| Signal::TooLarge(axis, reply.limit.map(|it| ceiling(axis, it)));
         match reply.kind {
             _ if reply.unexplained && !reply.role_order => Signal::Unexplained,
             _ if counted.is_some_and(|it| self.learn_billing(it, output, sent)) => Signal::Repaired,
@@ -65,16 +62,14 @@ impl Limits {
         let is_over = self.window.is_some() && weight > budget.tokens && sent.has_slack(Weight);
         // Some servers call the sum of input and output "the prompt". Less output is tried first.
         let sums = sent.least_tokens + output..=sent.most_tokens + output;
-        let least_output = self.least_output(&sent.model);
+        let least = self.least_output(&sent.model);
+        let at_most = |axis, limit| Signal::TooLarge(axis, Some(Load::only(axis, limit)));
         match reply.prompt_tokens {
             _ if is_over || output > self.output_for(&sent.model, weight) => Signal::Stated,
-            Some(tokens) if output > weight.max(least_output) && sums.contains(&tokens) => {
-                Signal::TooLarge(Output, Some(Load::only(Output, least_output)))
-            }
+            Some(it) if output > weight.max(least) && sums.contains(&it) => at_most(Output, least),
             // A count says nothing of the text, where images may have made it.
             Some(tokens) if reply.window.is_some() && sent.load.on(Images) == 0 => {
-                let fits = scale(weight, budget.without_guess(), tokens);
-                Signal::TooLarge(Weight, Some(Load::only(Weight, fits.max(weight * 3 / 5))))
+                at_most(Weight, scale(weight, budget.without_guess(), tokens).max(weight * 3 / 5))
             }
             _ => Signal::TooLarge(Weight, None),
         }
