@@ -1,6 +1,5 @@
-//! Scenarios and presets are compiled in, so a new file calls for a new build.
+//! Presets are compiled in, so a new file calls for a new build.
 
 fn main() {
-    println!("cargo::rerun-if-changed=scenarios");
     println!("cargo::rerun-if-changed=presets");
 }

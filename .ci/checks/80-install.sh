@@ -6,7 +6,7 @@ install_and_run() {
   local home=$SCRATCH/$1
   shift
   cargo install --quiet --locked --debug --root "$home" --target-dir "$root/target" \
-    --config=profile.dev.package.overbrim{,-kernel,-proxy,-wire}.opt-level=0 "$@"
+    --config=profile.dev.package.overbrim{,-core,-kernel,-proxy,-wire}.opt-level=0 "$@"
   mkdir "$home/empty"
   cd "$home/empty"
   [ "$("$home/bin/overbrim" run --list | wc -l)" -eq "$(find "$root/scenarios" -name '*.toml' | wc -l)" ]
@@ -19,7 +19,7 @@ install_and_run() {
 }
 
 # Cargo would take what it built from an earlier commit's checkout for this one's.
-cargo clean --quiet --package=overbrim{,-kernel,-proxy,-wire}
+cargo clean --quiet --package=overbrim{,-core,-kernel,-proxy,-wire}
 install_and_run from-git --git "file://$root" --rev "$(git rev-parse HEAD)" overbrim
 
 # The install below is what verifies the packages.
@@ -27,7 +27,7 @@ cargo package --quiet --workspace --locked --allow-dirty --no-verify
 crates=$SCRATCH/crates
 version=$(cargo pkgid overbrim | sed 's/.*@//')
 mkdir "$crates"
-for crate in overbrim-kernel overbrim-wire overbrim-proxy overbrim; do
+for crate in overbrim-kernel overbrim-wire overbrim-proxy overbrim-core overbrim; do
   tar --extract --touch --file "target/package/$crate-$version.crate" --directory "$crates"
   cmp LICENSE "$crates/$crate-$version/LICENSE"
 done
@@ -35,6 +35,7 @@ done
 cp Cargo.lock "$crates"
 cat >"$crates/Cargo.toml" <<EOF
 workspace = { members = ["overbrim-*"], resolver = "3" }
+patch.crates-io.overbrim-core.path = "overbrim-core-$version"
 patch.crates-io.overbrim-kernel.path = "overbrim-kernel-$version"
 patch.crates-io.overbrim-proxy.path = "overbrim-proxy-$version"
 patch.crates-io.overbrim-wire.path = "overbrim-wire-$version"

@@ -11,26 +11,16 @@
 // Much of the harness serves only the command.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-// The layers, from the bottom up. Each imports only those before it.
-mod base;
+use overbrim_core::{base, judge, play, provider, scenario, text};
 
-mod text;
-
-mod provider;
-
+// The layers above those, from the bottom up. Each imports only those before it.
 #[cfg(feature = "cli")]
 mod serve;
 
-mod scenario;
-
 mod recording;
-
-mod judge;
 
 #[cfg(feature = "cli")]
 mod recall;
-
-mod play;
 
 mod report;
 

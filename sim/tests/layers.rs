@@ -1,4 +1,4 @@
-//! The folders of `src` are layers, and imports go one way.
+//! The folders of `core/src` and `src` are layers, and imports go one way.
 
 use std::path::Path;
 
@@ -9,12 +9,12 @@ const LAYERS: [&str; 13] = [
     "base",
     "text",
     "provider",
-    "serve",
     "scenario",
-    "recording",
     "judge",
-    "recall",
     "play",
+    "serve",
+    "recording",
+    "recall",
     "report",
     "agent",
     "search",
@@ -23,14 +23,19 @@ const LAYERS: [&str; 13] = [
 
 #[test]
 fn each_layer_imports_only_those_under_it() {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    for source in ["core/src", "src"] {
+        check_imports(&Path::new(env!("CARGO_MANIFEST_DIR")).join(source));
+    }
+}
+
+fn check_imports(source: &Path) {
     let mut imports = 0;
-    for entry in WalkDir::new(&source).min_depth(2) {
+    for entry in WalkDir::new(source).min_depth(2) {
         let path = entry.unwrap().into_path();
         if path.extension().is_none_or(|extension| extension != "rs") {
             continue;
         }
-        let inside = path.strip_prefix(&source).unwrap();
+        let inside = path.strip_prefix(source).unwrap();
         let layer = LAYERS.iter().position(|layer| inside.starts_with(layer));
         let layer = layer.unwrap_or_else(|| panic!("{} is in no layer", inside.display()));
         let code = std::fs::read_to_string(&path).unwrap();

@@ -4,6 +4,7 @@
 mod facts;
 mod loss;
 mod planting;
+pub mod real_model;
 mod score;
 
 pub use facts::FactKind;

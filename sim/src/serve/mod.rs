@@ -3,7 +3,6 @@
 mod admission;
 mod answer;
 mod completion;
-mod defaults;
 mod edits;
 pub mod example;
 mod mock;

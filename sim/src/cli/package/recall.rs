@@ -11,9 +11,9 @@ use crate::cli::recall::{Conversation, play};
 use crate::cli::world::WorldFlags;
 use crate::judge::Criteria;
 use crate::play::harness::Harness;
-use crate::play::real_model::Function;
 use crate::play::subject::Launcher;
 use crate::recall::Recall;
+use crate::recall::real_model::Function;
 use crate::report;
 
 #[derive(clap::Args)]

@@ -51,8 +51,9 @@ pub fn from_fuzz_input(bytes: &[u8]) -> Scenario {
 fn within(bytes: &[u8], max_window: u64, max_requests: u64, wanted: Wanted) -> Scenario {
     let choices = &mut Choices::new(bytes);
     let mut scenario = setting::scenario(choices, max_window, wanted.world);
-    scenario.policy = policy::keys(choices);
-    steps::add(choices, &mut scenario, max_requests, wanted);
+    let (keys, policy) = policy::generate(choices);
+    scenario.policy = keys;
+    steps::add(choices, &mut scenario, &policy, max_requests, wanted);
     scenario
 }
 

@@ -5,7 +5,8 @@ use toml::{Table, Value};
 
 use super::choices::Choices;
 
-pub fn keys(choices: &mut Choices) -> Table {
+/// As a scenario writes it, and as the kernel takes it.
+pub fn generate(choices: &mut Choices) -> (Table, Policy) {
     let mut keys = Table::new();
     let mut policy = Policy::default();
     if choices.chance(6) {
@@ -50,5 +51,5 @@ pub fn keys(choices: &mut Choices) -> Table {
     vary("max_rejected_calls", &numbers(&[1, 10]));
     vary("min_range_chars", &numbers(&[500, 0]));
     vary("min_range_tokens", &numbers(&[0, 1_000]));
-    keys
+    (keys, policy)
 }

@@ -1,6 +1,7 @@
 //! The conversation. Each scenario switches some features off and leans on others, and its sizes
 //! gather at the edges where the rungs change their minds.
 
+use overbrim_kernel::Policy;
 use serde_json::json;
 use strum::VariantArray;
 
@@ -65,7 +66,13 @@ struct Writer<'a, 'b> {
     allowance: u64,
 }
 
-pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64, wanted: Wanted) {
+pub fn add(
+    choices: &mut Choices,
+    scenario: &mut Scenario,
+    policy: &Policy,
+    max_requests: u64,
+    wanted: Wanted,
+) {
     let weights = FeatureWeights {
         pastes: choices.weight(65),
         dumps: choices.weight(45),
@@ -98,9 +105,7 @@ pub fn add(choices: &mut Choices, scenario: &mut Scenario, max_requests: u64, wa
     let kinds = (0..choices.number(1..=3)).map(|_| kind(choices)).collect();
     let window = scenario.provider.window;
     let budget = scenario.limits().sure_budget();
-    let cap = cap_under(&scenario.policy(None).unwrap_or_default(), budget)
-        .unwrap_or(budget / 10)
-        .min(budget);
+    let cap = cap_under(policy, budget).unwrap_or(budget / 10).min(budget);
     let Wanted { world, keeps } = wanted;
     let own = [&scenario.host.system, &scenario.host.schemas].into_iter().flatten();
     let overhead = own.map(tokens_of).sum::<u64>() + world.overhead();

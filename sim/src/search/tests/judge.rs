@@ -17,7 +17,7 @@ use crate::judge::verdict::RunResult;
 use crate::play::harness::Harness;
 use crate::play::subject::{
     Action, Block, BuiltIn, Crash, Declined, PartialMessage, Request, Setup, Span, SubjectDriver,
-    Turn, identify,
+    Turn, identify_in_turn,
 };
 use crate::scenario::Scenario;
 use crate::search::{Player, SubjectPlayer, from_seed};
@@ -52,8 +52,8 @@ impl SubjectDriver for Altered {
         let mut request = self.sound.turn(ask.messages, ask.budget.saturating_sub(40));
         self.has_altered.set((self.alter)(&mut request, ask.messages) || self.has_altered.get());
         let sent: Vec<PartialMessage> = request.iter().map(PartialMessage::from).collect();
-        let messages = identify(&sent, ask.messages, ask.sources, false).map_err(Crash)?;
-        Ok(Action::Send(Request { messages, ..Request::default() }))
+        let messages = identify_in_turn(&sent, ask, false).map_err(Crash)?;
+        Ok(Action::Send(Request::new(messages)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Proof that search works, and that the checks bite.
 
+mod bugs;
 mod judge;
 mod sound;
 
@@ -12,6 +13,7 @@ use proptest::test_runner::RngSeed;
 use rayon::prelude::*;
 use strum::VariantArray;
 
+use self::bugs::{broken_by, needed_by};
 use super::generate::from_fuzz_input;
 use super::*;
 use crate::judge::Criteria;
@@ -37,7 +39,7 @@ fn search(harness: &Harness, cases: u64, shard: Shard) -> Exploration {
 
 /// The row of the manual's table.
 fn find_and_shrink(bug: Bug) -> Result<String, String> {
-    let invariant = bug.breaks();
+    let invariant = broken_by(bug);
     let criteria = Criteria { only: [invariant].into(), ..Criteria::default() };
     let harness = Harness { criteria, ..Harness::default() };
     let search = Search { seed: 0, cases: CASES_FOR_A_BUG, shard: Shard::default(), examples: 1 };
@@ -59,7 +61,7 @@ fn find_and_shrink(bug: Bug) -> Result<String, String> {
             plan.scenario.to_toml()
         ));
     }
-    if let Some(key) = bug.needs() {
+    if let Some(key) = needed_by(bug) {
         let mut without = plan.scenario.clone();
         let had_it = key.remove(&mut without);
         let runs = harness.play(&Plan::new("", without), &mut Planted::new(bug)).unwrap();
@@ -84,7 +86,10 @@ fn assert_found_and_shrunk(bugs: &[Bug]) {
 #[test]
 fn each_invariant_has_a_planted_bug() {
     for &invariant in Invariant::VARIANTS {
-        assert!(Bug::value_variants().iter().any(|bug| bug.breaks() == invariant), "{invariant:?}");
+        assert!(
+            Bug::value_variants().iter().any(|&bug| broken_by(bug) == invariant),
+            "{invariant:?}"
+        );
     }
 }
 
@@ -105,7 +110,7 @@ fn the_bugs_of_summaries_and_pairing_are_revealed_by_one_invariant_alone() {
         let runs = Harness::default().play(&plan, &mut Planted::new(bug)).unwrap();
         let is_alone = |run: &RunResult| {
             let broken = run.violations.iter().flat_map(|it| it.with_consequences());
-            broken.map(|it| it.invariant).eq([bug.breaks().id()])
+            broken.map(|it| it.invariant).eq([broken_by(bug).id()])
         };
         assert!(runs.iter().any(is_alone), "{bug}");
     }

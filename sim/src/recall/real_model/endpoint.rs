@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use ureq::tls::TlsConfig;
 
-use super::{RealModel, Written, as_chat};
+use super::as_chat;
 use crate::base::files::{keep_out_of_git, private_folders};
+use crate::play::real_model::{RealModel, Written};
 
 pub const KEY_VARIABLE: &str = "OVERBRIM_SUMMARISER_KEY";
 /// A local model on a CPU is slow.

@@ -1,17 +1,15 @@
-mod server;
-
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::json;
 
-use self::server::{Server, Settings};
 use super::Status;
 use super::settings::load_policy;
 use crate::base::input::InputError;
 use crate::base::lines::{MAX_LINE_BYTES, is_too_long, next_line};
 use crate::play::subject::protocol::Feature;
+use crate::play::subject::server::{Server, Settings};
 use crate::text::{MeterKind, Tokenizer};
 
 /// Serve our kernel over the subject protocol: JSON lines on stdin and stdout

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::unicode::repair_surrogates;
 use crate::judge::Features;
 use crate::play::subject::format::Chat;
-use crate::play::subject::identify::{PartialMessage, identify};
+use crate::play::subject::identify::{PartialMessage, identify_in_turn};
 use crate::play::subject::protocol::{Fields, read, resume};
 use crate::play::subject::{Action, Request, Turn};
 
@@ -74,8 +74,7 @@ impl ReplyLine<'_> {
         ask: &Turn,
     ) -> Result<Option<Request>, String> {
         let keeps_ids = features.compress || features.export || self.shown.is_some();
-        let known =
-            |partial: Vec<PartialMessage>| identify(&partial, ask.messages, ask.sources, keeps_ids);
+        let known = |partial: Vec<PartialMessage>| identify_in_turn(&partial, ask, keeps_ids);
         let (messages, surrogate) = if let Some(chat) = self.chat {
             let (items, surrogate) = self.mended(field)?;
             (items.map(|items| chat.read(items).and_then(known)).transpose()?, surrogate)

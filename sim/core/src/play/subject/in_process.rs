@@ -4,7 +4,7 @@ use overbrim_kernel::{Receipt, Remedy, Usage};
 
 use super::{
     Action, Block, Crash, Declined, Feature, PartialMessage, Request, Setup, Span, Subject,
-    SubjectDriver, Turn, identify,
+    SubjectDriver, Turn, identify_in_turn,
 };
 use crate::judge::Features;
 
@@ -42,8 +42,7 @@ impl<S: Subject, F: Fn() -> S> InProcess<S, F> {
             return Ok(request);
         }
         let sent: Vec<_> = request.messages.iter().map(PartialMessage::from).collect();
-        let messages =
-            identify(&sent, turn.messages, turn.sources, compress || export).map_err(Crash)?;
+        let messages = identify_in_turn(&sent, turn, compress || export).map_err(Crash)?;
         Ok(Request { messages, ..request })
     }
 }

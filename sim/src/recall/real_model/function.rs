@@ -4,7 +4,8 @@ use overbrim_kernel::Message;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{RealModel, Written, as_chat};
+use super::as_chat;
+use crate::play::real_model::{RealModel, Written};
 use crate::play::subject::{Crash, ask_parent};
 
 #[derive(Debug)]

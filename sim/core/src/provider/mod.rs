@@ -3,6 +3,7 @@
 mod admission;
 mod cache;
 mod counting;
+mod defaults;
 mod faults;
 mod limits;
 mod model;

@@ -115,6 +115,7 @@ pub struct Turn<'a> {
     /// For finding the history in what a subject sends back.
     pub(crate) sources: &'a Sources,
     /// What the host took off the budget for the schemas. Reported usage includes them.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the protocol passes it on"))]
     pub(crate) schema_tokens: u64,
 }
 

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Turn;
 use crate::judge::follow::{Difference, Sources};
 
 /// A message as a subject wrote it. What it leaves out is taken from the original.
@@ -148,6 +149,15 @@ pub fn identify(
         message.map_err(|fault| format!("message {number} {fault}"))
     });
     messages.collect()
+}
+
+/// As [`identify`], against the history that the subject was given.
+pub fn identify_in_turn(
+    sent: &[PartialMessage],
+    turn: &Turn,
+    keeps_ids: bool,
+) -> Result<Vec<Message>, String> {
+    identify(sent, turn.messages, turn.sources, keeps_ids)
 }
 
 /// Finds the place in the history of each message that came without its id, from the surest signs

@@ -4,7 +4,6 @@ mod bugs;
 mod built_in;
 #[cfg(feature = "cli")]
 mod external;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only outside subjects are read back"))]
 pub mod format;
 mod identify;
 mod in_process;
@@ -13,12 +12,14 @@ mod planted;
 #[cfg(feature = "cli")]
 pub mod protocol;
 mod proxy;
+#[cfg(feature = "cli")]
+pub mod server;
 
 pub use bugs::Bug;
 pub use built_in::BuiltIn;
 #[cfg(feature = "cli")]
 pub use external::{External, Launcher, Script, ask_parent};
-pub use identify::{PartialMessage, identify};
+pub use identify::{PartialMessage, identify, identify_in_turn};
 pub use in_process::InProcess;
 pub use interface::{
     Action, Block, CannotFit, Declined, Feature, Rejected, Request, Span, Subject, Turn,
