@@ -124,10 +124,10 @@ impl Driver {
             provider: provider.clone().with_defaults_of(measure.format),
             // An agent may fairly act on this reading, which most of them use.
             meter: MeterKind::CharsOverFour,
-            facts: plan
-                .facts()
+            final_texts: plan
+                .final_texts()
                 .into_iter()
-                .filter(|fact| measure.reads_files || fact.role != Role::Tool)
+                .filter(|text| measure.reads_files || text.role != Role::Tool)
                 .collect(),
             earlier_conversation: None,
         };

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::judge::trace::{Table, Trace};
-use crate::scenario::Fact;
+use crate::scenario::FinalText;
+use crate::text::Canary;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Facts {
@@ -57,14 +58,15 @@ impl FactsBySource {
         let origins: FxHashMap<_, _> =
             history.filter_map(|(origin, it)| Some((it.fact?, origin))).collect();
         let mut counts = Self::default();
-        for Fact { canary, role } in &trace.setting.facts {
+        for FinalText { text, role } in &trace.setting.final_texts {
+            let Some(canary) = Canary::fact_of(text) else { continue };
             let facts = match role {
                 Role::User => &mut counts.user,
                 Role::Tool => &mut counts.results,
                 _ => &mut counts.replies,
             };
             facts.planted += 1;
-            let Some(&origin) = origins.get(canary) else { continue };
+            let Some(&origin) = origins.get(&canary) else { continue };
             let text = trace.history[origin].text_number;
             if last.row(origin).has_fact {
                 facts.visible += 1;

@@ -3,7 +3,7 @@
 pub mod catalogue;
 mod changes;
 mod expect;
-mod facts;
+mod final_texts;
 mod invariant;
 mod keys;
 mod limits;
@@ -21,7 +21,7 @@ mod write;
 use std::collections::BTreeMap;
 
 pub use expect::{Expect, Mark, TurnOutcome};
-pub use facts::Fact;
+pub use final_texts::FinalText;
 pub use invariant::Invariant;
 pub use keys::Key;
 pub use limits::{Length, MAX_WINDOW, MIN_WINDOW};

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use memchr::{memchr2, memmem};
 use regex::{Captures, Regex};
 
+use super::shared_head;
+
 /// For a text this short, `contains` prepares nothing.
 const SHORT_BYTES: usize = 32;
 /// In a text that repeats itself, to try every place with the right end would take quadratic time.
@@ -101,6 +103,9 @@ fn drop_invisible_ascii(bytes: &mut Vec<u8>) {
 
 /// To prepare a search takes time in the length of `wanted`, so its end is looked for first.
 fn find(text: &str, wanted: &str) -> Option<usize> {
+    if text.len() < wanted.len() {
+        return None;
+    }
     let (text, wanted) = (text.as_bytes(), wanted.as_bytes());
     let (ahead, end) = wanted.split_at(wanted.len().saturating_sub(SHORT_BYTES));
     let (ends, mut start) = (memmem::Finder::new(end), 0);
@@ -140,9 +145,14 @@ pub fn blank_out(mut text: &str, part: &str) -> String {
 
 /// Whether `text` has all the characters of `wanted` in order, with any others between them, such
 /// as line numbers.
-pub fn has_in_order(text: &str, wanted: &str) -> bool {
-    let mut rest = text.chars();
-    text == wanted || wanted.chars().all(|wanted| rest.any(|c| c == wanted))
+pub fn has_in_order(mut text: &str, mut wanted: &str) -> bool {
+    loop {
+        let shared = wanted.floor_char_boundary(shared_head(text.as_bytes(), wanted.as_bytes()));
+        (text, wanted) = (&text[shared..], &wanted[shared..]);
+        let Some(next) = wanted.chars().next() else { return true };
+        let Some(at) = text.find(next) else { return false };
+        text = &text[at..];
+    }
 }
 
 /// Where `text` has `words`, and not as a part of longer words.
@@ -196,6 +206,15 @@ mod tests {
     fn a_span_ends_with_the_last_tail_though_tails_overlap() {
         assert_eq!(span_between("x ab ab ééé y", "ab", "éé"), Some("ab ab ééé"));
         assert_eq!(span_between("éé ab", "ab", "éé"), None);
+    }
+
+    #[test]
+    fn characters_count_only_whole_and_in_order() {
+        // The two accented letters share their first byte.
+        for (text, is_held) in [("aéb", true), ("1aè2é3b", true), ("aèb", false), ("éab", false)]
+        {
+            assert_eq!(has_in_order(text, "aéb"), is_held, "{text}");
+        }
     }
 
     #[test]

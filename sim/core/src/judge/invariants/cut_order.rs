@@ -164,7 +164,7 @@ fn is_worth_cutting(policy: &Policy, sent: &Sent) -> bool {
     matches!(sent.message.kind(), Kind::ToolResult(_))
         && sent.is_intact()
         && sent.size.metered >= 3 * STUB_WEIGHT
-        && sent.message.text().chars().count() > 4 * policy.keep_chars as usize + 1_000
+        && sent.message.text().chars().nth(4 * policy.keep_chars as usize + 1_000).is_some()
 }
 
 /// A handoff comes only where cutting all that the policy allows would not reach the target.
@@ -175,23 +175,24 @@ fn check_handoff(view: &RequestView, Ladder { budget, target, .. }: &Ladder) -> 
         let sent = view.table.row(origin).sent.or(view.previous_table.row(origin).sent);
         Some((origin, sent.map(|sent| sent.size).or(is_new.then_some(original.size))?))
     };
-    let history: Vec<(usize, MessageSize)> = trace.live_at(request).filter_map(weighed).collect();
+    let live = Vec::from_iter(trace.live_at(request));
+    let live = || live.iter().copied();
+    let history: Vec<(usize, MessageSize)> = live().filter_map(weighed).collect();
     let history = history.iter().copied();
     let mut places: Vec<usize> =
         history.clone().map(|(origin, _)| trace.history[origin].place).collect();
     places.sort_unstable();
     let old = &places[..places.len().saturating_sub(policy.recent_messages)];
-    let replies =
-        trace.live_at(request).filter(|(_, it)| it.message.kind().role() == Role::Assistant);
+    let replies = live().filter(|(_, it)| it.message.kind().role() == Role::Assistant);
     let first_reply = replies.map(|(_, it)| it.place).min();
     let ends_a_turn = |(at, it): &(usize, &Original)| {
         *at < view.turn.user
             && *it.message.kind() == Kind::Assistant
             && !matches!(trace.history[at + 1].message.kind(), Kind::ToolCall(_))
     };
-    let replies = trace.live_at(request).filter(ends_a_turn);
+    let replies = live().filter(ends_a_turn);
     let last_reply = replies.map(|(_, it)| it.place).max();
-    let results = trace.live_at(request).filter(|(at, it)| it.is_result() && *at < view.turn.user);
+    let results = live().filter(|(at, it)| it.is_result() && *at < view.turn.user);
     let last_result = results.map(|(_, it)| it.place).max();
     let least_of = |origin: usize, size: MessageSize| {
         let (original, weight) = (&trace.history[origin], weight_under(budget, size));

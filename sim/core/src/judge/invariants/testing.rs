@@ -105,7 +105,7 @@ impl Story {
             policy,
             provider,
             meter,
-            facts: Vec::new(),
+            final_texts: Vec::new(),
             earlier_conversation: Some(ConversationTag::of(0).earlier()),
         };
         Self {

@@ -33,7 +33,7 @@ pub use walk::Visitor;
 
 use crate::judge::{Criteria, Features};
 use crate::provider::{Limits, MessageSize, Provider};
-use crate::scenario::{Fact, Invariant, Restart, TurnOutcome};
+use crate::scenario::{FinalText, Invariant, Restart, TurnOutcome};
 use crate::text::{ConversationTag, MeterKind};
 
 /// The evidence, and what the subject said of itself.
@@ -83,7 +83,7 @@ pub struct Setting {
     pub provider: Provider,
     pub meter: MeterKind,
     /// Those that the last request could hold, had every turn been answered.
-    pub facts: Vec<Fact>,
+    pub final_texts: Vec<FinalText>,
     /// The subject has a part in another conversation, whose canaries have this tag.
     pub earlier_conversation: Option<ConversationTag>,
 }

@@ -141,7 +141,7 @@ fn play(plan: &Plan, kind: HostKind, subject: &mut dyn SubjectDriver, options: &
         policy_name: options.policy_name.clone(),
         provider: provider.clone(),
         meter,
-        facts: plan.facts(),
+        final_texts: plan.final_texts(),
         earlier_conversation: match options.wire.is_some() {
             true => Some(plan.other_tag()),
             false => plan.earlier_tag().filter(|_| !subject.is_ours()),

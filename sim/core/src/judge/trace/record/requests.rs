@@ -132,10 +132,8 @@ impl Recorder {
     /// Logs the last request made, with what the subject says of it.
     pub fn log_request(&mut self, request: RecordedRequest, reported: SelfReport) {
         let (shared, rest) = std::mem::take(&mut self.proposed);
-        if !request.is_side_request && !self.unsent.is_empty() {
-            let rows = self.accepted[..shared].iter().chain(&rest);
-            let messages: Vec<Message> = rows.map(|row| row.message.clone()).collect();
-            self.note_sent_summaries(&request, &messages.iter().map(Message::id).collect());
+        if !request.is_side_request {
+            self.note_sent_summaries(&request);
         }
         if request.reply.is_kept() && !request.is_side_request {
             self.accepted.truncate(shared);

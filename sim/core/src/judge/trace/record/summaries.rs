@@ -62,7 +62,12 @@ impl Recorder {
         let summaries = &self.trace.summaries;
         let (mut held, mut rest) = (BTreeSet::new(), shown.to_vec());
         let sent = self.accepted.iter().map(|row| &row.message).chain(&self.sent_past_a_change);
-        for message in whole.chain(sent) {
+        // One that was sent whole has been looked for already.
+        let is_changed = |sent: &&Message| {
+            let original = self.trace.origin_of(sent.id()).map(|it| &self.trace.history[it]);
+            original.is_some_and(|it| it.left.is_some() || it.message.text() != sent.text())
+        };
+        for message in whole.chain(sent.filter(is_changed)) {
             let Some(origin) = self.trace.origin_of(message.id()) else { continue };
             let (is_page, text) = (self.trace.history[origin].is_repetition, message.text());
             let holds = |holder: &Message| follow::holds(holder.text(), text);
@@ -137,11 +142,14 @@ impl Recorder {
     }
 
     /// An answer to a side request counts as taken once a request holds it.
-    pub(super) fn note_sent_summaries(&mut self, request: &RecordedRequest, ids: &FxHashSet<&str>) {
+    pub(super) fn note_sent_summaries(&mut self, request: &RecordedRequest) {
         for sent in &request.tail {
             let is_here =
                 |index: &mut usize| sent.quotes().any(|it| it.source == Source::Summary(*index));
             let Some(index) = self.unsent.extract_if(.., is_here).last() else { continue };
+            let kept = self.accepted[..request.kept].iter().map(|row| &row.message);
+            let messages = kept.chain(request.tail.iter().map(|sent| &sent.message));
+            let ids: FxHashSet<&str> = messages.map(Message::id).collect();
             let covers =
                 self.trace.summaries[index].covers.iter().map(|it| &self.trace.history[it.origin]);
             let covers = covers.filter(|it| it.left.is_none()).map(|it| it.message.id());

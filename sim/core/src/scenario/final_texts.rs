@@ -1,14 +1,13 @@
-//! The facts that a conversation ends with, whatever the subject makes of it.
+//! The texts that a conversation ends with, whatever the subject makes of it.
 
 use overbrim_kernel::{Role, Text};
 
 use super::Plan;
-use crate::text::Canary;
 
-/// The canary in the middle of a prompt, a tool result or a reply.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Fact {
-    pub canary: Canary,
+/// A prompt, a tool result or a reply. Reports look for the fact in its middle.
+#[derive(Debug, Clone)]
+pub struct FinalText {
+    pub text: Text,
     pub role: Role,
 }
 
@@ -23,7 +22,7 @@ struct Said<'a> {
 impl Plan {
     /// Without those that the user or the client takes back, or the last reply, which no request
     /// follows.
-    pub fn facts(&self) -> Vec<Fact> {
+    pub fn final_texts(&self) -> Vec<FinalText> {
         let mut turns: Vec<Said> = Vec::new();
         for ((step, exchange), number) in self.turns.iter().zip(1..) {
             let step = &self.scenario.steps[*step];
@@ -64,8 +63,6 @@ impl Plan {
         let texts = turns
             .into_iter()
             .flat_map(|turn| [(Role::User, Some(turn.prompt))].into_iter().chain(turn.rest));
-        texts
-            .filter_map(|(role, text)| Some(Fact { canary: Canary::fact_of(text?)?, role }))
-            .collect()
+        texts.filter_map(|(role, text)| Some(FinalText { text: text?.clone(), role })).collect()
     }
 }
