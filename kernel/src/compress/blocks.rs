@@ -238,6 +238,7 @@ pub(super) fn check(
         kind: BlockKind::Summary { tier },
         text: view.message.text().clone(),
         covers: items().map(|item| item.source).collect(),
+        follows: None,
     };
     let covered = items().map(|item| item.view.message.id().to_owned()).collect();
     Ok((fold, Compressed { block, tier, id: view.message.id().to_owned(), covered, saved }))

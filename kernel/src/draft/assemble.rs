@@ -44,6 +44,7 @@ impl<M: Meter> Kernel<M> {
         let roots = ledger.roots();
         let mut shown = vec![false; roots.len()];
         let mut items = Vec::with_capacity(unfolded.len());
+        let mut notes = Vec::new();
         unfolded.retain(|&position| {
             let placed = &history[position as usize];
             let Some(source) = placed.source else { return false };
@@ -94,15 +95,23 @@ impl<M: Meter> Kernel<M> {
             });
             if let Source::Block(id) = source {
                 let earlier = &items[..items.len() - 1];
-                // A note leads, since it may cover half of a batch.
                 let at = match ledger.block(id).kind {
-                    BlockKind::Handoff => after_opening(earlier, ledger),
+                    // The host handed it back where it stood.
+                    BlockKind::Handoff if placed.source == Some(source) => earlier.len(),
+                    // A note leads, since it may cover half of a batch.
+                    BlockKind::Handoff => {
+                        notes.extend(ledger.block(id).follows.map(|prompt| (source, prompt)));
+                        after_opening(earlier, ledger)
+                    }
                     _ => start_of_open_batch(earlier),
                 };
                 items[at..].rotate_right(1);
             }
             true
         });
+        for (note, prompt) in notes {
+            move_behind(&mut items, note, prompt, ledger);
+        }
 
         let (model, limits) = (conversation.model, ledger.limits(conversation.model));
         let ceiling = ledger.ceiling(model);
@@ -163,6 +172,18 @@ pub(super) fn after_opening(items: &[Item], ledger: &Ledger) -> usize {
         _ => item.reference().is_some_and(|reference| ledger.entry(reference).opens),
     };
     items.iter().take_while(leads).count()
+}
+
+/// Moves a note behind a later prompt, or behind the summary that has since taken that prompt's place.
+fn move_behind(items: &mut [Item], note: Source, prompt: Ref, ledger: &Ledger) {
+    let prompt = Some(Source::Message(prompt)).filter(|&prompt| ledger.holds(prompt));
+    let outwards = std::iter::successors(prompt, |&it| ledger.cover(it).map(Source::Block));
+    let index_of = |source| items.iter().position(|item| item.source == source);
+    if let Some((from, to)) = index_of(note).zip(outwards.filter_map(index_of).next())
+        && from < to
+    {
+        items[from..=to].rotate_left(1);
+    }
 }
 
 /// A summary of the half of a batch that a handoff kept may outlive that handoff.

@@ -95,8 +95,8 @@ impl Draft<'_> {
         self.room.images.unwrap_or(u64::MAX).saturating_sub(self.required_images() + kept)
     }
 
-    /// Where a note goes that covers the item at `first`, and none ahead of it.
-    pub fn place_for_note(&self, first: usize) -> usize {
+    /// The index after the system text and the opening messages, among the items ahead of `first`.
+    pub fn after_opening(&self, first: usize) -> usize {
         super::assemble::after_opening(&self.items[..first], self.ledger)
     }
 

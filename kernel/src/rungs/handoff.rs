@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use super::prompts::Exchanges;
 use super::{deep_cut, note};
 use crate::budget::scale;
 use crate::draft::{Draft, ExportStatus, Item, roles};
 use crate::heal::{Axis, before_step_down};
-use crate::state::{BlockKind, Fold, Source};
-use crate::{BlockId, Event, Handoff, Kind, Role, Tokens};
+use crate::state::{BlockKind, Fold, Placed, Source};
+use crate::{BlockId, Event, Handoff, Kind, Ref, Tokens};
 
 pub(super) fn is_due(draft: &Draft) -> bool {
     // A context that is all markers would be cut again on every turn, and show the model nothing.
@@ -30,7 +31,9 @@ pub(super) fn candidates(draft: &Draft) -> Vec<usize> {
 /// Starts again from `fresh`, the draft as it was ahead of the deep cut. `cut` shows how small
 /// each item can get, and `before` is the size ahead of all the emergency rungs.
 pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens) -> bool {
-    let Selection { stays, results_left, task_tokens, .. } = Selection::make(&fresh, cut);
+    let selection = Selection::make(&fresh, cut);
+    let (place, follows) = selection.place_for_note(&[]);
+    let Selection { stays, results_left, task_tokens, .. } = selection;
     let leaving: Vec<usize> = (0..stays.len()).filter(|&index| !stays[index]).collect();
     let places = fresh.places_of(&leaving);
     let is_saved = are_saved(&fresh, &leaving, &places);
@@ -59,14 +62,19 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
         return false;
     }
 
+    // If the prompt that the note follows is edited, the note must be placed anew.
+    let is_followed =
+        |placed: &Placed| follows.is_some_and(|it| placed.source == Some(Source::Message(it)));
+    let first = fresh.history[..first].iter().position(is_followed).unwrap_or(first);
     fresh.handoff = Some(Fold {
         kind: BlockKind::Handoff,
         text: view.message.text().clone(),
         covers: leaving.iter().map(|&index| fresh.items[index].source).collect(),
         span: fresh.ledger.span_of(&fresh.history[first..=last]),
+        follows,
     });
     fresh.needs_export |= !is_saved && fresh.saving == ExportStatus::Possible;
-    let place = fresh.place_for_note(leaving[0]);
+    let place = stays[..place].iter().filter(|&&stays| stays).count();
     let mut stays = stays.into_iter();
     fresh.items.retain(|_| stays.next() == Some(true));
 
@@ -137,6 +145,7 @@ struct Selection<'d, 'a> {
     cut: &'d Draft<'a>,
     /// The items that need a filler ahead of them.
     gaps: BTreeSet<usize>,
+    exchanges: Exchanges,
     stays: Vec<bool>,
     /// As it stands, and as small as it can get.
     size: Tokens,
@@ -160,6 +169,7 @@ impl<'d, 'a> Selection<'d, 'a> {
             fresh,
             cut,
             gaps,
+            exchanges: Exchanges::of(fresh),
             stays: vec![false; fresh.items.len()],
             size,
             least: size,
@@ -226,27 +236,23 @@ impl<'d, 'a> Selection<'d, 'a> {
         let floor = if is_crowded { target } else { fresh.floor() };
         let has_floor = |it: &Self| it.size >= floor + it.reserved;
         let is_half_full = |it: &Self| half.is_some_and(|half| it.messages_with(&[]) >= half);
-        // The replies that stay, and would seem to answer an older prompt than their own.
+        // The note can stand behind only one prompt. Turns that make a second one seem to be answered
+        // by another's reply stay only if their own prompt does too.
+        let mistaken = |it: &Self| it.exchanges.mistaken_prompts(|at| it.stays[at]).len();
+        let most_mistaken = mistaken(self).max(1);
         let mut without_prompt = Vec::new();
         for unit in units.into_iter().rev().take_while(|_| is_unbroken) {
             let is_enough = (has_floor(self) && without_prompt.is_empty()) || is_half_full(self);
-            if is_enough || !self.keep(&Vec::from_iter(unit.clone()), target) {
+            let added: Vec<usize> = unit.filter(|&at| !self.stays[at]).collect();
+            if is_enough || !self.keep(&added, target) {
                 break;
             }
-            // A summary that stays stands for the prompt that it covers.
-            let is_prompt = |at: &usize| match fresh.items[*at].reference() {
-                Some(_) => *fresh.items[*at].kind() == Kind::User,
-                None => is_summary(at) && self.stays[*at],
-            };
-            let prompt = (0..=unit.start).rfind(is_prompt);
-            let has_reply = fresh.items[unit.start].kind().role() == Role::Assistant
-                || !without_prompt.is_empty();
-            match has_reply && prompt.is_some_and(|at| !self.stays[at]) && self.has_unmarked_gap() {
-                true => without_prompt.extend(unit),
+            match mistaken(self) > most_mistaken {
+                true => without_prompt.extend(added),
                 false => without_prompt.clear(),
             }
         }
-        without_prompt.into_iter().for_each(|index| self.stays[index] = fresh.is_kept_whole(index));
+        without_prompt.into_iter().for_each(|index| self.stays[index] = false);
         // A summary was paid for, so none goes from a request that leaves half the budget unused,
         // however low the target is.
         let half_budget = fresh.budget() / 2;
@@ -257,14 +263,16 @@ impl<'d, 'a> Selection<'d, 'a> {
         }
     }
 
-    /// The note stands where the first message goes. If an old prompt stays after it, a reply that is
-    /// kept without its own prompt would seem to answer that one.
-    fn has_unmarked_gap(&self) -> bool {
-        let opens =
-            |item: &Item| item.reference().is_some_and(|it| self.fresh.ledger.entry(it).opens);
-        let mut after_note =
-            self.fresh.items.iter().zip(&self.stays).skip_while(|(_, stays)| **stays);
-        after_note.any(|(item, &stays)| stays && (opens(item) || item.is_kept_by_host))
+    /// The index of the item that the note goes ahead of, if these items stay too. If that is not
+    /// right after the opening messages, also the prompt that it follows.
+    fn place_for_note(&self, indices: &[usize]) -> (usize, Option<Ref>) {
+        let items = &self.fresh.items;
+        let stays = |at: usize| self.stays[at] || indices.contains(&at);
+        let start = self.fresh.after_opening((0..items.len()).take_while(|&at| stays(at)).count());
+        match self.exchanges.mistaken_prompts(stays).pop() {
+            Some(prompt) if prompt >= start => (prompt + 1, items[prompt].reference()),
+            _ => (start, None),
+        }
     }
 
     /// The model has not seen these, so they may take all the room that there may be. False if
@@ -299,10 +307,10 @@ impl<'d, 'a> Selection<'d, 'a> {
     fn messages_with(&self, indices: &[usize]) -> u64 {
         let items = &self.fresh.items;
         let stays = |at: &usize| self.stays[*at] || indices.contains(at);
-        let note = self.fresh.place_for_note((0..items.len()).take_while(stays).count());
-        let kind = |at: usize| items[at].kind();
-        let rest = (note..items.len()).filter(stays).map(kind);
-        let kinds: Vec<&Kind> = (0..note).map(kind).chain([&Kind::User]).chain(rest).collect();
+        let note = self.place_for_note(indices).0;
+        let staying = |range: Range<usize>| range.filter(stays).map(|at| items[at].kind());
+        let kinds: Vec<&Kind> =
+            staying(0..note).chain([&Kind::User]).chain(staying(note..items.len())).collect();
         let reasoning = kinds.iter().filter(|kind| matches!(kind, Kind::Reasoning(_))).count();
         let fillers = roles::gaps(kinds.iter().copied()).len() + reasoning;
         (kinds.len() + if self.fresh.fillers.is_some() { fillers } else { 0 }) as u64

@@ -6,6 +6,7 @@ mod handoff;
 pub(crate) mod images;
 pub(crate) mod last_resort;
 mod note;
+mod prompts;
 pub(crate) mod tool_results;
 
 use std::cmp::Reverse;

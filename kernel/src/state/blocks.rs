@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ledger, Source};
 
-use crate::{BlockId, Text};
+use crate::{BlockId, Ref, Text};
 
 /// Messages and other blocks that one text stands in for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub(crate) struct Block {
     pub text: Text,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span: Option<Span>,
+    /// The prompt that a handoff's note stands behind, since the reply after it answers another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<Ref>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<BlockId>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -54,6 +57,8 @@ pub(crate) struct Fold {
     pub covers: Vec<Source>,
     #[serde(default)]
     pub span: Option<Span>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<Ref>,
 }
 
 impl Ledger {
@@ -84,9 +89,9 @@ impl Ledger {
         roots
     }
 
-    pub fn fold(&mut self, Fold { kind, text, covers, span }: Fold) -> BlockId {
+    pub fn fold(&mut self, Fold { kind, text, covers, span, follows }: Fold) -> BlockId {
         let id = BlockId::at(self.blocks.len());
-        self.blocks.push(Block { kind, text, span, ..Block::default() });
+        self.blocks.push(Block { kind, text, span, follows, ..Block::default() });
         for source in covers {
             match source {
                 Source::Message(reference) => {

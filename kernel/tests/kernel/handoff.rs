@@ -101,6 +101,26 @@ fn the_task_outlasts_an_interjection() {
 }
 
 #[test]
+fn its_note_stands_where_a_prompt_is_missing_between_the_task_and_the_newest_results() {
+    for is_handed_back in [false, true] {
+        let mut host = Host::new(5_000, "last_resort = false\ndeep_cut = false");
+        host.chat(2, 30).user(20).tool("bash", 10).user(6_000).tool("bash", 10).user(20);
+        let request = host.send();
+        let (task, rest) = (&host.history[4], &host.history[8..]);
+        let note = request.messages.len() - rest.len() - 1;
+        assert!(request.messages[note].text().starts_with("[Fresh context."), "{request:?}");
+        assert!(request.messages[..note].contains(task) && request.messages.ends_with(rest));
+
+        if is_handed_back {
+            host.history = request.messages.clone();
+        }
+        host.restart();
+        let next = host.say(Kind::Assistant, "Done.").user(20).send();
+        assert!(next.messages.starts_with(&request.messages), "{next:?}");
+    }
+}
+
+#[test]
 fn what_was_capped_or_summarised_can_be_read_back() {
     let mut host = Host::new(10_000, "min_range_chars = 100");
     host.user(900).tool("bash", 30_000).chat(4, 700).summarise("m1", "m1", "");
