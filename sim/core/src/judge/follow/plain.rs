@@ -133,14 +133,15 @@ pub fn span_between<'a>(text: &'a str, head: &str, tail: &str) -> Option<&'a str
     text.get(start..last + tail.len())
 }
 
-/// With a line break in the place of each `part`. For a long one, `replace` is many times as slow.
-pub fn blank_out(mut text: &str, part: &str) -> String {
-    let mut kept = String::new();
-    while let Some(at) = find(text, part).filter(|_| !part.is_empty()) {
-        kept.extend([&text[..at], "\n"]);
-        text = &text[at + part.len()..];
-    }
-    kept + text
+/// With a line break in the place of one copy of `part`: the first after `heading`, or else the
+/// first of all. `None` if there is no copy.
+pub fn blank_out(text: &str, part: &str, heading: &str) -> Option<String> {
+    let after_heading = || {
+        let start = find(text, heading)? + heading.len();
+        Some(start + find(&text[start..], part)?)
+    };
+    let at = after_heading().or_else(|| find(text, part))?;
+    Some([&text[..at], "\n", &text[at + part.len()..]].concat())
 }
 
 /// Whether `text` has all the characters of `wanted` in order, with any others between them, such
@@ -198,8 +199,14 @@ mod tests {
         assert!(!holds(&format!("other {end}"), &part));
         for copies in [1, 2 * MOST_FALSE_ENDS] {
             let text = format!("{}, {part}{part}.", format!("other {end}").repeat(copies));
-            assert_eq!(blank_out(&text, &part), text.replace(&part, "\n"));
+            assert_eq!(find(&text, &part), text.find(&part));
         }
+    }
+
+    #[test]
+    fn only_the_copy_under_its_heading_is_blanked_out() {
+        let without = |heading| blank_out("ab, read: ab, ab", "ab", heading).unwrap();
+        assert_eq!(["read:", "other:"].map(without), ["ab, read: \n, ab", "\n, read: ab, ab"]);
     }
 
     #[test]

@@ -83,19 +83,18 @@ impl Recorder {
                         || summaries.iter().any(|it| follow::holds(&it.text, text))
                 };
                 // Without its call, it is the message that it repeats which was shown.
-                let has_its_call = || {
+                let shown_call = || {
                     let mut earlier = self.trace.history[..origin].iter().map(|it| &it.message);
-                    let call = earlier.rfind(|it| it.kind().tool() == message.kind().tool());
-                    call.is_some_and(|call| {
-                        shown.iter().any(|it| follow::holds(it.text(), call.text()))
-                    })
+                    let call = earlier.rfind(|it| it.kind().tool() == message.kind().tool())?;
+                    shown.iter().any(|it| follow::holds(it.text(), call.text())).then_some(call)
                 };
-                let is_of_others = is_page && has_canary() && has_its_call() && !is_of_a_summary();
-                for holder in rest
-                    .iter_mut()
-                    .filter(|it| is_of_others && it.id() != message.id() && holds(it))
-                {
-                    *holder = holder.clone().with_text(follow::blank_out(holder.text(), text));
+                let call = (is_page && has_canary()).then(shown_call).flatten();
+                let Some(call) = call.filter(|_| !is_of_a_summary()) else { continue };
+                // The page accounts for one copy. Another is the message that it repeats.
+                for holder in rest.iter_mut().filter(|it| it.id() != message.id()) {
+                    if let Some(others) = follow::blank_out(holder.text(), text, call.text()) {
+                        *holder = holder.clone().with_text(others);
+                    }
                 }
             }
         }
