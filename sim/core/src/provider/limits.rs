@@ -27,6 +27,16 @@ impl Limits {
         self.budget_of(self.believed_window, self.believed_shared)
     }
 
+    /// The budgets that a subject may go by, as errors correct its window, its output to that which
+    /// it `asks` for, and whether the two are shared.
+    pub fn possible_budgets(self, asks: u64) -> impl Iterator<Item = u64> {
+        let windows = [self.believed_window, self.window.min(self.believed_window)];
+        [self, Self { output: asks, ..self }].into_iter().flat_map(move |limits| {
+            let under = |shared| windows.map(|window| limits.budget_of(window, shared));
+            [self.believed_shared, self.shared].map(under).into_iter().flatten()
+        })
+    }
+
     /// The room that both the provider and the host's settings allow.
     pub fn sure_budget(&self) -> u64 {
         self.budget_of(self.window.min(self.believed_window), self.shared || self.believed_shared)

@@ -67,12 +67,13 @@ pub(super) fn rung_of(view: &RequestView, change: &Change) -> Option<Rung> {
 
     // When the cap falls, a result that was cut before keeps its marker.
     let was_cut = change.before.filter(|before| original.is_result() && !before.is_intact());
-    let configured = cap_under(&trace.setting.policy, view.turn.limits.believed_budget());
+    let budgets = view.turn.limits.possible_budgets(request.max_output);
+    let caps = budgets.filter_map(|budget| cap_under(&trace.setting.policy, budget));
     let is_cut_to = |cap: u64| {
         was_cut.is_some_and(|before| before.size.metered > cap)
             && (cap * 9 / 10..=cap).contains(&after.size.metered)
     };
-    if least_cap(view).into_iter().chain(configured).any(is_cut_to) {
+    if was_cut.is_some() && caps.chain(least_cap(view)).any(is_cut_to) {
         return Some(Rung::Cap);
     }
 
