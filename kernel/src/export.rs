@@ -59,7 +59,9 @@ impl Export {
 
     pub(crate) fn push_message(&mut self, source: Source, message: &Message) {
         let Source::Message(reference) = source else { return };
-        let _ = write!(self.markdown, "\n## {reference} {}", message.kind().label());
+        self.markdown.push_str("\n## ");
+        reference.push_to(&mut self.markdown);
+        self.markdown.extend([" ", message.kind().label()]);
         if let Some(tool) = message.kind().tool() {
             let plain = |c: &char| c.is_alphanumeric() || "_-.:/".contains(*c);
             self.markdown.push_str(" `");
@@ -84,8 +86,8 @@ impl Export {
         /// A blank line, the heading, another blank line and the fence.
         const LINES_AHEAD: u32 = 4;
         let layout = text.layout();
-        let fence = "`".repeat((layout.most_backticks + 1).max(3));
-        self.markdown.extend(["\n\n", &fence, "text\n", text, "\n", &fence, "\n"]);
+        let more = "`".repeat(layout.most_backticks.saturating_sub(2));
+        self.markdown.extend(["\n\n```", &more, "text\n", text, "\n```", &more, "\n"]);
         let first = self.lines.saturating_add(LINES_AHEAD + 1);
         let last = first.saturating_add(layout.line_breaks as u32);
         self.lines = last.saturating_add(1);
@@ -150,6 +152,8 @@ fn of_messages(
     let wanted = Vec::from_iter(wanted);
     let bytes = wanted.iter().map(|(_, message)| message.text().len() + USUAL_HEADING_BYTES);
     export.markdown.reserve(bytes.sum());
+    export.sources.reserve(wanted.len());
+    export.ids.reserve(wanted.len());
     wanted.into_iter().for_each(|(source, message)| export.push_message(source, message));
     export
 }

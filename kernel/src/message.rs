@@ -1,6 +1,7 @@
 //! Messages, and their JSON form.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -11,6 +12,7 @@ use crate::{Ref, Text};
 
 /// Starts the id of every message that the kernel adds.
 pub(crate) const KERNEL_ID_PREFIX: &str = "overbrim:";
+const USUAL_ID_BYTES: usize = 24;
 
 /// One message of a conversation. Cloning is one reference count.
 ///
@@ -255,7 +257,9 @@ impl ContentIds {
         let content = fingerprint(kind, text, &[]);
         let occurrence = self.seen.entry(content).or_default();
         *occurrence += 1;
-        format!("{content:016x}-{occurrence}")
+        let mut id = String::with_capacity(USUAL_ID_BYTES);
+        let _ = write!(id, "{content:016x}-{occurrence}");
+        id
     }
 }
 

@@ -30,16 +30,17 @@ macro_rules! numbered_name {
             pub fn number(self) -> u32 {
                 self.0
             }
+
+            /// Each tag and marker has a name, and `write!` pads a character at a time.
+            fn parts(self, digits: &mut itoa::Buffer) -> [&str; 2] {
+                let (padded, digits) = (concat!($prefix, $zeros), digits.format(self.0));
+                [&padded[..padded.len().saturating_sub(digits.len()).max(1)], digits]
+            }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                // Each tag and marker has one, and `write!` pads a character at a time.
-                let mut digits = itoa::Buffer::new();
-                let digits = digits.format(self.0);
-                let padded = concat!($prefix, $zeros);
-                f.write_str(&padded[..padded.len().saturating_sub(digits.len()).max(1)])?;
-                f.write_str(digits)
+                self.parts(&mut itoa::Buffer::new()).into_iter().try_for_each(|it| f.write_str(it))
             }
         }
 
@@ -63,7 +64,7 @@ macro_rules! numbered_name {
 
         impl From<$name> for String {
             fn from(name: $name) -> Self {
-                name.to_string()
+                name.parts(&mut itoa::Buffer::new()).concat()
             }
         }
     };
@@ -81,7 +82,13 @@ numbered_name!(
 impl Ref {
     /// The tag that a host sends ahead of the message, as a content part of its own.
     pub fn tag(self) -> String {
-        format!("[{self}]")
+        let mut digits = itoa::Buffer::new();
+        let [start, digits] = self.parts(&mut digits);
+        ["[", start, digits, "]"].concat()
+    }
+
+    pub(crate) fn push_to(self, text: &mut String) {
+        text.extend(self.parts(&mut itoa::Buffer::new()));
     }
 }
 

@@ -127,13 +127,8 @@ impl<M: Meter> Kernel<M> {
     /// As [`rejected`](Self::rejected), with more than a status and a body.
     pub fn rejected_with(&self, state: &mut State, rejection: Rejection) -> Remedy {
         let State { ledger, cache } = state;
-        let history =
-            || cache.history.iter().map(|placed| &placed.message).chain(rejection.history);
-        let is_quoted = |words: &str| {
-            let finder = memchr::memmem::Finder::new(words);
-            history().any(|message| finder.find(message.text().as_bytes()).is_some())
-        };
-        let diagnosis = classify_unquoted(rejection.status, rejection.body, &is_quoted);
+        let mut is_quoted = |words: &str| cache.has_words(words, rejection.history);
+        let diagnosis = classify_unquoted(rejection.status, rejection.body, &mut is_quoted);
         if let Some(sent) = ledger.attempt.probing_for() {
             // A probe teaches nothing of the model's limits.
             let signal = ledger.limits(&sent.model).read(&diagnosis, &sent);

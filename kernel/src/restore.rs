@@ -2,7 +2,7 @@
 
 use crate::draft::{Draft, Item};
 use crate::state::{Ledger, Source};
-use crate::view::View;
+use crate::view::{View, ViewRef};
 use crate::{Conversation, Kernel, Meter, State, rungs};
 
 /// What makes a cut worth undoing, where the provider limits the number of images.
@@ -108,14 +108,16 @@ fn restorable_cuts(draft: &Draft, wanted: Gain) -> Vec<Source> {
             continue;
         }
         let before = draft.size;
-        (draft.size, draft.items[index].view.to_mut().images) = (before - item.size + size, images);
+        let gains_images = images != item.view.images;
+        (draft.size, draft.items[index].view) =
+            (before - item.size + size, ViewRef::New(whole.into()));
         let has_room = draft.excess() == 0
             && !draft.has_too_many_messages()
-            && (images == item.view.images || !draft.has_too_many_images());
+            && !(gains_images && draft.has_too_many_images());
         if gains && has_room {
             restored.push(item.source);
         } else {
-            (draft.size, draft.items[index].view.to_mut().images) = (before, item.view.images);
+            (draft.size, draft.items[index].view) = (before, item.view);
         }
     }
     restored

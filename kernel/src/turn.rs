@@ -120,7 +120,8 @@ impl<M: Meter> Kernel<M> {
         let draft = self.draft(state, conversation);
         let lasting = draft.ledger.lasting_limits(conversation.model);
         let room = lasting.zip(draft.ledger.attempt.retry.ceiling, u64::min);
-        if !room.exceeds(draft.ledger.cut_for) {
+        let has_lost = |at: usize| draft.is_note(at) || draft.cut_of(&draft.items[at]).is_some();
+        if !(room.exceeds(draft.ledger.cut_for) && (0..draft.items.len()).any(has_lost)) {
             return self.plan(draft, conversation, purpose, Vec::new());
         }
         // What comes back stays only if the request is accepted, so this plans on a copy.
@@ -277,7 +278,7 @@ fn send(draft: Draft, sent: Sent, closing: Closing, mut restored: Vec<Source>) -
         messages.push(item.view.message.clone());
         if let Some((reference, cut)) = item.reference().zip(item.new_cut) {
             pending.cuts.push((reference, *cut));
-            cut_views.push(item.view.into_owned());
+            cut_views.push(View::clone(&item.view));
         }
     }
     messages.extend(closing.view.map(|view| view.message));

@@ -1,6 +1,7 @@
 //! A message as it is sent, and its size.
 
-use std::sync::OnceLock;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use crate::pre_tokens::pre_tokens;
 use crate::{Accuracy, Budget, Image, Kind, Message, Meter, Ref, Tags, Text, Tokens};
@@ -22,6 +23,24 @@ pub(crate) struct View {
     pub images: u32,
     pub image_bytes: u64,
     pub is_reasoning: bool,
+}
+
+/// A draft goes over its items many times, so they hold no view of their own.
+#[derive(Debug, Clone)]
+pub(crate) enum ViewRef<'a> {
+    Cached(&'a View),
+    New(Arc<View>),
+}
+
+impl Deref for ViewRef<'_> {
+    type Target = View;
+
+    fn deref(&self) -> &View {
+        match self {
+            Self::Cached(view) => view,
+            Self::New(view) => view,
+        }
+    }
 }
 
 /// How little a provider may count for a message.

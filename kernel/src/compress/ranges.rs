@@ -41,11 +41,14 @@ impl Range {
 
 /// The characters of `items`, counted only as far as `enough`.
 pub(super) fn chars_up_to<'a>(items: impl Iterator<Item = &'a Item<'a>>, enough: usize) -> usize {
-    items.fold(0, |chars, item| {
-        let text = item.view.message.text();
-        let start = &text[..text.ceil_char_boundary((enough - chars).saturating_mul(4))];
-        enough.min(chars + start.chars().count())
-    })
+    let mut chars = 0;
+    for item in items {
+        if chars >= enough {
+            break;
+        }
+        chars += item.view.message.text().char_count();
+    }
+    chars.min(enough)
 }
 
 /// Runs of compressible messages. One that is too short joins the next, or else the one before.

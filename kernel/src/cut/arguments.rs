@@ -25,7 +25,7 @@ pub(super) fn shorten_strings(
     let Some(longest) = values.iter().map(|value| &value.span).max_by_key(|span| span.len()) else {
         return wrap(arguments, keep, marker);
     };
-    let mut short = String::new();
+    let mut short = String::with_capacity(arguments.len().min(3 * keep) + 2 * marker.len());
     let mut copied = 0;
     for StringValue { span, unescaped } in values {
         if span != longest && span.len() <= 2 * keep + 32 {
@@ -47,7 +47,7 @@ pub(super) fn shorten_strings(
 
 /// Treats the arguments as one text, for those whose bulk is in many small values.
 pub(super) fn wrap(arguments: &str, keep: usize, marker: &str) -> String {
-    format!(r#"{{"truncated":{}}}"#, literal(&ends(arguments, keep, marker)))
+    [r#"{"truncated":"#, &literal(&ends(arguments, keep, marker)), "}"].concat()
 }
 
 fn literal(text: &str) -> String {

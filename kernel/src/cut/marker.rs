@@ -31,14 +31,17 @@ pub(crate) enum Marker {
 }
 
 impl Marker {
-    pub fn write(self, out: &mut String, original: Tokens, exports: &[Arc<str>]) -> fmt::Result {
+    /// Every cut that is tried has one, and `write!` takes several times as long.
+    pub fn write(self, out: &mut String, original: Tokens, exports: &[Arc<str>]) {
+        let mut digits = itoa::Buffer::new();
+        let size = digits.format(original);
         match self {
-            Self::Cap => write!(out, "{CAP_MARKER}{original} tokens]"),
-            Self::ToolResult => write!(out, "{TOOL_RESULT_MARKER} original ~{original} tokens"),
-            Self::Unsaved => write!(out, "{LAST_RESORT_MARKER}{original} tokens, not saved]"),
+            Self::Cap => out.extend([CAP_MARKER, size, " tokens]"]),
+            Self::ToolResult => out.extend([TOOL_RESULT_MARKER, " original ~", size, " tokens"]),
+            Self::Unsaved => out.extend([LAST_RESORT_MARKER, size, " tokens, not saved]"]),
             Self::Exported(index) => {
                 let path = export_path(exports, index);
-                write!(out, "{LAST_RESORT_MARKER}{original} tokens, full text in {path}]")
+                out.extend([LAST_RESORT_MARKER, size, " tokens, full text in ", path, "]"]);
             }
         }
     }
@@ -55,7 +58,11 @@ pub(crate) enum Rest {
 impl Rest {
     pub fn write(self, out: &mut String, marker: Marker, exports: &[Arc<str>]) -> fmt::Result {
         let (path, lines) = match self {
-            Self::Tool(reference) => return write!(out, " [decompress {reference}]"),
+            Self::Tool(reference) => {
+                out.push_str(" [decompress ");
+                reference.push_to(out);
+                return out.write_char(']');
+            }
             Self::File { export, lines } => (export_path(exports, export), lines),
         };
         let is_named = matches!(marker, Marker::Exported(_));

@@ -76,7 +76,7 @@ impl Shortening {
 
     pub fn text(&self, original: &Original, exports: &[Arc<str>]) -> String {
         let mut marker = String::with_capacity(USUAL_MARKER_BYTES);
-        let _ = self.marker.write(&mut marker, self.original, exports);
+        self.marker.write(&mut marker, self.original, exports);
         if let Some(rest) = self.rest {
             let _ = rest.write(&mut marker, self.marker, exports);
         }
@@ -89,6 +89,7 @@ impl Shortening {
                 let strings = original.strings.get_or_init(|| arguments::string_values(text));
                 arguments::shorten_strings(text, strings, keep, &marker)
             }
+            _ if keep == 0 => marker,
             _ => ends(text, keep, &marker),
         }
     }

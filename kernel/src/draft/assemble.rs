@@ -1,6 +1,5 @@
 //! Starts a draft: the history with its blocks folded and its stored cuts repeated.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::{Draft, ExportStatus, Item, roles};
@@ -8,7 +7,7 @@ use crate::cut::marker::{export_path, note_heading};
 use crate::cut::{Original, Shortening};
 use crate::message::KERNEL_ID_PREFIX;
 use crate::state::{BlockKind, Cache, Ledger, Placed, Source, State};
-use crate::view::View;
+use crate::view::{View, ViewRef};
 use crate::{Conversation, Kernel, Kind, Message, Meter, Protection, Ref, Role};
 
 impl<M: Meter> Kernel<M> {
@@ -59,7 +58,7 @@ impl<M: Meter> Kernel<M> {
                     let view = block_views[root.index()].get_or_init(|| {
                         View::of(Message::added(root, ledger.block(root).text.clone()), meter)
                     });
-                    (Source::Block(root), Cow::Borrowed(view))
+                    (Source::Block(root), ViewRef::Cached(view))
                 }
                 (Source::Message(reference), None) => {
                     let cut = ledger.entry(reference).cut.as_deref().filter(|_| !placed.frozen);
@@ -72,8 +71,8 @@ impl<M: Meter> Kernel<M> {
                     };
                     let cached = &message_views[reference.index()];
                     let view = match cut {
-                        Some(_) if is_required => Cow::Owned(render(None)),
-                        _ => Cow::Borrowed(cached.get_or_init(|| render(cut))),
+                        Some(_) if is_required => ViewRef::New(render(None).into()),
+                        _ => ViewRef::Cached(cached.get_or_init(|| render(cut))),
                     };
                     (source, view)
                 }

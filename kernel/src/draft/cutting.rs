@@ -1,18 +1,18 @@
 //! Sizes a cut to one item of a draft, and makes it.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::{Draft, ExportStatus, Item};
 use crate::budget::scale;
 use crate::cut::{Marker, Original, Rest, Shortening, search};
 use crate::message::Digest;
-use crate::view::View;
+use crate::view::{View, ViewRef};
 use crate::{Cut, Event, Ref, Rung, Tokens};
 
 /// A cut that is sized but not yet made.
 pub(crate) struct Proposal {
     pub cut: Shortening,
-    pub view: View,
+    pub view: Arc<View>,
     pub size: Tokens,
 }
 
@@ -92,7 +92,7 @@ impl<'a> Draft<'a> {
             View::of(self.tags.apply(cut.apply(original, exports), reference), self.meter)
         };
         let mut tried = self.tried_cuts.take();
-        let view = tried.entry((reference, cut)).or_insert_with(render).clone();
+        let view = tried.entry((reference, cut)).or_insert_with(|| render().into()).clone();
         self.tried_cuts.set(tried);
         Some(Proposal { cut, size: self.weigh(&view), view })
     }
@@ -249,7 +249,7 @@ impl<'a> Draft<'a> {
             is_for_images,
         }));
         let was_reasoning = item.view.is_reasoning;
-        (item.view, item.size, item.new_cut) = (Cow::Owned(view), size, Some(Box::new(cut)));
+        (item.view, item.size, item.new_cut) = (ViewRef::New(view), size, Some(Box::new(cut)));
         if was_reasoning {
             self.count_fillers();
         }

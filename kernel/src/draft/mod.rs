@@ -5,7 +5,6 @@ mod cutting;
 mod protect;
 pub(crate) mod roles;
 
-use std::borrow::Cow;
 use std::cell::Cell;
 
 pub(crate) use cutting::Proposal;
@@ -15,7 +14,7 @@ use crate::budget::{scale, share};
 use crate::cut::Shortening;
 use crate::heal::{Axis, Load, before_step_down};
 use crate::state::{BlockKind, Fold, Ledger, Placed, Source, TriedCuts};
-use crate::view::View;
+use crate::view::{View, ViewRef};
 use crate::{
     Budget, Conversation, Event, Kind, Message, Meter, Model, OnExportFailure, Policy, Ref, Tags,
     Tokens,
@@ -89,8 +88,7 @@ pub(crate) struct Item<'a> {
     /// What a cut starts from. `None` for a summary, and where the host protects the message or kept
     /// only our cut.
     pub original: Option<&'a Message>,
-    /// Borrowed from the cache, unless this draft made it.
-    pub view: Cow<'a, View>,
+    pub view: ViewRef<'a>,
     pub size: Tokens,
     /// It is the leading system text or the last user message, which every request carries whole.
     pub is_required: bool,

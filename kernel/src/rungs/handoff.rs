@@ -1,7 +1,6 @@
 //! Carries on from a fresh context: system text, a note, the user's message, what fits of the
 //! newest results and of the summaries, and the newest turns up to the floor.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -11,6 +10,7 @@ use crate::budget::scale;
 use crate::draft::{Draft, ExportStatus, Item, roles};
 use crate::heal::{Axis, before_step_down};
 use crate::state::{BlockKind, Fold, Placed, Source};
+use crate::view::ViewRef;
 use crate::{BlockId, Event, Handoff, Kind, Ref, Tokens};
 
 pub(super) fn is_due(draft: &Draft) -> bool {
@@ -82,7 +82,7 @@ pub(super) fn run<'a>(cut: &mut Draft<'a>, mut fresh: Draft<'a>, before: Tokens)
     let note = Item {
         source,
         original: None,
-        view: Cow::Owned(view),
+        view: ViewRef::New(view.into()),
         size,
         is_required: false,
         is_task: false,

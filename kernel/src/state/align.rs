@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -12,8 +13,11 @@ use crate::message::{Digest, KERNEL_ID_PREFIX};
 use crate::view::View;
 use crate::{BlockId, Conversation, Kind, Message, Meter, Ref, Role, Tags};
 
+/// More than the clauses of a few errors.
+const MAX_UNQUOTED: usize = 16;
+
 /// Each retry, and the plan after an export, tries many of the same cuts again.
-pub(crate) type TriedCuts = FxHashMap<(Ref, Shortening), View>;
+pub(crate) type TriedCuts = FxHashMap<(Ref, Shortening), Arc<View>>;
 
 /// What can be worked out again from the ledger and the history, and so is not stored.
 #[derive(Debug, Clone, Default)]
@@ -37,6 +41,8 @@ pub(crate) struct Cache {
     pub bare_note: Option<View>,
     /// For the history last seen, until a request is accepted.
     pub tried_cuts: TriedCuts,
+    /// For the words of the last few errors, how many messages of the history are known to lack them.
+    unquoted: Vec<(u64, usize)>,
     /// The meter's name and the tags that the views were made with.
     rendering: (String, Tags),
 }
@@ -79,6 +85,19 @@ impl Cache {
                 self.message_views.get_mut(reference.index()).map(OnceLock::take);
             }
         }
+    }
+
+    /// Whether the history, or any of `others`, holds these words of an error. A provider says the
+    /// same again and again, so each message is searched for them only once.
+    pub fn has_words(&mut self, words: &str, others: &[Message]) -> bool {
+        let (key, finder) = (xxh3_64(words.as_bytes()), Finder::new(words));
+        let holds = |message: &Message| finder.find(message.text().as_bytes()).is_some();
+        let known = self.unquoted.iter().position(|&(known, _)| known == key);
+        let start = known.map_or(0, |at| self.unquoted.remove(at).1);
+        let lacking = self.history[start..].iter().take_while(|it| !holds(&it.message)).count();
+        self.unquoted.truncate(MAX_UNQUOTED - 1);
+        self.unquoted.insert(0, (key, start + lacking));
+        start + lacking < self.history.len() || others.iter().any(holds)
     }
 
     /// Where a message stands in the history, if it does.
@@ -152,10 +171,11 @@ impl State {
         let unchanged = seen.take_while(|(placed, message)| placed.message == **message).count();
         let only_grew = unchanged > 0 && unchanged == self.cache.history.len();
         if !only_grew || unchanged < messages.len() {
-            self.cache.tried_cuts = TriedCuts::default();
+            self.cache.tried_cuts.clear();
         }
         if !only_grew {
             self.cache.history.truncate(unchanged);
+            self.cache.unquoted.clear();
             self.cache.first_reply.take_if(|position| *position >= unchanged);
             self.cache.forget_folding();
         }

@@ -67,7 +67,7 @@ impl State {
         let Some(pending) = self.ledger.pending.take() else { return };
         self.restore(&pending.restored);
         let Self { ledger, cache } = self;
-        cache.tried_cuts = Default::default();
+        cache.tried_cuts.clear();
         // After a restart there are none, and each is rendered again when it is needed.
         let mut views = std::mem::take(&mut cache.pending_views).into_iter();
         for (reference, cut) in pending.cuts {

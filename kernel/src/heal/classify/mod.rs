@@ -115,7 +115,7 @@ pub fn classify(status: u16, body: &str) -> Diagnosis {
 pub(crate) fn classify_unquoted(
     status: u16,
     body: &str,
-    is_quoted: &dyn Fn(&str) -> bool,
+    is_quoted: &mut dyn FnMut(&str) -> bool,
 ) -> Diagnosis {
     let envelope = Envelope::open(body);
     let whole = read(status, body, &envelope, envelope.message());

@@ -66,7 +66,13 @@ impl Canary {
 
 impl fmt::Display for Canary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PREFIX}{:0DIGITS$}{}", self.0, char::from(END))
+        // Generated text is full of them, and `write!` pads a character at a time.
+        let (mut word, mut rest) = ([END; Self::BYTES], self.0);
+        word[..PREFIX.len()].copy_from_slice(PREFIX.as_bytes());
+        for digit in word[PREFIX.len()..][..DIGITS].iter_mut().rev() {
+            (*digit, rest) = (b'0' + (rest % 10) as u8, rest / 10);
+        }
+        f.write_str(str::from_utf8(&word).expect("it is ASCII"))
     }
 }
 

@@ -170,7 +170,8 @@ impl<'a> Table<'a> {
     fn is_saved(&self, origin: usize) -> bool {
         let (history, saved) = (&self.trace.history, &self.references.saved);
         let holds = |version: usize| saved.contains(history[version].text_number);
-        holds(origin) || holds(history[origin].first_saying)
+        let first = history[origin].first_saying;
+        holds(origin) || (first != origin && holds(first))
     }
 
     /// The summaries that the request holds any of.
