@@ -8,7 +8,6 @@ pub(crate) mod roles;
 use std::cell::Cell;
 
 pub(crate) use cutting::Proposal;
-use rustc_hash::FxHashSet;
 
 use crate::budget::{scale, share};
 use crate::cut::Shortening;
@@ -238,17 +237,27 @@ impl Draft<'_> {
 
     /// The places in the history that these items show or stand in for.
     pub fn places_of(&self, indices: &[usize]) -> Vec<usize> {
-        let sources: FxHashSet<Source> = indices.iter().map(|&at| self.items[at].source).collect();
-        self.shown_by().filter(|(_, it)| sources.contains(it)).map(|(place, _)| place).collect()
+        let mut is_wanted = vec![false; self.items.len()];
+        indices.iter().for_each(|&index| is_wanted[index] = true);
+        self.shown_by().filter(|&(_, index)| is_wanted[index]).map(|(place, _)| place).collect()
     }
 
-    /// Each place in the history, with the source of the item that shows it or stands in for it.
-    pub fn shown_by(&self) -> impl Iterator<Item = (usize, Source)> {
-        let roots = self.ledger.roots();
+    /// Each place in the history, with the index of the item that shows it or stands in for it.
+    pub fn shown_by(&self) -> impl Iterator<Item = (usize, usize)> {
+        let (roots, messages) = (self.ledger.roots(), self.ledger.entries.len());
+        let slot = move |source| match source {
+            Source::Message(reference) => reference.index(),
+            Source::Block(id) => messages + id.index(),
+        };
+        // With room for a note that this draft adds.
+        let mut indices = vec![None; messages + roots.len() + 1];
+        for (item, index) in self.items.iter().zip(0_u32..) {
+            indices[slot(item.source)] = Some(index);
+        }
         self.history.iter().enumerate().filter_map(move |(place, placed)| {
             let source = placed.source?;
             let root = self.ledger.cover(source).map(|id| Source::Block(roots[id.index()]));
-            Some((place, root.unwrap_or(source)))
+            Some((place, indices[slot(root.unwrap_or(source))]? as usize))
         })
     }
 

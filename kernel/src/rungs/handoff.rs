@@ -186,10 +186,9 @@ impl<'d, 'a> Selection<'d, 'a> {
         if fresh.saving == ExportStatus::Blocked {
             // No new export is to be had, so only what is in an earlier one may go.
             let unsaved = fresh.shown_by().filter(|&(place, _)| !fresh.are_exported(&[place]));
-            let unsaved: BTreeSet<Source> = unsaved.map(|(_, source)| source).collect();
+            let unsaved: BTreeSet<usize> = unsaved.map(|(_, index)| index).collect();
             for unit in fresh.units().map(Vec::from_iter) {
-                let stands_for_unsaved = |&at: &usize| unsaved.contains(&fresh.items[at].source);
-                if !are_saved(fresh, &unit, &[]) || unit.iter().any(stands_for_unsaved) {
+                if !are_saved(fresh, &unit, &[]) || unit.iter().any(|at| unsaved.contains(at)) {
                     selection.keep(&unit, Tokens::MAX);
                 }
             }

@@ -1,8 +1,6 @@
 //! A reply that stays without its own prompt seems to answer the older one ahead of it, unless the
 //! handoff's note stands between them.
 
-use rustc_hash::FxHashMap;
-
 use crate::draft::Draft;
 use crate::state::Source;
 use crate::{Kind, Role};
@@ -20,18 +18,16 @@ enum Part {
 
 impl Exchanges {
     pub fn of(draft: &Draft) -> Self {
-        let items: FxHashMap<Source, usize> =
-            draft.items.iter().enumerate().map(|(index, item)| (item.source, index)).collect();
         let current = draft.current.map(Source::Message);
         let earlier = draft.shown_by().take_while(|&(at, _)| draft.history[at].source != current);
-        let parts = earlier.filter_map(|(place, source)| {
-            let part = match (draft.history[place].message.kind(), source) {
+        let parts = earlier.filter_map(|(place, item)| {
+            let part = match (draft.history[place].message.kind(), draft.items[item].source) {
                 (Kind::User, Source::Message(_)) => Part::Prompt,
                 (Kind::User, Source::Block(_)) => Part::CoveredPrompt,
                 (kind, Source::Message(_)) if kind.role() == Role::Assistant => Part::Reply,
                 _ => return None,
             };
-            Some((part, *items.get(&source)?))
+            Some((part, item))
         });
         let mut parts = Vec::from_iter(parts);
         parts.dedup();

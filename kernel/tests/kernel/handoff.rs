@@ -121,6 +121,20 @@ fn its_note_stands_where_a_prompt_is_missing_between_the_task_and_the_newest_res
 }
 
 #[test]
+fn where_its_note_marks_a_later_gap_the_oldest_reply_stays_with_its_prompt() {
+    for last_chars in (10..80).step_by(10) {
+        let mut host = Host::new(10_000, "keep_opening = 0.2\nrecent_tokens = 0");
+        (0..40).for_each(|_| _ = host.user(30).say(Kind::Assistant, text(30)));
+        host.user(9_000).say(Kind::Assistant, text(30)).chat(6, 20).user(last_chars);
+        host.summarise("m81", "m81", &text(7_900));
+        let sent = host.send().messages;
+        let note = sent.iter().position(|it| it.text().starts_with("[Fresh context.")).unwrap();
+        assert_eq!([&sent[0], &sent[note - 1]], [&host.history[0], &host.history[78]]);
+        assert_eq!(*sent[1].kind(), Kind::User, "{last_chars}");
+    }
+}
+
+#[test]
 fn what_was_capped_or_summarised_can_be_read_back() {
     let mut host = Host::new(10_000, "min_range_chars = 100");
     host.user(900).tool("bash", 30_000).chat(4, 700).summarise("m1", "m1", "");

@@ -1,5 +1,5 @@
 use overbrim_kernel::{
-    Accuracy, Kernel, Kind, Outcome, Output, Receipt, Refusal, Rejection, Remedy, Usage,
+    Accuracy, Kernel, Kind, Message, Outcome, Output, Receipt, Refusal, Rejection, Remedy, Usage,
 };
 
 use crate::host::{Host, text};
@@ -307,6 +307,21 @@ fn words_that_a_reply_only_quotes_say_nothing() {
     // The user has pasted the very error that now comes, so it is put to the test.
     assert_eq!(reject(host.say(Kind::User, NO_WINDOW), 400, NO_WINDOW), Remedy::Retry);
     assert!(host.request().is_probe);
+}
+
+#[test]
+fn an_error_that_came_before_is_known_as_a_quotation_once_the_history_has_it() {
+    for drops_the_nudge in [false, true] {
+        let mut host = half_full(Accuracy::Exact);
+        host.history.push(Message::new("overbrim:nudge", Kind::User, "Compress."));
+        reject(&mut host, 400, NO_WINDOW);
+        assert!(!host.send().is_probe);
+        if drops_the_nudge {
+            host.history.pop();
+        }
+        reject(host.say(Kind::User, NO_WINDOW), 400, NO_WINDOW);
+        assert!(host.request().is_probe, "{drops_the_nudge}");
+    }
 }
 
 #[test]
