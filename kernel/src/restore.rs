@@ -53,6 +53,33 @@ impl<M: Meter> Kernel<M> {
         }
         restored
     }
+
+    /// The turn's task comes back wherever it would now be kept, even if other text must then go.
+    pub(crate) fn restore_task(
+        &self,
+        state: &mut State,
+        conversation: &Conversation,
+    ) -> Option<Source> {
+        let task = lost_task(&self.draft(state, conversation))?;
+        let before = state.ledger.clone();
+        state.restore(&[task]);
+        let draft = self.draft(state, conversation);
+        let keeps_its_images =
+            |item: &Item| !(item.view.has_images() && draft.has_too_many_images());
+        if draft.items.iter().any(|it| it.source == task && it.is_task && keeps_its_images(it)) {
+            return Some(task);
+        }
+        state.go_back_to(before, &[task]);
+        None
+    }
+}
+
+/// The message that opened this turn, if the history has it whole and the draft does not.
+pub(crate) fn lost_task(draft: &Draft) -> Option<Source> {
+    let reference = *draft.task.first()?;
+    let (task, entry) = (Source::Message(reference), draft.ledger.entry(reference));
+    let has_original = || draft.history.iter().any(|it| it.source == Some(task) && !it.frozen);
+    ((entry.cut.is_some() || entry.block.is_some()) && has_original()).then_some(task)
 }
 
 fn start_of(quote: &str) -> &str {

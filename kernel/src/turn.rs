@@ -3,6 +3,7 @@
 use crate::draft::{Draft, ExportStatus, roles};
 use crate::heal::{Axis, Limits, Load, Sent};
 use crate::measure::Loads;
+use crate::restore::lost_task;
 use crate::state::{NudgeHistory, Pending, Source};
 use crate::view::View;
 use crate::{
@@ -121,13 +122,20 @@ impl<M: Meter> Kernel<M> {
         let lasting = draft.ledger.lasting_limits(conversation.model);
         let room = lasting.zip(draft.ledger.attempt.retry.ceiling, u64::min);
         let has_lost = |at: usize| draft.is_note(at) || draft.cut_of(&draft.items[at]).is_some();
-        if !(room.exceeds(draft.ledger.cut_for) && (0..draft.items.len()).any(has_lost)) {
+        let may_restore =
+            room.exceeds(draft.ledger.cut_for) && (0..draft.items.len()).any(has_lost);
+        // Cuts that were made for one retry stay, but the model must know what it is working on.
+        let may_restore_task =
+            room.exceeds(draft.ledger.accepted_under) && lost_task(&draft).is_some();
+        if !(may_restore || may_restore_task) {
             return self.plan(draft, conversation, purpose, Vec::new());
         }
         // What comes back stays only if the request is accepted, so this plans on a copy.
         let images = draft.images();
         let mut copy = state.clone();
-        let restored = self.restore(&mut copy, conversation);
+        let mut restored =
+            if may_restore { self.restore(&mut copy, conversation) } else { Vec::new() };
+        restored.extend(self.restore_task(&mut copy, conversation));
         let mut plan =
             self.plan(self.draft(&mut copy, conversation), conversation, purpose, restored);
         // If it is too large, the images that came back go again before any other does.

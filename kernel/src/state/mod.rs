@@ -57,6 +57,9 @@ pub(crate) struct Ledger {
     /// The limits that the stored cuts and handoffs were made for.
     #[serde(default)]
     pub cut_for: Load,
+    /// The same, with the ceiling that the last accepted request was retried under.
+    #[serde(default)]
+    pub accepted_under: Load,
     #[serde(default)]
     pub attempt: Attempt,
     #[serde(rename = "prompting")]

@@ -86,15 +86,22 @@ impl State {
             ledger.limits_mut(&sent.model).learn(&retry);
             // The room that its cuts were made for: from before it disproves a limit.
             ledger.cut_for = ledger.lasting_limits(&sent.model);
+            ledger.accepted_under = ledger.cut_for.zip(retry.ceiling, u64::min);
             ledger.limits_mut(&sent.model).accepted(&sent);
         }
     }
 
-    /// Takes back the cuts of these messages, and these handoffs.
+    /// Shows these messages whole again, and takes back these handoffs.
     pub(crate) fn restore(&mut self, sources: &[Source]) {
         for &source in sources {
             match source {
-                Source::Message(reference) => self.ledger.entries[reference.index()].cut = None,
+                Source::Message(reference) => {
+                    let entry = &mut self.ledger.entries[reference.index()];
+                    entry.cut = None;
+                    if entry.block.take().is_some() {
+                        self.cache.forget_folding();
+                    }
+                }
                 Source::Block(id) => {
                     let marked = (0..self.ledger.blocks.len()).map(|index| index == id.index());
                     self.ledger.dissolve(marked.collect());
